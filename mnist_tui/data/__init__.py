@@ -1,0 +1,1 @@
+"""Datasets and images as arrays. No torch, but for a late import to find download mirrors."""

@@ -1,0 +1,105 @@
+"""Finding Fashion-MNIST on this machine, or downloading it."""
+
+import gzip
+import hashlib
+import os
+import zlib
+from pathlib import Path
+
+from mnist_tui.data.dataset import Dataset, Report
+from mnist_tui.data.known import FASHION
+from mnist_tui.errors import InputError, cause
+from mnist_tui.storage import cache_folder, write_whole
+
+SYSTEM_FOLDER = Path("/usr/share/datasets/fashion-mnist")
+TIMEOUT_SECONDS = 20.0
+MAX_FILE_BYTES = 60_000_000
+
+# The MD5 of each file once unpacked. Mirrors such as Debian's recompress the files, so that
+# torchvision's checksums, which are of the packed originals, don't match them.
+UNPACKED_MD5 = {
+    "t10k-images-idx3-ubyte.gz": "8181f5470baa50b63fa0f6fddb340f0a",
+    "t10k-labels-idx1-ubyte.gz": "15d484375f8d13e6eb1aabb0c3f46965",
+    "train-images-idx3-ubyte.gz": "f4a8712d7a061bf5bd6d2ca38dc4d50a",
+    "train-labels-idx1-ubyte.gz": "9018921c3c673c538a1fc5bad174d6f9",
+}
+
+
+def download_folder() -> Path:
+    return cache_folder() / "fashion-mnist"
+
+
+def locate(report: Report) -> Path:
+    for folder in (download_folder(), SYSTEM_FOLDER):
+        if all((folder / name).is_file() for name in UNPACKED_MD5):
+            return folder
+    _download(download_folder(), report)
+    return download_folder()
+
+
+def check(dataset: Dataset, folder: Path) -> None:
+    if dataset.about.title != FASHION.title:
+        raise InputError(f"{folder}: these files are not Fashion-MNIST; remove or replace them")
+
+
+def _download(folder: Path, report: Report) -> None:
+    report("Finding Fashion-MNIST's mirrors", 0.0)
+    from torchvision.datasets import FashionMNIST  # late: it takes seconds
+
+    chosen = os.environ.get("MNIST_TUI_MIRROR")
+    mirrors = [chosen] if chosen else FashionMNIST.mirrors
+    for name, md5 in FashionMNIST.resources:
+        problems = []
+        for mirror in mirrors:
+            if (folder / name).is_file():
+                break
+            url = f"{mirror.rstrip('/')}/{name}"
+            try:
+                content = _fetch(url, name, report)
+                _verify(content, name, md5)
+                folder.mkdir(parents=True, exist_ok=True)
+                write_whole(folder / name, content)
+            except (OSError, ValueError) as error:
+                problems.append(f"{url}: {cause(error)}")
+        if not (folder / name).is_file():
+            raise InputError(
+                f"Can't download Fashion-MNIST ({'; '.join(problems)}). To supply it by hand, put "
+                f"{', '.join(UNPACKED_MD5)} in {folder}, or install Debian's "
+                "dataset-fashion-mnist, or set MNIST_TUI_MIRROR"
+            )
+
+
+def _fetch(url: str, name: str, report: Report) -> bytes:
+    import requests
+
+    content = bytearray()
+    try:
+        with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
+            if not response.ok:
+                raise ValueError(f"the server answered {response.status_code} {response.reason}")
+            size = int(response.headers.get("Content-Length", 0)) or MAX_FILE_BYTES
+            for chunk in response.iter_content(1 << 16):
+                content += chunk
+                report(f"Downloading {name}", min(1.0, len(content) / size))
+                if len(content) > MAX_FILE_BYTES:
+                    raise ValueError("the file is far too large")
+    except requests.exceptions.ChunkedEncodingError:
+        raise ValueError("the connection was cut") from None
+    except (requests.Timeout, requests.ConnectionError):
+        raise ValueError("the server stalled, or can't be reached") from None
+    return bytes(content)
+
+
+def _verify(content: bytes, name: str, packed_md5: str) -> None:
+    if content.lstrip().startswith(b"<"):
+        raise ValueError("the server sent a web page (HTML)")
+    try:
+        is_right = _md5(content) == packed_md5 or _md5(gzip.decompress(content)) == UNPACKED_MD5[name]
+    except (OSError, EOFError, zlib.error):
+        is_right = False
+    if not is_right:
+        raise ValueError("its checksum is wrong")
+
+
+def _md5(content: bytes) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()

@@ -1,0 +1,127 @@
+"""Working out a CSV file's layout from its first lines: dialect, header, and what each column is."""
+
+import csv
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from mnist_tui.data.dataset import check_count
+from mnist_tui.data.formats.source import open_bytes
+from mnist_tui.errors import InputError
+
+HEAD_BYTES = 1 << 20
+DELIMITERS = ",;\t|"
+LABEL_NAMES = {"label", "labels", "class", "target", "y", "digit", "category", "character"}
+INDEX_NAME = re.compile(r"|unnamed: ?\d+(\.\d+)?|index|id|image_?id")
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    decimal: str
+    skip: int  # lines before the first image
+    width: int  # cells in each row
+    pixels: list[int]  # columns
+    label: int | None
+    label_is_guess: bool  # no header says which end of the row it is at
+
+    @property
+    def side(self) -> int:
+        return math.isqrt(len(self.pixels))
+
+
+def is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
+def _is_square(count: int) -> bool:
+    return count >= 4 and math.isqrt(count) ** 2 == count
+
+
+def find_layout(path: Path) -> Layout:
+    with open_bytes(path) as file:
+        head = file.read(HEAD_BYTES) + file.readline(HEAD_BYTES)
+    lines = [line.decode("utf-8-sig") for line in head.splitlines()]
+    if path.suffix.lower() != ".gz":
+        check_count(round(len(lines) * path.stat().st_size / len(head)), path)
+
+    def cells(line: str, delimiter: str) -> list[str]:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
+
+    try:
+        longest = max(lines[:50], key=len)
+        delimiter = max(DELIMITERS[::-1], key=lambda each: len(cells(longest, each)))
+        rows = [cells(line, delimiter) for line in lines[:200]]
+    except csv.Error as error:
+        raise InputError(f"{path}: not a table of pixels: {error}") from None
+
+    fullest = max(sum(map(bool, row)) for row in rows)
+    first = next((i for i, row in enumerate(rows) if not _is_title(row, fullest)), None)
+    if first is None:
+        raise InputError(f"{path}: not a table of pixels with commas, semicolons or tabs")
+    has_header = _is_header(rows[first])
+    data = [row for row in rows[first + has_header :] if any(row)]
+    if not data:
+        raise InputError(f"{path}: a header, but no images")
+
+    names = rows[first] if has_header else None
+    width = len(names) if names else Counter(map(len, data)).most_common(1)[0][0]
+    columns = list(range(width))
+    while columns and not any(any(row[columns[-1] :]) for row in (*data, names or [])):
+        columns.pop()  # spreadsheets leave empty columns at the right
+    while columns and not any(any(row[: columns[0] + 1]) for row in (*data, names or [])):
+        columns.pop(0)
+
+    label, is_guess = None, False
+    if names:
+        columns = [c for c in columns if not INDEX_NAME.fullmatch(names[c].lower())]
+        label = _named_label(path, names, columns)
+    if label is None and _is_square(len(columns) - 1):
+        last = columns[-1]
+        ends_in_word = len(data[0]) > last and data[0][last] and not is_number(data[0][last])
+        label, is_guess = (last, False) if ends_in_word else (columns[0], True)
+    pixels = [column for column in columns if column != label]
+    if not _is_square(len(pixels)):
+        raise InputError(
+            f"{path}, line {first + 1}: {len(columns)} columns are not a label and a square image"
+        )
+    has_commas = any("," in row[c] for row in data for c in pixels if c < len(row))
+    decimal = "," if has_commas else "."
+    return Layout(delimiter, decimal, first + has_header, width, pixels, label, is_guess)
+
+
+def _is_title(row: list[str], fullest: int) -> bool:
+    """A blank line or a few words. A short row of numbers is a ragged row, not a title."""
+    cells = [cell for cell in row if cell]
+    return len(cells) <= 1 or (2 * len(cells) < fullest and not all(map(is_number, cells[1:])))
+
+
+def _is_header(row: list[str]) -> bool:
+    """Names, or the column numbers that pandas writes."""
+    cells = [cell for cell in row if cell]
+    numbers = [cell for cell in cells if is_number(cell)]
+    if 2 * len(numbers) < len(cells):
+        return True
+    counts_up = all(map(str.isdecimal, numbers)) and all(
+        int(b) == int(a) + 1 for a, b in pairwise(numbers)
+    )
+    return counts_up and len(numbers) > 8 and numbers[0] in ("0", "1")
+
+
+def _named_label(path: Path, names: list[str], columns: list[int]) -> int | None:
+    """The column called something like `label`, or else the one not named like the pixels."""
+    patterns = {c: re.sub(r"\d+", "#", names[c].lower()) for c in columns}
+    usual = Counter(patterns.values()).most_common(1)[0][0] if columns else ""
+    odd = [c for c in columns if patterns[c] != usual]
+    candidates = [c for c in odd if names[c].lower() in LABEL_NAMES] or odd
+    if len(candidates) > 1:
+        listed = ", ".join(repr(names[c]) for c in candidates[:4])
+        raise InputError(f"{path}: the label column is ambiguous: {listed}; keep just one")
+    return candidates[0] if candidates else None

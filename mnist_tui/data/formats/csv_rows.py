@@ -1,0 +1,160 @@
+"""Reading the rows of a CSV file of images, and naming the line where one is wrong."""
+
+import csv
+import io
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mnist_tui.arrays import Pixels
+from mnist_tui.data.dataset import MAX_CLASSES, Report, check_count
+from mnist_tui.data.formats.csv_layout import Layout, find_layout, is_number
+from mnist_tui.data.formats.source import open_bytes, reading, upright
+from mnist_tui.data.pixels import to_bytes, to_frames, white_level
+from mnist_tui.errors import InputError, cause
+
+BLOCK_BYTES = 8 << 20
+
+Labels = NDArray[np.str_]
+
+
+def read_rows(path: Path, report: Report) -> tuple[Pixels, Labels | None]:
+    """A file's images, and its labels if it has any."""
+    with reading(path):
+        layout = find_layout(path)
+        blocks, labels = _parse(path, layout, report)
+        if layout.label is not None and layout.label_is_guess and _label_is_last(path, blocks, labels):
+            *pixels, label = layout.label, *layout.pixels
+            layout = replace(layout, pixels=pixels, label=label)
+            blocks, labels = _parse(path, layout, report)
+
+    # Each block was scaled by its own brightest pixel; only now is the whole file's known.
+    white = max(level for _, level in blocks)
+    images = np.empty((sum(len(block) for block, _ in blocks), 28, 28), np.uint8)
+    end = len(images)
+    while blocks:
+        block, level = blocks.pop()
+        if level != white:
+            block = to_bytes(np.rint(block * (level / 255)), white)
+        images[end - len(block) : end] = to_frames(block.reshape(-1, layout.side, layout.side))
+        end -= len(block)
+    return upright(images, path), None if layout.label is None else labels
+
+
+def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[tuple[Pixels, int]], Labels]:
+    """Blocks of N×pixels bytes, each with the value taken for white; and all the labels."""
+    import pyarrow as pa  # late: it is slow to load, and only CSV needs it
+    from pyarrow import csv as arrow
+
+    names = [str(column) for column in range(layout.width)]
+    pixels = [names[column] for column in layout.pixels]
+    label = [] if layout.label is None else [names[layout.label]]
+    blocks: list[tuple[Pixels, int]] = []
+    labels: list[Labels] = []
+    count, size = 0, path.stat().st_size
+    parsing = arrow.ParseOptions(
+        delimiter=layout.delimiter,
+        invalid_row_handler=lambda row: "error" if row.text.strip(' \t,;|"') else "skip",
+    )
+    converting = arrow.ConvertOptions(
+        column_types=dict.fromkeys(pixels, pa.float32()) | dict.fromkeys(label, pa.string()),
+        include_columns=pixels + label,
+        decimal_point=layout.decimal,
+        null_values=[""],
+    )
+    with open_bytes(path) as file:
+        start = len(b"".join(file.read(BLOCK_BYTES).splitlines(keepends=True)[: layout.skip]))
+        file.seek(start)
+        while content := file.read(BLOCK_BYTES) + file.readline():
+            report(f"Reading {path.name}", _bytes_read(file) / size)
+            if not content.strip():
+                continue
+            try:
+                table = arrow.read_csv(
+                    pa.py_buffer(content),
+                    arrow.ReadOptions(column_names=names, block_size=BLOCK_BYTES // 2),
+                    parsing,
+                    converting,
+                )
+            except pa.ArrowInvalid as error:
+                _refuse(path, layout, count, cause(error))
+            for batch in filter(len, table.to_batches()):
+                values = batch.select(pixels).to_tensor(null_to_nan=True).to_numpy()
+                words = batch[label[0]].to_pylist() if label else [""] * len(values)
+                texts = np.char.strip(np.array(words))
+                is_blank = (texts == "") & np.isnan(values[:, 0])
+                if is_blank.any() and np.isnan(values[is_blank]).all():
+                    values, texts = values[~is_blank], texts[~is_blank]
+                brightest = values.max(initial=0)
+                if not 0 <= values.min(initial=0) <= brightest <= 255 or (label and "" in texts):
+                    _refuse(path, layout, count, "a cell is empty or out of range")
+                white = white_level(brightest)
+                blocks.append((to_bytes(values, white), white))
+                labels.append(texts)
+                count += len(values)
+            check_count(count, path)
+    return blocks, np.concatenate(labels)
+
+
+def _bytes_read(file: Any) -> int:
+    """How far into the file on disk a reader is, even through gzip."""
+    return int(getattr(file, "fileobj", file).tell())
+
+
+def _refuse(path: Path, layout: Layout, good_rows: int, fallback: str) -> NoReturn:
+    """Go over the file again, slowly, to say which line is wrong."""
+    with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as file:
+        for number, line in enumerate(file, start=1):
+            if number <= layout.skip + good_rows or not line.strip(' \t\n,;|"'):
+                continue
+            row = next(csv.reader([line], delimiter=layout.delimiter))
+            if problem := _problem(row, layout):
+                raise InputError(f"{path}, line {number:,}: {problem}")
+    raise InputError(f"{path}: {fallback}")
+
+
+def _problem(row: list[str], layout: Layout) -> str:
+    if len(row) != layout.width:
+        return f"a ragged row: {len(row)} cells, where the others have {layout.width}"
+    if layout.label is not None and not row[layout.label].strip():
+        return f"the label, in column {layout.label + 1}, is empty"
+    other_decimal = "," if layout.decimal == "." else "."
+    for column in layout.pixels:
+        cell = row[column].strip()
+        if not cell:
+            return f"column {column + 1} is empty"
+        if not is_number(cell) or other_decimal in cell:
+            return f"column {column + 1} holds {cell[:20]!r}, which is not a number like the others"
+        if not 0 <= float(cell.replace(",", ".")) <= 255:
+            return f"column {column + 1} holds {cell}, but pixels run from 0 to 255, or 0 to 1"
+    return ""
+
+
+def _label_is_last(path: Path, blocks: list[tuple[Pixels, int]], labels: Labels) -> bool:
+    """With no header the label comes first, unless only the last column behaves like one."""
+    words, positions = np.unique(labels, return_inverse=True)
+    if not all(map(is_number, words)):
+        return False
+    first = np.array([float(word.replace(",", ".")) for word in words])[positions]
+    second, before_last, last = np.concatenate(
+        [np.rint(block[:, [0, -2, -1]] * (white / 255)) for block, white in blocks]
+    ).T
+    is_first, is_last = _like_labels(first, second), _like_labels(last, before_last)
+    if is_first and is_last:
+        raise InputError(
+            f"{path}: the label column is ambiguous: it could be the first or the last. "
+            "Add a header row that calls it label"
+        )
+    return is_last
+
+
+def _like_labels(column: NDArray[Any], neighbour: NDArray[Any]) -> bool:
+    """Labels are a few whole numbers, each common. A corner pixel follows the one beside it."""
+    distinct = len(np.unique(column))
+    if not 2 <= distinct <= min(MAX_CLASSES, len(column) / 3) or (column % 1).any():
+        return False
+    follows = neighbour.std() > 0 and np.corrcoef(column, neighbour)[0, 1] > 0.5
+    return bool((column == neighbour).mean() < 0.7 and not follows)

@@ -1,0 +1,129 @@
+"""Reading a run's folder. docs/runs.md describes the files."""
+
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import unquote
+
+import msgspec
+import numpy as np
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
+
+from mnist_tui.arrays import Floats, Ints
+from mnist_tui.errors import InputError, cause
+from mnist_tui.events import Record
+from mnist_tui.runs.info import FORMAT, RunInfo
+
+R = TypeVar("R", bound=Record)
+_RECORDS = msgspec.json.Decoder(Record)
+
+
+class NewerRunError(InputError):
+    """The run is sound, but in a format that this version doesn't know."""
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return unquote(self.path.name)
+
+    @property
+    def info_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def log_file(self) -> Path:
+        return self.path / "events.jsonl"
+
+    @property
+    def labels_file(self) -> Path:
+        return self.path / "labels.npy"
+
+    @property
+    def checkpoint_file(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    def logits_file(self, epoch: int) -> Path:
+        return self.path / "logits" / f"{epoch:05}.npy"
+
+    @contextmanager
+    def reading(self, file: Path) -> Iterator[None]:
+        """Report whatever goes wrong with `file` as damage to this run."""
+        try:
+            yield
+        except (OSError, ValueError, EOFError, KeyError, SafetensorError) as error:
+            raise InputError(f"run {self.name} is damaged: {file.name}: {cause(error)}") from None
+
+    def info(self) -> RunInfo:
+        with self.reading(self.info_file):
+            content = self.info_file.read_bytes()
+            version = msgspec.json.decode(content, type=_Version).format
+            if version <= FORMAT:
+                return msgspec.json.decode(content, type=RunInfo)
+        raise NewerRunError(
+            f"run {self.name} has format {version}, and this mnist-tui reads up to {FORMAT}: "
+            "upgrade mnist-tui to open it"
+        )
+
+    def labels(self) -> Ints:
+        with self.reading(self.labels_file):
+            return np.asarray(np.load(self.labels_file))
+
+    def logits(self, epoch: int) -> Floats:
+        """The test logits after `epoch`, mapped: only the rows that are used get read."""
+        with self.reading(self.logits_file(epoch)):
+            return np.asarray(np.load(self.logits_file(epoch), mmap_mode="r"))
+
+    def log(self, start: int = 0, end: int | None = None) -> bytes:
+        """The log's whole lines between two offsets. A line still being written is left out."""
+        with self.reading(self.log_file), self.log_file.open("rb") as file:
+            file.seek(start)
+            content = file.read(-1 if end is None else end - start)
+        return content[: content.rfind(b"\n") + 1]
+
+    def records(self, lines: bytes) -> list[Record]:
+        with self.reading(self.log_file):
+            return _RECORDS.decode_lines(lines)
+
+    def last(self, kind: type[R]) -> R | None:
+        """The newest record of one kind, found without parsing the rest of the log."""
+        with self.reading(self.log_file), self.log_file.open("rb") as file:
+            if not file.seek(0, 2):
+                return None
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log:
+                opening = f'{{"event":"{kind.__struct_config__.tag}"'.encode()
+                start = log.rfind(opening, 0, max(0, log.rfind(b"\n")))
+                if start < 0:
+                    return None
+                return msgspec.json.decode(log[start : log.find(b"\n", start)], type=kind)
+
+    def lock(self) -> FileLock:
+        """Take the right to write this run. It ends with `release`, or with the process."""
+        lock = FileLock(self.path / "lock", thread_local=False)
+        try:
+            lock.acquire(timeout=0.5)  # a reader in `in_use` holds it for an instant
+        except Timeout:
+            raise InputError(f"run {self.name} is in use by another process") from None
+        except OSError as error:
+            raise InputError(f"can't write to {self.path}: {cause(error)}") from None
+        return lock
+
+    def in_use(self) -> bool:
+        if not (self.path / "lock").exists():
+            return False
+        try:
+            with FileLock(self.path / "lock", timeout=0):
+                return False
+        except OSError as error:
+            return isinstance(error, Timeout)

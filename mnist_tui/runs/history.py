@@ -1,0 +1,127 @@
+"""A run's history: the fold of its events. Live and stored runs are the same object."""
+
+from collections import deque
+from functools import cached_property
+
+from mnist_tui.analysis.curve import Curve
+from mnist_tui.arrays import Floats, Ints
+from mnist_tui.events import Changed, Epoch, Event, Preview, State, Status, Steps, Unsaved
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.wording import counted, percent
+
+UNDER_WAY = ("training", "paused")
+
+
+class History:
+    def __init__(self, folder: RunFolder, log_length: int | None = None) -> None:
+        """Read the run in `folder`, or the first `log_length` bytes of its log."""
+        self.folder = folder
+        self.info = folder.info()
+        self._clear()
+        self._fold(folder.log(0, log_length))
+
+    def _clear(self) -> None:
+        self.settings = self.info.settings  # in force now, with any edits
+        self.state: State = "stopped"
+        self.message = ""
+        self.curve = Curve()
+        self.epochs: list[Epoch] = []
+        self.changes: list[Changed] = []
+        self.preview: Preview | None = None
+        self._unsaved: dict[int, Floats] = {}
+        self._recent: deque[tuple[int, float]] = deque(maxlen=10)  # images, seconds
+        self._read = 0  # bytes of the log folded so far
+        self._tail = b""  # the last of them
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case Steps():
+                self.curve.extend(event.losses)
+                self._recent.append((event.images, event.seconds))
+            case Epoch():
+                self.epochs.append(event)
+                self.preview = None
+            case Changed():
+                self.changes.append(event)
+                self.settings = self.settings.changed(event.values)
+            case Status():
+                self.state, self.message = event.state, event.message
+            case Preview():
+                self.preview = event
+            case Unsaved():
+                self._unsaved[event.epoch] = event.logits
+
+    def _fold(self, lines: bytes) -> None:
+        for record in self.folder.records(lines):
+            self.apply(record)
+        self._read += len(lines)
+        self._tail = (self._tail + lines)[-256:]
+
+    def follow(self) -> bool:
+        """Catch up with whichever process writes this run. Returns whether anything changed."""
+        before = self._read, self._tail, self.state
+        is_alive = self.folder.in_use()
+        lines = self.folder.log(self._read - len(self._tail))
+        if lines.startswith(self._tail):
+            self._fold(lines[len(self._tail) :])
+        else:  # a resume has cut the log back
+            self._clear()
+            self._fold(self.folder.log())
+        if self.state in UNDER_WAY and not is_alive:
+            self.state = "stopped"
+        return before != (self._read, self._tail, self.state)
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @cached_property
+    def labels(self) -> Ints:
+        return self.folder.labels()
+
+    def logits(self, epoch: int) -> Floats:
+        return self._unsaved[epoch] if epoch in self._unsaved else self.folder.logits(epoch)
+
+    @property
+    def step(self) -> int:
+        return self.curve.length
+
+    @property
+    def total_steps(self) -> int:
+        return self.settings.epochs * self.info.steps_per_epoch
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that the latest batch belongs to."""
+        return max(1, -(-self.step // self.info.steps_per_epoch))
+
+    @property
+    def images_per_second(self) -> float:
+        seconds = sum(seconds for _, seconds in self._recent)
+        return sum(images for images, _ in self._recent) / seconds if seconds else 0.0
+
+    @property
+    def seconds_left(self) -> float | None:
+        if not self.images_per_second:
+            return None
+        epochs_left = (self.total_steps - self.step) / self.info.steps_per_epoch
+        evaluating = self.epochs[-1].eval_seconds if self.epochs else 0.0
+        return epochs_left * (self.info.train_size / self.images_per_second + evaluating)
+
+    def result(self) -> str:
+        """How the run stands, in one line."""
+        line = f"{self.name}: {self.state}"
+        if self.epochs:
+            last = self.epochs[-1]
+            line += (
+                f", {percent(last.test_accuracy)} test accuracy "
+                f"({counted(last.mistakes, 'mistake')}) after {counted(last.epoch, 'epoch')}"
+            )
+        return f"{line}. {self.message}".strip()
+
+
+def open_history(folder: RunFolder) -> History:
+    """A stored run as it stands. One whose process has died reads as stopped."""
+    history = History(folder)
+    history.follow()
+    return history

@@ -1,0 +1,49 @@
+"""Where the program keeps things, and how a file is written whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+
+def home() -> Path:
+    chosen = os.environ.get("MNIST_TUI_HOME")
+    if chosen:
+        return Path(chosen).expanduser().absolute()
+    return platformdirs.user_data_path("mnist-tui")
+
+
+def runs_folder() -> Path:
+    return home() / "runs"
+
+
+def cache_folder() -> Path:
+    if os.environ.get("MNIST_TUI_HOME"):
+        return home() / "cache"
+    return platformdirs.user_cache_path("mnist-tui")
+
+
+def draft_of(path: Path) -> Path:
+    """A hidden neighbour of `path` that no other process will choose."""
+    return path.with_name(f".{secrets.token_hex(6)}.draft")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft to write, which becomes `path` only once it is complete and on disk."""
+    draft = draft_of(path)
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)

@@ -1,0 +1,47 @@
+"""The batch for any step of a run, as a pure function of the seed and the step."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mnist_tui.arrays import Ints
+from mnist_tui.data.dataset import Dataset
+from mnist_tui.runs.info import RunInfo
+from mnist_tui.training.inputs import as_floats, augment, scale_
+
+BLOCK_IMAGES = 1024  # batches are prepared a block at a time, to spread Python's overhead
+
+
+class Batches:
+    def __init__(self, dataset: Dataset, used: Ints, info: RunInfo, dtype: torch.dtype) -> None:
+        self._dataset, self._used, self._info, self._dtype = dataset, used, info, dtype
+        self._per_block = max(1, BLOCK_IMAGES // info.settings.batch_size)
+        self._order = used
+        self._place = (-1, -1)  # the epoch and block that are ready
+        self._block: list[tuple[Tensor, Tensor]] = []
+
+    def at(self, step: int) -> tuple[Tensor, Tensor]:
+        """Images and labels for the batch that follows `step` others."""
+        epoch, batch = divmod(step, self._info.steps_per_epoch)
+        block, offset = divmod(batch, self._per_block)
+        if (epoch, block) != self._place:
+            self._prepare(epoch, block)
+        return self._block[offset]
+
+    def _prepare(self, epoch: int, block: int) -> None:
+        settings, device = self._info.settings, torch.device(self._info.hardware.device)
+        if epoch != self._place[0]:
+            self._order = np.random.default_rng([settings.seed, epoch]).permutation(self._used)
+        size = self._per_block * settings.batch_size
+        chosen = self._order[block * size : (block + 1) * size]
+
+        pixels = as_floats(self._dataset.train_images[chosen], device)
+        if settings.augment:
+            random = np.random.default_rng([settings.seed, epoch, block + 1])
+            pixels = augment(pixels, settings.augment, random)
+        images = scale_(pixels, self._info.scaling).to(self._dtype)
+        labels = torch.from_numpy(self._dataset.train_labels[chosen]).to(device, torch.long)
+        self._place = epoch, block
+        self._block = list(
+            zip(images.split(settings.batch_size), labels.split(settings.batch_size), strict=True)
+        )

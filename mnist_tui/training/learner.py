@@ -1,0 +1,105 @@
+"""One step of learning: forward, loss, backward, update."""
+
+import copy
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from mnist_tui.runs.checkpoint import Checkpoint, Tensors
+from mnist_tui.runs.info import Hardware
+from mnist_tui.settings import Settings
+from mnist_tui.training.losses import LOSSES
+from mnist_tui.training.models import as_arrays, load_weights
+from mnist_tui.training.optimizers import OPTIMIZERS
+
+
+class Learner:
+    """A model and its optimizer.
+
+    `model` is float32, and is what gets updated, evaluated and saved. In bfloat16, the forward
+    and backward passes go through a twin with rounded weights. That gives the same numbers as
+    autocast, which rounds the weights afresh into new memory at every step.
+    """
+
+    def __init__(self, model: nn.Module, settings: Settings, hardware: Hardware) -> None:
+        self.model = model.to(hardware.device)
+        is_bfloat16 = hardware.precision == "bfloat16"
+        has_twin = is_bfloat16 and not settings.own_model  # unknown layers need autocast's rules
+        self.input_type = torch.bfloat16 if has_twin else torch.float32
+        self._twin = _bfloat16_twin(model) if has_twin else model
+        self._casting = (
+            torch.autocast(hardware.device, torch.bfloat16)
+            if is_bfloat16 and not has_twin
+            else nullcontext()
+        )
+        self._twin.train()
+        self._norms = [layer for layer in self._twin.modules() if isinstance(layer, _BatchNorm)]
+
+        self._weights = {name: weight.detach() for name, weight in model.named_parameters()}
+        self._working = dict(self._twin.named_parameters())
+        self._grads = {
+            name: torch.zeros_like(weight)
+            for name, weight in self._weights.items()
+            if self._working[name].dtype != weight.dtype
+        }
+        self._optimizer = OPTIMIZERS[settings.optimizer]
+        self._states = {name: self._optimizer.start(w) for name, w in self._weights.items()}
+
+    def learn(
+        self, images: Tensor, labels: Tensor, rate: float, settings: Settings
+    ) -> tuple[Tensor, Tensor]:
+        """Train on one batch. Returns its loss and logits, from before the update."""
+        for norm in self._norms:
+            norm.training = len(images) > 1  # one image has no spread to normalise by
+        with self._casting:
+            logits = self._twin(images).float()
+        loss = LOSSES[settings.loss](logits, labels, settings)
+        loss.backward()
+
+        weights, grads, states = [], [], []
+        for name, working in self._working.items():
+            grad, working.grad = working.grad, None
+            if grad is not None:
+                weights.append(self._weights[name])
+                grads.append(self._grads[name].copy_(grad) if name in self._grads else grad)
+                states.append(self._states[name])
+        self._optimizer.update(weights, grads, states, rate, settings)
+        self._refresh_twin()
+        return loss.detach(), logits.detach()
+
+    def _refresh_twin(self) -> None:
+        for name in self._grads:
+            self._working[name].data.copy_(self._weights[name])
+
+    def is_finite(self) -> bool:
+        return all(tensor.sum().isfinite() for tensor in self.model.state_dict().values())
+
+    def _optimizer_state(self) -> dict[str, Tensor]:
+        return {
+            f"{name}/{part}": tensor
+            for name, state in self._states.items()
+            for part, tensor in state.items()
+        }
+
+    def tensors(self) -> Tensors:
+        parts = {"model": self.model.state_dict(), "optimizer": self._optimizer_state()}
+        return as_arrays({f"{p}/{k}": v for p, state in parts.items() for k, v in state.items()})
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        load_weights(self.model, checkpoint.part("model"))
+        saved = checkpoint.part("optimizer")
+        for name, tensor in self._optimizer_state().items():
+            tensor.copy_(torch.from_numpy(saved[name]))
+        self._refresh_twin()
+
+
+def _bfloat16_twin(model: nn.Module) -> nn.Module:
+    """A copy with bfloat16 dense and convolution weights, sharing every other tensor."""
+    stand_ins: dict[int, Tensor] = {id(t): t for t in (*model.parameters(), *model.buffers())}
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            for weight in layer.parameters():
+                stand_ins[id(weight)] = nn.Parameter(weight.detach().bfloat16())
+    return copy.deepcopy(model, stand_ins)

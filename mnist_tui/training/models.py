@@ -1,0 +1,48 @@
+"""Building the model that the settings describe."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from mnist_tui.errors import InputError
+from mnist_tui.runs.checkpoint import Tensors
+from mnist_tui.settings import Settings
+from mnist_tui.training.own_model import load_own_model
+
+INITS: dict[str, Callable[[Tensor], Tensor] | None] = {
+    "default": None,
+    "normal": lambda weight: nn.init.normal_(weight, std=0.01),
+    "zeros": nn.init.zeros_,
+}
+
+
+def build_model(settings: Settings, classes: int) -> nn.Module:
+    """A model from N×1×28×28 images to N×classes logits, with the seed's first weights."""
+    torch.default_generator.manual_seed(settings.seed)
+    plan = settings.plan(classes)
+    if plan is None:
+        model = load_own_model(settings.model, classes)
+    else:
+        model = nn.Sequential(*(getattr(nn, kind)(*arguments) for kind, arguments in plan.layers))
+
+    if initialise := INITS[settings.init]:
+        for layer in model.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                initialise(layer.weight)
+                if layer.bias is not None:
+                    nn.init.zeros_(layer.bias)
+    # Channels-last convolutions are faster, but break the `.view` that users' models often call.
+    return model.to(memory_format=torch.channels_last) if plan else model  # type: ignore[call-overload, no-any-return]
+
+
+def as_arrays(state: dict[str, Tensor]) -> Tensors:
+    return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in state.items()}
+
+
+def load_weights(model: nn.Module, weights: Tensors) -> None:
+    try:
+        model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+    except RuntimeError as error:
+        detail = str(error).splitlines()[-1].strip()
+        raise InputError(f"the run's weights don't fit this model: {detail}") from None
