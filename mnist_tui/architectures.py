@@ -94,6 +94,15 @@ def cnn(plan: Plan, widths: tuple[int, ...]) -> None:
     plan.flatten().drop().dense(128).norm().activate()
 
 
+def deep_cnn(plan: Plan, widths: tuple[int, ...]) -> None:
+    for position, channels in enumerate(widths, start=1):
+        plan.conv(channels, 3, padding=1)
+        if position in (1, 3, len(widths)):
+            plan.pool()
+        plan.norm().activate()
+    plan.flatten().drop().dense(128).norm().activate()
+
+
 @dataclass(frozen=True)
 class Architecture:
     about: str
@@ -105,7 +114,12 @@ ARCHITECTURES = {
     "linear": Architecture("One weight for each pixel and class.", mlp),
     "mlp": Architecture("Dense layers of any widths.", mlp, (512, 256, 128, 64)),
     "lenet": Architecture("LeNet-5: two convolutions and three dense layers.", lenet),
-    "cnn": Architecture("Convolutions of any widths, with batch norm.", cnn, (16, 32)),
+    "cnn": Architecture(
+        "Convolutions of any widths, the first one strided for speed.", cnn, (16, 32)
+    ),
+    "deep-cnn": Architecture(
+        "3×3 convolutions of any widths: slower, and better.", deep_cnn, (16, 32, 64, 64)
+    ),
 }
 
 

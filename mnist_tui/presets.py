@@ -17,22 +17,36 @@ _TEXTBOOK_FASHION = {
     "batch_size": 256,
     "epochs": 5,
 }
-_ONE_CYCLE = {"optimizer": "adamw", "schedule": "one-cycle", "batch_size": 256}
-_SPRINT = _ONE_CYCLE | {"beta1": 0.7, "beta2": 0.9, "label_smoothing": 0.1, "epochs": 1}
+_ONE_CYCLE = {
+    "optimizer": "adamw",
+    "schedule": "one-cycle",
+    "batch_size": 256,
+    "beta2": 0.99,
+    "label_smoothing": 0.1,
+}
+_DEEP = _ONE_CYCLE | {"model": "deep-cnn", "weight_decay": 0.05}
+_SPRINT = _ONE_CYCLE | {"beta1": 0.7, "beta2": 0.9, "epochs": 1}
 
 PRESETS = {
     "tutorial": Preset("The classic five-layer MLP: a slow start, then a steady climb.", {}),
     "fast": Preset(
         "A small CNN: 99% after seeing each image once.",
-        _SPRINT | {"model": "cnn", "hidden": (16, 32), "lr": 0.01},
+        _SPRINT | {"model": "cnn", "hidden": (8, 16), "lr": 0.025},
     ),
     "least-squares": Preset(
         "Linear regression on one-hot targets: its scores are not probabilities.",
-        {"model": "linear", "loss": "squared-error", "schedule": "cosine", "epochs": 5},
+        {
+            "model": "linear",
+            "loss": "squared-error",
+            "scaling": "unit",
+            "lr": 0.2,
+            "schedule": "cosine",
+            "epochs": 5,
+        },
     ),
     "one-vs-rest": Preset(
         "Ten yes-or-no classifiers: their sigmoids don't sum to 1.",
-        {"model": "linear", "loss": "sigmoid", "lr": 0.2, "schedule": "cosine", "epochs": 5},
+        {"model": "linear", "loss": "sigmoid", "lr": 0.5, "schedule": "cosine", "epochs": 5},
     ),
     "softmax": Preset(
         "Softmax regression on clothes: the weights become a template for each class.",
@@ -48,18 +62,19 @@ PRESETS = {
     ),
     "quick": Preset(
         "A small MLP with Adam and a schedule: the tutorial's result in one epoch.",
-        _SPRINT | {"hidden": (256,), "lr": 0.005},
+        _SPRINT | {"hidden": (256,), "lr": 0.01},
     ),
     "lenet": Preset(
-        "LeNet-5: a ninth of the tutorial's weights, and far fewer mistakes.",
-        _ONE_CYCLE | {"model": "lenet", "lr": 0.01, "label_smoothing": 0.1, "epochs": 5},
+        "LeNet-5: a ninth of the tutorial's weights, and a third of its mistakes.",
+        _ONE_CYCLE | {"model": "lenet", "lr": 0.006, "augment": 0.5, "epochs": 8},
     ),
     "best": Preset(
-        "A deeper CNN with augmentation: see if you can read what it still gets wrong.",
-        _ONE_CYCLE | {"model": "cnn", "hidden": (32, 48, 64), "augment": 1},
+        "A deeper CNN with augmentation: try to read what it still gets wrong.",
+        _DEEP | {"hidden": (16, 32, 64, 64), "augment": 1},
     ),
     "fashion-best": Preset(
         "A deeper CNN on clothes: shirts, coats and pullovers stay confused.",
-        _ONE_CYCLE | {"dataset": "fashion-mnist", "model": "cnn", "hidden": (32, 64, 64)},
+        _DEEP
+        | {"dataset": "fashion-mnist", "hidden": (32, 64, 64, 128), "dropout": 0.3, "epochs": 12},
     ),
 }

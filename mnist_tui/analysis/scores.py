@@ -27,6 +27,7 @@ class Reading:
     """How to read the outputs of a model trained with one loss."""
 
     title: str
+    short_title: str
     score: Callable[[Floats], Floats]
     terms: Callable[[Floats, Floats], Floats]  # logits, targets → each class's part of the loss
     is_probability: bool = True
@@ -41,17 +42,20 @@ class Reading:
 READINGS = {
     "cross-entropy": Reading(
         "softmax probabilities",
+        "probabilities",
         softmax,
         lambda logits, targets: -targets * log_softmax(logits),
         averaged=False,
     ),
     "sigmoid": Reading(
-        "sigmoids: no sum to 1",
+        "sigmoids, which need not sum to 1",
+        "sigmoids, sum ≠ 1",
         sigmoid,
         lambda logits, targets: np.logaddexp(0, logits) - targets * logits,
     ),
     "squared-error": Reading(
         "scores, not probabilities",
+        "scores, not probs",
         lambda logits: logits,
         lambda logits, targets: (logits - targets) ** 2,
         is_probability=False,

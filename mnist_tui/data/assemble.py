@@ -73,7 +73,9 @@ def _number_classes(contents: Contents, path: Path) -> tuple[tuple[str, ...], li
         for split in filter(None, [contents.train, contents.test])
     ]
     spellings = [[_spelling(label) for label in labels] for labels, _ in found]
-    classes = sorted({name for names in spellings for name in names}, key=lambda n: (_natural(n), n))
+    classes = sorted(
+        {name for names in spellings for name in names}, key=lambda n: (_natural(n), n)
+    )
     if len(set(spellings[0])) < 2:
         raise InputError(f"{path}: a single class, {spellings[0][0]!r}; it takes at least two")
     if len(classes) > MAX_CLASSES:

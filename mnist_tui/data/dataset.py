@@ -36,7 +36,7 @@ class About(Struct, frozen=True):
     notes: tuple[str, ...] = ()  # choices made while reading, which the user should know of
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     about: About
     train_images: Pixels

@@ -94,7 +94,9 @@ def _verify(content: bytes, name: str, packed_md5: str) -> None:
     if content.lstrip().startswith(b"<"):
         raise ValueError("the server sent a web page (HTML)")
     try:
-        is_right = _md5(content) == packed_md5 or _md5(gzip.decompress(content)) == UNPACKED_MD5[name]
+        is_right = (
+            _md5(content) == packed_md5 or _md5(gzip.decompress(content)) == UNPACKED_MD5[name]
+        )
     except (OSError, EOFError, zlib.error):
         is_right = False
     if not is_right:

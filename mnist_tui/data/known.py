@@ -20,7 +20,7 @@ class Known:
     test: int
 
 
-MNIST = Known("MNIST", tuple("0123456789"), "digit", 0x839b520e6e5f0896, 0x3a0da2e86880bf22)
+MNIST = Known("MNIST", tuple("0123456789"), "digit", 0x839B520E6E5F0896, 0x3A0DA2E86880BF22)
 FASHION = Known(
     "Fashion-MNIST",
     (
@@ -28,8 +28,8 @@ FASHION = Known(
         *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
     ),
     "item",
-    0xc02978c4c0f73558,
-    0x9bc8c26a5670b54a,
+    0xC02978C4C0F73558,
+    0x9BC8C26A5670B54A,
 )
 
 
@@ -59,4 +59,5 @@ def framed_like_mnist(images: Pixels) -> Mask:
         is_inked = profile > 0.01 * profile.max(1, keepdims=True)
         spans.append(SIDE - is_inked.argmax(1) - is_inked[:, ::-1].argmax(1))
     longest = np.maximum(*spans)
-    return is_framed & (longest >= DIGIT_BOX - 5) & (longest <= DIGIT_BOX)
+    is_framed &= (longest >= DIGIT_BOX - 5) & (longest <= DIGIT_BOX)
+    return is_framed

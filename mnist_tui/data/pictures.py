@@ -59,5 +59,5 @@ def _flattened(pixels: Pixels) -> Pixels:
     if 2 * len(visible) > opacity.size:
         backdrop = np.median(visible, axis=0)
     else:
-        backdrop = np.float32(255 if len(visible) and (visible @ LUMA).mean() < 128 else 0)
+        backdrop = np.full(3, 255 if len(visible) and (visible @ LUMA).mean() < 128 else 0)
     return to_bytes(colour * opacity + backdrop * (1 - opacity))

@@ -14,14 +14,18 @@ def _fixed_shuffle(count: int) -> Ints:
     return np.random.RandomState(0).permutation(count)
 
 
-def training_split(count: int, settings: Settings) -> tuple[Ints, Ints]:
-    """The positions of the images to train on, and of those held out for validation."""
+def check_sizes(count: int, settings: Settings) -> None:
     left = count - settings.validation
     if left < 1:
         raise SettingError("validation", f"must be fewer than the {count:,} training images")
     if settings.train_size > left:
         raise SettingError("train_size", f"must be at most the {left:,} images there are")
-    order = _fixed_shuffle(count)
+
+
+def training_split(count: int, settings: Settings) -> tuple[Ints, Ints]:
+    """The positions of the images to train on, and of those held out for validation."""
+    check_sizes(count, settings)
+    order, left = _fixed_shuffle(count), count - settings.validation
     return np.sort(order[: settings.train_size or left]), np.sort(order[left:])
 
 

@@ -3,7 +3,11 @@
 from collections import deque
 from functools import cached_property
 
+import numpy as np
+
 from mnist_tui.analysis.curve import Curve
+from mnist_tui.analysis.hints import hint
+from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.arrays import Floats, Ints
 from mnist_tui.events import Changed, Epoch, Event, Preview, State, Status, Steps, Unsaved
 from mnist_tui.runs.folder import RunFolder
@@ -30,7 +34,7 @@ class History:
         self.preview: Preview | None = None
         self._unsaved: dict[int, Floats] = {}
         self._recent: deque[tuple[int, float]] = deque(maxlen=10)  # images, seconds
-        self._read = 0  # bytes of the log folded so far
+        self.log_length = 0  # bytes of the log folded so far
         self._tail = b""  # the last of them
 
     def apply(self, event: Event) -> None:
@@ -54,14 +58,14 @@ class History:
     def _fold(self, lines: bytes) -> None:
         for record in self.folder.records(lines):
             self.apply(record)
-        self._read += len(lines)
+        self.log_length += len(lines)
         self._tail = (self._tail + lines)[-256:]
 
     def follow(self) -> bool:
         """Catch up with whichever process writes this run. Returns whether anything changed."""
-        before = self._read, self._tail, self.state
+        before = self.log_length, self._tail, self.state
         is_alive = self.folder.in_use()
-        lines = self.folder.log(self._read - len(self._tail))
+        lines = self.folder.log(self.log_length - len(self._tail))
         if lines.startswith(self._tail):
             self._fold(lines[len(self._tail) :])
         else:  # a resume has cut the log back
@@ -69,7 +73,7 @@ class History:
             self._fold(self.folder.log())
         if self.state in UNDER_WAY and not is_alive:
             self.state = "stopped"
-        return before != (self._read, self._tail, self.state)
+        return before != (self.log_length, self._tail, self.state)
 
     @property
     def name(self) -> str:
@@ -80,7 +84,19 @@ class History:
         return self.folder.labels()
 
     def logits(self, epoch: int) -> Floats:
-        return self._unsaved[epoch] if epoch in self._unsaved else self.folder.logits(epoch)
+        if epoch in self._unsaved:
+            return self._unsaved[epoch]
+        logits = self.folder.logits(epoch)
+        with self.folder.reading(self.folder.logits_file(epoch)):
+            if logits.shape != (len(self.labels), len(self.info.data.classes)):
+                raise ValueError("it doesn't fit the test set")
+        return logits
+
+    def evaluation(self, epoch: int) -> Evaluation:
+        return Evaluation(np.array(self.logits(epoch)), self.labels, self.settings)
+
+    def hint(self) -> str:
+        return hint(self.epochs, self.settings, np.bincount(self.labels).max() / len(self.labels))
 
     @property
     def step(self) -> int:

@@ -1,5 +1,7 @@
 """Choosing device, precision and threads, from the machine and the model but never its load."""
 
+from collections.abc import Callable
+
 import torch
 
 from mnist_tui.errors import SettingError
@@ -12,7 +14,7 @@ MAX_AUTO_THREADS = 8
 WORTH_BFLOAT16 = 8_000_000
 WORTH_THREADS = 100_000_000
 
-DEVICES = {
+DEVICES: dict[str, Callable[[], bool]] = {
     "cuda": torch.cuda.is_available,
     "mps": torch.backends.mps.is_available,
     "cpu": lambda: True,
@@ -28,7 +30,7 @@ def has_native_bfloat16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # oneDNN also claims bfloat16 where it only emulates it, so ask the processor as well.
-    return (
+    return bool(
         device == "cpu"
         and torch.cpu._is_avx512_bf16_supported()
         and torch.ops.mkldnn._is_mkldnn_bf16_supported()

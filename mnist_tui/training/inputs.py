@@ -32,7 +32,7 @@ def choose_scaling(name: str, images: Pixels, used: Ints) -> Scaling:
 
 def as_floats(images: Pixels, device: torch.device) -> Tensor:
     """N×28×28 bytes as a new N×1×28×28 tensor."""
-    return torch.from_numpy(np.require(images, requirements="CW")).to(device)[:, None].float()
+    return torch.from_numpy(np.require(images, None, ("C", "W"))).to(device)[:, None].float()
 
 
 def scale_(pixels: Tensor, scaling: Scaling) -> Tensor:

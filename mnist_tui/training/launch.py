@@ -73,7 +73,9 @@ def resume(
     whole = open_history(folder)
     info = whole.info
     if whole.state == "diverged":
-        raise InputError(f"run {folder.name} diverged, and would again: start one with a lower rate")
+        raise InputError(
+            f"run {folder.name} diverged, and would again: start one with a lower rate"
+        )
     if whole.state == "finished" and (epochs or 0) <= len(whole.epochs):
         done = counted(len(whole.epochs), "epoch")
         raise InputError(f"run {folder.name} has finished its {done}: give --epochs to add more")
@@ -109,7 +111,9 @@ def failures_recorded(loop: Loop) -> Iterator[None]:
         yield
     except Exception as error:  # the user's model may raise anything
         is_ours = isinstance(error, RunError)
-        failed = Status("failed", str(error) if is_ours else explain(error, loop.history.settings.model))
+        failed = Status(
+            "failed", str(error) if is_ours else explain(error, loop.history.settings.model)
+        )
         with suppress(RunError):
             loop.recorder.record(failed)
         if loop.history.state != "failed":  # the disk would not take that either

@@ -55,7 +55,7 @@ class Learner:
             norm.training = len(images) > 1  # one image has no spread to normalise by
         with self._casting:
             logits = self._twin(images).float()
-        loss = LOSSES[settings.loss](logits, labels, settings)
+        loss = LOSSES[settings.loss].mean(logits, labels, settings)
         loss.backward()
 
         weights, grads, states = [], [], []

@@ -58,12 +58,17 @@ class Loop:
         self._unreported_seconds = 0.0
         self._saved_at = perf_counter()
 
+    @property
+    def step(self) -> int:
+        """The number of batches trained so far."""
+        return self._position.step
+
     def train(self, should_stop: Callable[[], bool]) -> None:
         """Train until the run ends, or until `should_stop` says so before some batch."""
         try:
-            while self._position.step < self.history.total_steps and not should_stop():
+            while self.step < self.history.total_steps and not should_stop():
                 self._train_batch()
-                if self._position.step % self.history.info.steps_per_epoch == 0:
+                if self.step % self.history.info.steps_per_epoch == 0:
                     self._end_epoch()
                 elif perf_counter() - self._saved_at > SAVE_SECONDS:
                     self._save()
@@ -71,13 +76,13 @@ class Loop:
                     self._report_steps()
                 self.between()
             self._report_steps()
-            if self._position.step >= self.history.total_steps:
+            if self.step >= self.history.total_steps:
                 self.recorder.record(Status("finished"))
         except DivergedError:
             self._diverge()
 
     def _train_batch(self) -> None:
-        began, step, settings = perf_counter(), self._position.step, self.history.settings
+        began, step, settings = perf_counter(), self.step, self.history.settings
         images, labels = self._batches.at(step)
         rate = settings.lr * SCHEDULES[settings.schedule](self._span.progress(step))
         self._random.manual_seed(self._first_seed + step)  # dropout depends on the step alone
@@ -111,7 +116,9 @@ class Loop:
         logits, loss, right = self._evaluate(data.test_images, data.test_labels)
         validation_loss = validation_accuracy = None
         if len(held := self._held_out):
-            _, validation_loss, hits = self._evaluate(data.train_images[held], data.train_labels[held])
+            _, validation_loss, hits = self._evaluate(
+                data.train_images[held], data.train_labels[held]
+            )
             validation_accuracy = hits / len(held)
         row = Epoch(
             epoch=len(self.history.epochs) + 1,
@@ -156,7 +163,7 @@ class Loop:
         """Write a checkpoint. With `preview`, also evaluate the model as it stands mid-epoch."""
         try:
             self._save()
-            step, data = self._position.step, self._dataset
+            step, data = self.step, self._dataset
             if preview and (step == 0 or step % self.history.info.steps_per_epoch):
                 logits, loss, right = self._evaluate(data.test_images, data.test_labels)
                 self.recorder.announce(Preview(step, loss, right / len(logits), logits))
@@ -167,7 +174,7 @@ class Loop:
         """Go on with a new rate, momentum, weight decay or number of epochs."""
         if values.get("epochs", math.inf) < self.history.epoch:
             raise SettingError("epochs", f"this run is already in epoch {self.history.epoch}")
-        change = Changed(self._position.step, values)
+        change = Changed(self.step, values)
         self.recorder.record(change)
         self._stretch_schedule(change)
         self.save()

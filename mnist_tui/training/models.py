@@ -32,8 +32,9 @@ def build_model(settings: Settings, classes: int) -> nn.Module:
                 initialise(layer.weight)
                 if layer.bias is not None:
                     nn.init.zeros_(layer.bias)
-    # Channels-last convolutions are faster, but break the `.view` that users' models often call.
-    return model.to(memory_format=torch.channels_last) if plan else model  # type: ignore[call-overload, no-any-return]
+    if plan:  # channels-last is faster, but breaks the `.view` that users' models often call
+        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return model
 
 
 def as_arrays(state: dict[str, Tensor]) -> Tensors:

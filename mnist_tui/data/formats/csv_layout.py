@@ -1,4 +1,4 @@
-"""Working out a CSV file's layout from its first lines: dialect, header, and what each column is."""
+"""A CSV file's layout, from its first lines: dialect, header, and what each column is."""
 
 import csv
 import math

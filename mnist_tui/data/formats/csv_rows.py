@@ -26,7 +26,11 @@ def read_rows(path: Path, report: Report) -> tuple[Pixels, Labels | None]:
     with reading(path):
         layout = find_layout(path)
         blocks, labels = _parse(path, layout, report)
-        if layout.label is not None and layout.label_is_guess and _label_is_last(path, blocks, labels):
+        if (
+            layout.label is not None
+            and layout.label_is_guess
+            and _label_is_last(path, blocks, labels)
+        ):
             *pixels, label = layout.label, *layout.pixels
             layout = replace(layout, pixels=pixels, label=label)
             blocks, labels = _parse(path, layout, report)

@@ -1,0 +1,42 @@
+"""`mnist-tui`: the app."""
+
+import gc
+import shlex
+from argparse import Namespace
+from contextlib import suppress
+
+from mnist_tui.config import resolve
+from mnist_tui.ui.state.bench import Bench
+from mnist_tui.wording import plain
+
+
+def run(arguments: Namespace) -> int:
+    bench = Bench(resolve(arguments.settings, arguments.config))
+    if arguments.model:
+        bench.agree(bench.draft.settings.model)
+    return show(bench, start=arguments.start)
+
+
+def show(bench: Bench, start: bool = False) -> int:
+    """Run the app, then leave the run's result on the terminal."""
+    # Textual makes objects by the hundred thousand as it loads, and none of them is garbage.
+    gc.disable()
+    from mnist_tui.ui.app import MnistApp
+
+    gc.freeze()
+    gc.enable()
+    app = MnistApp(bench, start)
+    try:
+        app.run()
+    finally:
+        bench.close()
+    history = bench.live or bench.run
+    if history:
+        with suppress(OSError):  # after a hang-up there is no terminal to print to
+            print(plain(history.result()), flush=True)
+            if history.state == "stopped":
+                print(
+                    plain(f"Go on with: mnist-tui resume {shlex.quote(history.name)}"), flush=True
+                )
+    has_failed = bench.live is not None and bench.live.state in ("diverged", "failed")
+    return app.return_code or int(has_failed)

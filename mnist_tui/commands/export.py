@@ -1,0 +1,15 @@
+"""`mnist-tui export`"""
+
+from argparse import Namespace
+
+from mnist_tui.commands.output import say
+from mnist_tui.runs.export import export
+from mnist_tui.runs.history import open_history
+from mnist_tui.runs.store import find
+
+
+def run(arguments: Namespace) -> int:
+    history = open_history(find(arguments.run))
+    note = export(history, arguments.output, arguments.force, arguments.model)
+    say(f"Wrote {arguments.output}. {note}".strip())
+    return 0

@@ -1,0 +1,96 @@
+"""The loss chart: a run's batch losses, their trend and its test losses, over pinned runs."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from rich.style import Style
+from rich.text import Text
+
+from mnist_tui.analysis.ticks import linear_ticks, log_ticks, round_step
+from mnist_tui.drawing.lines import Lines, fit
+from mnist_tui.drawing.palette import Palette
+from mnist_tui.drawing.plot import Axis, Series, plot
+from mnist_tui.rules import as_text
+from mnist_tui.runs.history import History
+
+PIN_MARKS = "◆▲■✚"
+LOG_DECADES = 6  # a batch with next to no loss must not flatten everything else
+MOST_EDITS = 12
+
+
+def loss_chart(
+    run: History | None,
+    pins: Sequence[History],
+    size: tuple[int, int],
+    is_log: bool,
+    palette: Palette,
+) -> Lines:
+    """At least one of the runs must have trained a step."""
+    width, height = size
+    runs = [each for each in (*pins, run) if each and each.step]
+    done = max(each.step / each.info.steps_per_epoch for each in runs)
+    end = min(max(each.settings.epochs for each in runs), round_step(done))
+    if run and run.state == "training":
+        end = max(end, min(run.settings.epochs, 10))  # so that the axis holds still
+    x = Axis(0, end, linear_ticks(end, max(3, width // 9)))
+
+    series: list[Series] = []
+    legend: list[tuple[str, Style]] = []
+    for pin, mark, style in zip(pins, PIN_MARKS, palette.pins, strict=False):
+        if pin.step:
+            _, trend, tests = _curves(pin, end / (2 * width), style, style, mark, palette)
+            tip = Series(np.asarray(trend.x)[-1:], np.asarray(trend.y)[-1:], style, mark, False)
+            series += [trend, tests if pin.epochs else tip]
+        legend.append((f"{mark} {pin.name}", style))
+    if run and run.step:
+        spread, trend, tests = _curves(
+            run, end / (2 * width), palette.accent, palette.warning, "●", palette
+        )
+        series = [spread, *series, trend, tests]
+        if run.preview:
+            at = run.preview.step / run.info.steps_per_epoch
+            series.append(Series([at], [run.preview.test_loss], palette.warning, "○", False))
+
+    y = _loss_axis(series, is_log, max(3, height // 2))
+    if run and run.changes:
+        for change in run.changes[-MOST_EDITS:]:
+            at = change.step / run.info.steps_per_epoch
+            series.insert(0, Series([at, at], [y.low, y.high], palette.muted, "┊"))
+        edit = ", ".join(
+            f"{k.replace('_', '-')} {as_text(v)}" for k, v in run.changes[-1].values.items()
+        )
+        legend.append((f"┊ {edit}", palette.muted))
+
+    lines = plot(series, x, y, size, palette.muted)
+    for row, (text, style) in enumerate(legend[: height - 3]):
+        label = fit(text, min(Text(text).cell_len, width // 2), style)
+        lines[row] = lines[row][: width - label.cell_len].append_text(label)
+    return lines
+
+
+def _curves(
+    run: History, epochs_per_point: float, train: Style, test: Style, mark: str, palette: Palette
+) -> tuple[Series, Series, Series]:
+    """The spread of batch losses, their trend, and the test losses."""
+    per_epoch = run.info.steps_per_epoch
+    outline = run.curve.outline(epochs_per_point * per_epoch)
+    epochs = outline.steps / per_epoch
+    extremes = np.concatenate([outline.low, outline.high])
+    rows = run.epochs[:: -max(1, math.ceil(4 * epochs_per_point))]  # one in two columns at most
+    return (
+        Series(np.tile(epochs, 2), extremes, palette.faint, is_joined=False),
+        Series(epochs, outline.smooth, train),
+        Series([row.epoch for row in rows], [row.test_loss for row in rows], test, mark, False),
+    )
+
+
+def _loss_axis(series: Sequence[Series], is_log: bool, most_ticks: int) -> Axis:
+    losses = np.concatenate([np.asarray(each.y, float) for each in series])
+    high = max(float(losses.max()), 1e-12)
+    if not is_log:
+        return Axis(0, high, linear_ticks(high, most_ticks + 1))
+    lines = np.concatenate([np.asarray(each.y, float) for each in series if each.is_joined])
+    floor = max(lines.min() / 10, min(high, 10.0) / 10**LOG_DECADES)
+    low = min(max(float(losses.min()), floor), high / 2.5)
+    return Axis(low, high, log_ticks(low, high, most_ticks + 1), is_log=True)

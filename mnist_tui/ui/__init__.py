@@ -1,0 +1,1 @@
+"""The Textual app. It never imports torch: the worker process does."""

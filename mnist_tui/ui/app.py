@@ -1,0 +1,297 @@
+"""The app: it polls the bench, redraws what has changed, and turns keys into actions."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from textual import events
+from textual.actions import ActionParseResult
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
+from textual.screen import Screen
+
+from mnist_tui.analysis.selection import Selection
+from mnist_tui.drawing.palette import Palette, has_many_colours
+from mnist_tui.errors import InputError
+from mnist_tui.signals import STOP_SIGNALS
+from mnist_tui.ui import themes, too_small
+from mnist_tui.ui.browsing import PICKERS, require_evaluation
+from mnist_tui.ui.canvas import Canvas
+from mnist_tui.ui.dialogs import Confirm, Dialog, Prompt
+from mnist_tui.ui.keys import GROUPS
+from mnist_tui.ui.main_screen import MainScreen
+from mnist_tui.ui.state.bench import Bench, ConsentNeededError
+from mnist_tui.ui.views import VIEWS
+from mnist_tui.ui.views.help import Help
+from mnist_tui.ui.views.screen import ViewScreen
+from mnist_tui.wording import plain
+
+T = TypeVar("T")
+POLL_SECONDS = 0.025
+
+
+class Synced(Protocol):
+    @property
+    def screen(self) -> Screen[Any]: ...
+
+    @property
+    def is_attached(self) -> bool: ...
+
+    def sync(self) -> None: ...
+
+
+class MnistApp(App[None]):
+    TITLE = "mnist-tui"
+    CSS_PATH = "app.tcss"
+    ALLOW_SELECT = False
+    BINDINGS = [
+        *(binding for group in GROUPS.values() for binding in group),
+        Binding("ctrl+c", "quit", show=False, priority=True),
+    ]
+
+    def __init__(self, bench: Bench, start: bool = False) -> None:
+        super().__init__()
+        self.bench = bench
+        self.canvases: set[Synced] = set()
+        self.main = MainScreen()
+        self._starts_at_once = start
+        self._has_many_colours = has_many_colours(self.console) and not self.no_color
+        self._palettes: dict[str, Palette] = {}
+        self.animation_level = "none"
+        self.register_theme(themes.DARK)
+        self.register_theme(themes.LIGHT)
+        chosen = themes.remembered()
+        self.theme = chosen if chosen in self.available_themes else themes.DARK.name
+        if not self._has_many_colours and not self.current_theme.ansi:
+            self.theme = themes.FEW_COLOURS
+        self._remembered_theme = self.theme
+
+    @property
+    def palette(self) -> Palette:
+        if self.theme not in self._palettes:
+            variables = self.current_theme.to_color_system().generate()
+            self._palettes[self.theme] = themes.palette_of(
+                self.current_theme, variables, self._has_many_colours
+            )
+        return self._palettes[self.theme]
+
+    def get_default_screen(self) -> Screen[None]:
+        if self.bench.source:
+            self.bench.source.wait(0.3)  # so that the first frame has an image
+        self.bench.poll()
+        return self.main
+
+    def on_mount(self) -> None:
+        with suppress(NotImplementedError):  # as on Windows
+            for number in STOP_SIGNALS:
+                asyncio.get_running_loop().add_signal_handler(
+                    number, partial(self.exit, return_code=130)
+                )
+        self.theme_changed_signal.subscribe(self, lambda theme: self._theme_changed())
+        self.screen_change_signal.subscribe(self, lambda screen: self.call_later(self.sync))
+        self.set_interval(POLL_SECONDS, self._poll)
+        self.call_after_refresh(self._after_first_frame)
+
+    def _after_first_frame(self) -> None:
+        self.bench.warm_up()
+        if self._starts_at_once:
+            self.attempt(self.bench.start)
+
+    def _theme_changed(self) -> None:
+        if self.theme != self._remembered_theme:
+            self._remembered_theme = self.theme
+            themes.remember(self.theme)
+        self.sync()
+
+    def _poll(self) -> None:
+        if self.bench.poll():
+            self._redraw()
+
+    def sync(self) -> None:
+        self.bench.poll()
+        self._redraw()
+
+    def _redraw(self) -> None:
+        for canvas in list(self.canvases) if self.is_running else []:
+            if canvas.is_attached and canvas.screen.is_current:
+                canvas.sync()
+
+    def on_resize(self, event: events.Resize) -> None:
+        is_small = event.size.width < too_small.WIDTH or event.size.height < too_small.HEIGHT
+        is_shown = isinstance(self.screen, too_small.TooSmall)
+        if is_small and not is_shown:
+            self.push_screen(too_small.TooSmall())
+        elif is_shown and not is_small:
+            self.pop_screen()
+
+    # Every action ends in a redraw, and bad input in a message.
+
+    async def run_action(
+        self,
+        action: str | ActionParseResult,
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        try:
+            return await super().run_action(action, default_namespace, namespaces)
+        except (InputError, ConsentNeededError) as error:
+            self._object(error, lambda: self.call_later(self.run_action, action, default_namespace))
+            return True
+        finally:
+            self.sync()
+
+    def attempt(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except (InputError, ConsentNeededError) as error:
+            self._object(error, work)
+        self.sync()
+
+    def _object(self, error: Exception, retry: Callable[[], object]) -> None:
+        if isinstance(error, ConsentNeededError):
+
+            def agree(confirmed: bool) -> None:
+                self.bench.agree(error.model)
+                retry()
+
+            question = f"This model is Python code, and can do whatever you can: {error.model}"
+            self.ask(Confirm("Run this code?", question), agree)
+        else:
+            self.clear_notifications()
+            self.notify(plain(str(error)), severity="warning", markup=False, timeout=4)
+
+    def ask(self, dialog: Dialog[T], then: Callable[[T], object]) -> None:
+        def answered(answer: T | None) -> None:
+            self.attempt(lambda: None if answer is None else then(answer))
+
+        self.push_screen(dialog, answered)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        trainer = self.bench.trainer
+        return action != "one_batch" or (trainer.is_busy and not trainer.wants_training)
+
+    # Views
+
+    def open_view(self, name: str, body: Canvas) -> None:
+        if name != "help":
+            self.action_close_view(every=True)
+        self.push_screen(ViewScreen(name, body))
+
+    def action_view(self, name: str) -> None:
+        if self.screen.name == name:
+            self.action_close_view()
+            return
+        if VIEWS[name].runs_model and self.bench.run:
+            self.bench.agreed_model(self.bench.run.settings)
+        self.open_view(name, import_module(f"mnist_tui.ui.views.{name}").Body())
+
+    def action_close_view(self, every: bool = False) -> None:
+        while isinstance(self.screen, ViewScreen):
+            self.pop_screen()
+            if not every:
+                break
+
+    def show_inspector(self) -> None:
+        self.action_close_view(every=True)
+        self.main.show_inspector()
+
+    def _local_keys(self, screen: Screen[Any]) -> list[BindingType]:
+        return [*(screen.body.BINDINGS if isinstance(screen, ViewScreen) else []), *screen.BINDINGS]
+
+    def action_help(self) -> None:
+        if self.screen.name == "help":
+            self.action_close_view()
+        else:
+            here = "This view" if isinstance(self.screen, ViewScreen) else "Panes"
+            self.open_view("help", Help({here: self._local_keys(self.screen), **GROUPS}))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        owners: list[tuple[DOMNode, Iterable[BindingType]]] = [
+            (screen, screen.BINDINGS),
+            (self, self.BINDINGS),
+        ]
+        if isinstance(screen, ViewScreen):
+            owners.insert(0, (screen.body, screen.body.BINDINGS))
+        yield SystemCommand("Theme", "Choose the colours", self.action_change_theme)
+        for owner, bindings in owners:
+            for binding in bindings:
+                if (
+                    isinstance(binding, Binding)
+                    and binding.tooltip
+                    and binding.action != "command_palette"
+                ):
+                    key = self.get_key_display(next(iter(Binding.make_bindings([binding]))))
+                    yield SystemCommand(
+                        binding.tooltip,
+                        f"key: {key}".replace("[", r"\["),
+                        partial(self.run_action, binding.action, owner),
+                    )
+
+    # Training
+
+    def action_train(self) -> None:
+        self.bench.toggle()
+
+    def action_one_batch(self) -> None:
+        self.bench.go_on(one_batch=True)
+
+    def action_new_run(self) -> None:
+        self.bench.start()
+
+    def action_resume(self) -> None:
+        self.bench.resume()
+
+    def action_log_axis(self) -> None:
+        self.bench.is_log = not self.bench.is_log
+
+    def action_unpin(self) -> None:
+        self.bench.pins = []
+
+    # Browsing
+
+    def action_browse(self, by: int) -> None:
+        self.bench.browser.move(by)
+
+    def action_mistakes(self) -> None:
+        require_evaluation(self.bench)
+        self.bench.browser.toggle_mistakes()
+
+    def action_pick(self, what: str) -> None:
+        picker, labels = PICKERS[what](self.bench), self.bench.browser.labels
+
+        def select(position: int) -> None:
+            if np.array_equal(labels, self.bench.browser.labels):  # the data may have changed since
+                self.bench.browser.select(picker.selection(position))
+
+        self.ask(picker.dialog, select)
+
+    def action_jump(self) -> None:
+        def jump(typed: str) -> None:
+            digits = typed.lstrip("#").replace(",", "")
+            self.bench.browser.jump(int(digits) if digits.isdecimal() and len(digits) < 10 else -1)
+
+        self.ask(Prompt("Jump to test image number"), jump)
+
+    def action_show_all(self) -> None:
+        self.bench.browser.select(Selection())
+
+    def action_evidence(self) -> None:
+        if not self.bench.shows_evidence and self.bench.run:
+            self.bench.agreed_model(self.bench.run.settings)
+        if not self.bench.shows_evidence:
+            require_evaluation(self.bench)
+        self.bench.shows_evidence = not self.bench.shows_evidence
+
+    def action_epoch(self, by: int) -> None:
+        browser, run = self.bench.browser, self.bench.run
+        if run and run.epochs:
+            wanted = browser.shown_epoch + by + (browser.epoch is None and run.preview is not None)
+            browser.show_epoch(max(1, wanted) if wanted <= len(run.epochs) else None)
+
+    def action_live(self) -> None:
+        self.bench.back_to_live()

@@ -1,0 +1,91 @@
+"""The main screen: four panes, arranged to suit the terminal."""
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widget import Widget
+
+from mnist_tui.ui.bars import KeyBar, MessageLine, StatusLine
+from mnist_tui.ui.panes.chart import Chart
+from mnist_tui.ui.panes.epochs import Epochs
+from mnist_tui.ui.panes.form import Form
+from mnist_tui.ui.panes.inspector import Inspector
+
+# Each arrangement's least width and height, and the order in which its grid is filled.
+ARRANGEMENTS: dict[str, tuple[int, int, tuple[type[Widget], ...]]] = {
+    "huge": (170, 54, (Form, Chart, Inspector, Epochs)),
+    "wide": (110, 31, (Form, Chart, Inspector, Epochs)),
+    "narrow": (0, 0, (Chart, Inspector, Form, Epochs)),
+}
+
+
+class MainScreen(Screen[None]):
+    AUTO_FOCUS = "Inspector"
+    BINDINGS = [
+        Binding("escape", "leave_form", "Done", tooltip="Leave the form, or the zoom"),
+        Binding("e", "edit", "Edit", tooltip="Enter the form; ↑ ↓ move between its fields"),
+        Binding("tab", "next_pane(1)", "Next pane", show=False, tooltip="Go to the next pane"),
+        Binding("shift+tab", "next_pane(-1)", show=False),
+        Binding("z", "zoom", "Zoom", tooltip="Zoom the focused pane, or show all four again"),
+    ]
+
+    def _arrangement(self) -> str:
+        width, height = self.app.size
+        return next(name for name, (w, h, _) in ARRANGEMENTS.items() if width >= w and height >= h)
+
+    def compose(self) -> ComposeResult:
+        yield StatusLine()
+        self._panes = Container(id="panes", classes=self._arrangement())
+        with self._panes:
+            for kind in ARRANGEMENTS[self._arrangement()][2]:
+                yield kind(classes="pane")
+        yield MessageLine()
+        yield KeyBar()
+
+    def on_resize(self) -> None:
+        name = self._arrangement()
+        if not self._panes.has_class(name):
+            self._panes.remove_class(*ARRANGEMENTS).add_class(name)
+            self._panes.sort_children(key=lambda pane: ARRANGEMENTS[name][2].index(type(pane)))
+
+    @property
+    def _pane(self) -> Widget:
+        holders = self.focused.ancestors_with_self if self.focused else []
+        return next((p for p in self._panes.children if p in holders), self.query_one(Inspector))
+
+    @property
+    def _is_editing(self) -> bool:
+        return self.focused is not None and self.focused.has_class("field")
+
+    def _turn_to(self, pane: Widget, is_zoomed: bool) -> None:
+        self._panes.set_class(is_zoomed, "zoomed")
+        for each in self._panes.children:
+            each.display = each is pane or not is_zoomed
+        if pane is not self._pane or self.focused is None:
+            self.set_focus(pane, scroll_visible=False)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "leave_form":
+            return self._is_editing or self._panes.has_class("zoomed")
+        return action != "edit" or not self._is_editing
+
+    def action_next_pane(self, by: int) -> None:
+        panes = list(self._panes.children)
+        self._turn_to(
+            panes[(panes.index(self._pane) + by) % len(panes)], self._panes.has_class("zoomed")
+        )
+
+    def action_zoom(self) -> None:
+        self._turn_to(self._pane, not self._panes.has_class("zoomed"))
+
+    def action_edit(self) -> None:
+        form = self.query_one(Form)
+        self._turn_to(form, self._panes.has_class("zoomed") and self._pane is form)
+        form.enter()
+
+    def action_leave_form(self) -> None:
+        self._turn_to(self.query_one(Inspector) if self._is_editing else self._pane, False)
+
+    def show_inspector(self) -> None:
+        self._turn_to(self.query_one(Inspector), False)

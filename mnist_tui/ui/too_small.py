@@ -1,0 +1,14 @@
+"""What is shown while the terminal is too small for the app."""
+
+from textual.binding import Binding
+from textual.screen import ModalScreen
+
+WIDTH, HEIGHT = 80, 24
+
+
+class TooSmall(ModalScreen[None]):
+    BINDINGS = [Binding("q", "app.quit"), Binding("space", "app.train")]
+
+    def render(self) -> str:
+        width, height = self.app.size
+        return f"The terminal is {width}×{height}.\nmnist-tui needs {WIDTH}×{HEIGHT}.\nq quits."

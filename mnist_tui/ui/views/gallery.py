@@ -1,0 +1,121 @@
+"""As many images of the current selection as fit."""
+
+from rich.cells import cell_len
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+
+from mnist_tui.architectures import SIDE
+from mnist_tui.drawing.image import grey_image
+from mnist_tui.drawing.lines import Lines, beside, centred, fit
+from mnist_tui.ui.canvas import Canvas, app_of
+from mnist_tui.ui.panes.inspector import nothing_to_show
+
+ENOUGH_TILES = 18  # full-size images are used where this many fit
+
+
+class Body(Canvas):
+    BINDINGS = [
+        Binding("enter", "inspect", "Inspect", tooltip="Show this image in the inspector"),
+        Binding("z", "resize", "Size", tooltip="Full-size or half-size images"),
+        Binding("down", "rows(1)", show=False),
+        Binding("up", "rows(-1)", show=False),
+        Binding("pagedown", "pages(1)", show=False),
+        Binding("pageup", "pages(-1)", show=False),
+    ]
+    _is_resized = False
+    _page: object = None
+    _images: dict[int, Lines] = {}
+
+    @property
+    def _caption_lines(self) -> int:
+        return 1 if max(map(cell_len, self.bench.classes), default=0) <= 4 else 2
+
+    def _grid(self, scale: float) -> tuple[int, int]:
+        width, height = self.size
+        tall = int(SIDE * scale) // 2 + self._caption_lines
+        return max(1, (width + 1) // (int(SIDE * scale) + 1)), max(1, height // tall)
+
+    @property
+    def _scale(self) -> float:
+        columns, rows = self._grid(1)
+        return 1 if (columns * rows >= ENOUGH_TILES) != self._is_resized else 0.5
+
+    def state(self) -> object:
+        browser = self.bench.browser
+        return (
+            self.bench.data,
+            browser.evaluation,
+            browser.selection,
+            browser.sample,
+            self._is_resized,
+        )
+
+    def titles(self) -> tuple[str, str]:
+        browser = self.bench.browser
+        place = "" if nothing_to_show(self.bench) else browser.describe(self.bench.classes)
+        return f"Gallery · true → predicted · {browser.moment}", place
+
+    def action_inspect(self) -> None:
+        app_of(self).show_inspector()
+
+    def action_resize(self) -> None:
+        self._is_resized = not self._is_resized
+
+    def action_rows(self, by: int) -> None:
+        browser = self.bench.browser
+        rank = browser.rank or 0
+        browser.move(
+            max(-rank, min(len(browser.indices) - 1 - rank, by * self._grid(self._scale)[0]))
+        )
+
+    def action_pages(self, by: int) -> None:
+        self.action_rows(by * self._grid(self._scale)[1])
+
+    def on_mouse_scroll_down(self) -> None:
+        app_of(self).attempt(lambda: self.action_rows(1))
+
+    def on_mouse_scroll_up(self) -> None:
+        app_of(self).attempt(lambda: self.action_rows(-1))
+
+    def on_click(self, event: events.Click) -> None:
+        if (sample := event.style.meta.get("sample")) is not None:
+            is_second, self.bench.browser.sample = sample == self.bench.browser.sample, sample
+            app_of(self).attempt(self.action_inspect if is_second else lambda: None)
+
+    def _caption(self, sample: int, width: int) -> Lines:
+        browser, names, palette = self.bench.browser, self.bench.classes, self.palette
+        parts, style = [names[browser.labels[sample]], ""], palette.muted
+        if now := browser.evaluation:
+            mark, style = ("✓", palette.good) if now.right[sample] else ("✗", palette.bad)
+            name = fit(names[now.predicted[sample]], width - 4).plain.rstrip()
+            parts[1] = f"→ {name} {mark}"
+        style = palette.cursor if sample == browser.sample else style
+        texts = parts if self._caption_lines == 2 else [" ".join(parts).strip()]
+        return [fit(text, width, style, "center") for text in texts]
+
+    def draw(self, width: int, height: int) -> Lines:
+        browser, data, scale = self.bench.browser, self.bench.data, self._scale
+        if (reason := nothing_to_show(self.bench)) or data is None:
+            return self.say(reason or "This run's images are not at hand.")
+        columns, rows = self._grid(scale)
+        first = (browser.rank or 0) // (columns * rows) * (columns * rows)
+        samples: list[int] = browser.indices[first : first + columns * rows].tolist()
+        if (page := (data, samples, scale, self.palette)) != self._page:
+            self._page = page
+            self._images = {
+                s: grey_image(data.test_images[s], self.palette, scale) for s in samples
+            }
+
+        lines: Lines = []
+        for start in range(0, len(samples), columns):
+            tiles = [
+                [
+                    Text.assemble(line, style=Style(meta={"sample": sample}))
+                    for line in self._images[sample] + self._caption(sample, int(SIDE * scale))
+                ]
+                for sample in samples[start : start + columns]
+            ]
+            lines += beside(tiles)
+        return centred(lines, width, height)

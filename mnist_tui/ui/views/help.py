@@ -1,0 +1,64 @@
+"""Help, built from the key bindings."""
+
+from collections.abc import Iterable
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from mnist_tui.drawing.lines import Lines, beside, centred, fit
+from mnist_tui.drawing.palette import BOLD
+from mnist_tui.ui.canvas import Canvas, app_of
+
+KEY_WIDTH = 8
+COLUMN_WIDTH = 37
+
+
+class Help(Canvas):
+    BINDINGS = [
+        Binding("down", "slide(1)", "Scroll", key_display="↑↓"),
+        Binding("up", "slide(-1)", show=False),
+    ]
+
+    def __init__(self, groups: dict[str, Iterable[BindingType]]) -> None:
+        super().__init__()
+        self._groups = groups
+        self._top = self._hidden = 0
+
+    def state(self) -> object:
+        return self._top
+
+    def titles(self) -> tuple[str, str]:
+        return "Help", "the mouse works too"
+
+    def action_slide(self, by: int) -> None:
+        self._top = max(0, min(self._hidden, self._top + by))
+
+    def on_mouse_scroll_down(self) -> None:
+        app_of(self).attempt(lambda: self.action_slide(1))
+
+    def on_mouse_scroll_up(self) -> None:
+        app_of(self).attempt(lambda: self.action_slide(-1))
+
+    def _group(self, title: str, bindings: Iterable[BindingType], width: int) -> Lines:
+        lines = [Text(title, BOLD)]
+        for binding in bindings:
+            if isinstance(binding, Binding) and binding.tooltip:
+                keys = " ".join(map(self.app.get_key_display, Binding.make_bindings([binding])))
+                line = fit(keys, KEY_WIDTH, self.palette.accent + BOLD, "right")
+                lines.append(
+                    line.append(" ").append_text(fit(binding.tooltip, width - KEY_WIDTH - 1))
+                )
+        return lines if len(lines) > 1 else []
+
+    def draw(self, width: int, height: int) -> Lines:
+        count = max(1, min(3, width // (COLUMN_WIDTH + 1)))
+        columns: list[Lines] = [[] for _ in range(count)]
+        for title, bindings in self._groups.items():
+            if group := self._group(title, bindings, min(48, width // count - 1)):
+                shortest = min(columns, key=len)
+                shortest += [Text(), *group] if shortest else group
+        lines = beside(columns)
+        self._hidden = max(0, len(lines) - height)
+        return centred(
+            lines[min(self._top, self._hidden) :], width, height if not self._hidden else 0
+        )

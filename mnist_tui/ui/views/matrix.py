@@ -1,0 +1,156 @@
+"""The confusion matrix, as a heat map to move over."""
+
+from rich.cells import cell_len
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+from textual.color import Color
+
+from mnist_tui.analysis.confusion import Confusion
+from mnist_tui.analysis.selection import Selection
+from mnist_tui.drawing.lines import Lines, centred, fit, window
+from mnist_tui.drawing.palette import BOLD, PLAIN
+from mnist_tui.ui.canvas import Canvas, app_of
+from mnist_tui.wording import counted
+
+SHARE_WIDTH = 8
+OTHER_LINES = 7  # two above the cells, and five below
+
+
+def _share(fraction: float | None) -> str:
+    return "–" if fraction is None else "100%" if fraction == 1 else f"{min(fraction, 0.999):.1%}"
+
+
+class Body(Canvas):
+    BINDINGS = [
+        Binding("enter", "inspect", "Browse cell", tooltip="Browse this cell's images"),
+        Binding("w", "worst", "Worst pair", tooltip="Go to the next most confused pair"),
+        Binding("up", "move(-1, 0)", show=False),
+        Binding("down", "move(1, 0)", show=False),
+        Binding("left", "move(0, -1)", show=False),
+        Binding("right", "move(0, 1)", show=False),
+    ]
+    _cell: tuple[int, int] | None = None
+    _rows = _columns = range(0)
+
+    @property
+    def confusion(self) -> Confusion | None:
+        evaluation = self.bench.browser.evaluation
+        return Confusion.of(evaluation) if evaluation else None
+
+    def cell(self, confusion: Confusion) -> tuple[int, int]:
+        if self._cell is None or max(self._cell) >= len(confusion.counts):
+            self._cell = (confusion.worst_pairs(1) or [(0, 0, 0)])[0][:2]
+        return self._cell
+
+    def state(self) -> object:
+        return self.bench.browser.evaluation, self._cell
+
+    def titles(self) -> tuple[str, str]:
+        now = self.bench.browser.evaluation
+        wrong = counted(int((~now.right).sum()), "mistake") if now else ""
+        return f"Confusion · {self.bench.browser.moment}", wrong
+
+    def action_move(self, down: int, right: int) -> None:
+        if confusion := self.confusion:
+            (row, column), count = self.cell(confusion), len(confusion.counts)
+            self._cell = (row + down) % count, (column + right) % count
+
+    def action_worst(self) -> None:
+        if (confusion := self.confusion) and (pairs := [p[:2] for p in confusion.worst_pairs(20)]):
+            here = self.cell(confusion)
+            self._cell = pairs[(pairs.index(here) + 1) % len(pairs) if here in pairs else 0]
+
+    def action_inspect(self) -> None:
+        if confusion := self.confusion:
+            true, predicted = self.cell(confusion)
+            self.bench.browser.select(Selection("all", true, predicted, "confident mistakes"))
+            app_of(self).show_inspector()
+
+    def on_click(self, event: events.Click) -> None:
+        if cell := event.style.meta.get("cell"):
+            is_second, self._cell = tuple(cell) == self._cell, (cell[0], cell[1])
+            app_of(self).attempt(self.action_inspect if is_second else lambda: None)
+
+    def _heat(self, count: int, worst: int, is_right: bool) -> Style:
+        """Scaled to the largest error, not to the diagonal, which would drown every error."""
+        palette = self.palette
+        base = palette.good if is_right else palette.bad
+        if not count:
+            return palette.faint
+        strength = 0.14 if is_right else 0.1 + 0.75 * (count / worst) ** 0.7
+        if palette.background is None or base.color is None:
+            return base + BOLD if strength > 0.55 else base if is_right or strength > 0.3 else PLAIN
+        ground = Color(*palette.background).blend(Color.from_rich_color(base.color), strength)
+        ink = base.color if is_right else ground.get_contrast_text(1).rich_color
+        return Style(color=ink, bgcolor=ground.rich_color)
+
+    def draw(self, width: int, height: int) -> Lines:
+        confusion, names, palette = self.confusion, self.bench.classes, self.palette
+        if confusion is None:
+            return self.say(
+                "The matrix appears with the first evaluation: train, or start and pause."
+            )
+        true, predicted = self.cell(confusion)
+        name_width = max(9, min(14, max(map(cell_len, names))))
+        room = width - name_width - 1 - SHARE_WIDTH
+        wide = max(6, len(str(confusion.counts.max())) + 1, min(13, room // len(names)))
+        tall = max(1, min(wide // 2 - 1, (height - OTHER_LINES) // len(names)))
+        self._columns = window(len(names), predicted, room // wide, self._columns.start)
+        self._rows = window(len(names), true, (height - OTHER_LINES) // tall, self._rows.start)
+
+        def line(
+            label: str, cells: list[Text], last: str = "", style: Style = palette.muted
+        ) -> Text:
+            start = fit(label, name_width, style, "right").append(" ")
+            return Text.assemble(start, *cells, fit(last, SHARE_WIDTH, palette.muted, "right"))
+
+        def small(text: str, style: Style) -> Text:
+            return fit(text, wide - 1, style, "center").append(" ")
+
+        lit = palette.accent + BOLD
+        more = f" {self._columns.start + 1}–{self._columns.stop} of {len(names)}" * (
+            len(self._columns) < len(names)
+        )
+        lines = [
+            line("", [fit(f"predicted{more}", wide * len(self._columns), palette.muted, "center")]),
+            line(
+                "true",
+                [small(names[c], lit if c == predicted else BOLD) for c in self._columns],
+                "recall",
+            ),
+        ]
+        worst = max(1, int(confusion.errors.max()))
+        for row in self._rows:
+            for part in range(tall):
+                cells = []
+                is_middle = part == (tall - 1) // 2
+                for column in self._columns:
+                    count = int(confusion.counts[row, column])
+                    style = self._heat(count, worst, row == column)
+                    style = palette.cursor if (row, column) == (true, predicted) else style
+                    style += Style(meta={"cell": (row, column)})
+                    cells.append(fit(str(count or "·") * is_middle, wide, style, "center"))
+                ends = (names[row], _share(confusion.recall(row))) if is_middle else ("", "")
+                lines.append(line(ends[0], cells, ends[1], lit if row == true else BOLD))
+        lines.append(
+            line(
+                "precision",
+                [small(_share(confusion.precision(c)), palette.muted) for c in self._columns],
+            )
+        )
+        return centred(
+            [*centred(lines, width), Text(), *self._summary(confusion, width)], width, height
+        )
+
+    def _summary(self, confusion: Confusion, width: int) -> Lines:
+        names, (true, predicted) = self.bench.classes, self.cell(confusion)
+        count = counted(int(confusion.counts[true, predicted]), "image")
+        here = f"true {names[true]}, predicted {names[predicted]}: {count}"
+        worst = "most confused:"
+        for row, column, errors in confusion.worst_pairs(8):
+            pair = f"  {names[row]} → {names[column]} ({errors})"
+            worst += pair if cell_len(worst + pair) <= width else ""
+        worst = worst if confusion.errors.any() else "no mistakes"
+        return [fit(here, width, BOLD, "center"), fit(worst, width, self.palette.muted, "center")]

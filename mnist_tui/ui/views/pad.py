@@ -1,0 +1,173 @@
+"""The draw pad: the model's answer follows each stroke."""
+
+import numpy as np
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+
+from mnist_tui.analysis.scores import READINGS, scores
+from mnist_tui.architectures import SIDE
+from mnist_tui.arrays import Pixels
+from mnist_tui.data.handwriting import prepare
+from mnist_tui.drawing.bars import Bars, card, image_scale
+from mnist_tui.drawing.image import grey_image
+from mnist_tui.drawing.lines import Lines, beside, centred, fit
+from mnist_tui.drawing.palette import BOLD
+from mnist_tui.messages import Answer, Classify
+from mnist_tui.ui.canvas import Canvas, app_of
+from mnist_tui.ui.panes.inspector import inspected_image
+from mnist_tui.ui.state.sketch import Point, Sketch
+
+STEP = 2  # pixels for each key: one row of the terminal
+DIRECTIONS = {
+    "up": (-1, 0),
+    "down": (1, 0),
+    "left": (0, -1),
+    "right": (0, 1),
+    "home": (-1, -1),
+    "pageup": (-1, 1),
+    "end": (1, -1),
+    "pagedown": (1, 1),
+}
+
+
+class Body(Canvas):
+    BINDINGS = [
+        Binding("enter", "pen", "Pen", tooltip="Lower or lift the pen"),
+        Binding("e", "eraser", "Eraser", tooltip="Erase, or draw again"),
+        Binding("u", "undo", "Undo", tooltip="Undo the last stroke"),
+        Binding("c", "clear", "Clear", tooltip="Clear the pad"),
+        Binding("i", "inspected", "Inspected", tooltip="Start from the inspected image"),
+        *(Binding(key, f"move{step}", show=False) for key, step in DIRECTIONS.items()),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sketch = Sketch()
+        self._at: Point = (6, 14)
+        self._is_down = self._is_erasing = False
+        self._dragging: int | None = None  # the mouse button held
+        self._origin, self._scale = (0, 0), 1  # of the pad on screen
+        self._drawing: object = None
+        self._seen: Pixels | None = None
+        self._answer: Answer | None = None
+
+    def on_unmount(self) -> None:
+        self.bench.trainer.forget("pad")
+
+    def state(self) -> object:
+        run = self.bench.run
+        framing = run.info.data.framing if run else "digit"
+        if (drawing := (self.sketch.pixels.tobytes(), framing)) != self._drawing:
+            self._drawing, self._seen = drawing, prepare(self.sketch.pixels, framing)
+        seen = self.sketch.pixels if self._seen is None else self._seen
+        self._answer, _ = self.bench.consult("pad", drawing, lambda: Classify(seen[None]))
+        return drawing, self._answer, self._at, self._is_down, self._is_erasing, self._dragging
+
+    def titles(self) -> tuple[str, str]:
+        tool = "eraser" if self._is_erasing else "pen"
+        is_ready = self._answer and not self._answer.problem
+        weights = f"weights of step {self._answer.step:,}" if self._answer and is_ready else ""
+        return f"Draw · {tool} {'down' if self._is_down else 'up'}", weights
+
+    def _go(self, to: Point, is_marking: bool, is_erasing: bool) -> None:
+        row, column = np.clip(to, 0, SIDE - 1).tolist()
+        if is_marking:
+            self.sketch.stroke(self._at, (row, column), is_erasing)
+        self._at = row, column
+
+    def action_move(self, down: int, right: int) -> None:
+        self._go(
+            (self._at[0] + STEP * down, self._at[1] + STEP * right), self._is_down, self._is_erasing
+        )
+
+    def action_pen(self) -> None:
+        self._is_down = not self._is_down
+        if self._is_down:
+            self.sketch.begin()
+            self.action_move(0, 0)
+
+    def action_eraser(self) -> None:
+        self._is_erasing, self._is_down = not self._is_erasing, False
+
+    def action_undo(self) -> None:
+        self._is_down = False
+        self.sketch.undo()
+
+    def action_clear(self) -> None:
+        self._is_down = False
+        self.sketch.replace(None)
+
+    def action_inspected(self) -> None:
+        self._is_down = False
+        self.sketch.replace(inspected_image(self.bench))
+
+    def _pixel_under(self, event: events.MouseEvent) -> Point:
+        x, y = event.get_content_offset_capture(self) - self._origin
+        return (2 * y + 1) / self._scale - 0.5, (x + 0.5) / self._scale - 0.5
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        point = self._pixel_under(event)
+        if all(-1 <= each <= SIDE for each in point):
+            self._dragging, self._is_down = event.button, False
+            self.capture_mouse()
+            self.sketch.begin()
+            self._go(point, False, False)
+            self._drag_to(point)
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self._dragging is not None:
+            self._drag_to(self._pixel_under(event))
+
+    def _drag_to(self, point: Point) -> None:
+        app_of(self).attempt(lambda: self._go(point, True, self._is_erasing or self._dragging == 3))
+
+    def on_mouse_up(self) -> None:
+        self._dragging = None
+        self.release_mouse()
+        self.sync()
+
+    def _pad(self) -> Lines:
+        pad, scale = grey_image(self.sketch.pixels, self.palette, self._scale), self._scale
+        if self._dragging is None:
+            row, column = int((self._at[0] + 0.5) * scale / 2), int((self._at[1] + 0.5) * scale)
+            mark = Text("●" if self._is_down else "+", self.palette.cursor)
+            pad[row] = Text.assemble(pad[row][:column], mark, pad[row][column + 1 :])
+        edge = self.palette.muted
+        return [
+            Text(f"┌{'─' * SIDE * scale}┐", edge),
+            *(Text.assemble(("│", edge), line, ("│", edge)) for line in pad),
+            Text(f"└{'─' * SIDE * scale}┘", edge),
+        ]
+
+    def draw(self, width: int, height: int) -> Lines:
+        bench, palette, answer = self.bench, self.palette, self._answer
+        self._scale = image_scale(width - 20, height - 4)
+        settings = (bench.run or bench.draft).settings
+        is_known = answer and not answer.problem and self._seen is not None
+        found = scores(answer.value[0], settings) if answer and is_known else None
+        if found is not None and len(found) != len(bench.classes):
+            found = None  # an answer from the run that was in view before
+        bars = Bars(bench.classes or ("",), found, READINGS[settings.loss])
+
+        seen = np.zeros((SIDE, SIDE), np.uint8) if self._seen is None else self._seen
+        small = grey_image(seen, palette, 1 if width - SIDE * self._scale >= 70 else 0.5)
+        small = [Text(), *small, fit("the model sees", small[0].cell_len, palette.muted, "center")]
+        pad = self._pad()
+        block = beside(
+            [
+                card(pad, bars, min(width - small[1].cell_len - 2, pad[0].cell_len + 50), palette),
+                small,
+            ],
+            2,
+        )
+        if answer and answer.problem:
+            note = fit(answer.problem, width, palette.warning + BOLD, "center")
+        else:
+            how = "Blank. Drag with the mouse, or lower the pen with enter and use the arrows."
+            note = fit(how if self._seen is None else "", width, palette.muted, "center")
+        self._origin = (
+            (width - block[0].cell_len) // 2 + 1,
+            max(0, (height - len(block) - 2) // 2) + 1,
+        )
+        return centred([*centred(block, width), Text(), note], width, height)

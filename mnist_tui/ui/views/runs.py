@@ -1,0 +1,166 @@
+"""The stored runs: sort, open, pin, compare, rename and delete."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rich.text import Text
+from textual.binding import Binding
+
+from mnist_tui.drawing.lines import Lines, fit
+from mnist_tui.drawing.loss_chart import PIN_MARKS
+from mnist_tui.errors import InputError
+from mnist_tui.runs import store
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.store import Summary
+from mnist_tui.runs.table import RUN_COLUMNS, Column
+from mnist_tui.ui.canvas import app_of
+from mnist_tui.ui.dialogs import Choose, Confirm, Prompt
+from mnist_tui.ui.table import Table
+from mnist_tui.ui.views.compare import Compare
+from mnist_tui.wording import counted
+
+
+class Body(Table[Summary]):
+    BINDINGS = [
+        Binding("enter", "open", "Open", tooltip="Show this run"),
+        Binding("p", "pin", "Pin", tooltip="Pin it over the chart, or unpin it"),
+        Binding("c", "compare", "Compare", tooltip="Mark it as A, then another as B"),
+        Binding("l", "load", "Load", tooltip="Load its settings into the form"),
+        Binding("s", "sort", "Sort", tooltip="Sort; the same column again reverses"),
+        Binding("n", "rename", "Name", tooltip="Rename it"),
+        Binding("d,delete", "delete", "Delete", tooltip="Delete it, after asking"),
+        Binding("u", "resume", "Resume", tooltip="Resume it"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._runs = store.summaries()
+        self._order, self._is_descending = RUN_COLUMNS[-1], True
+        self._run_a: RunFolder | None = None
+        self._revision = 0
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self._refresh_active)
+
+    def _refresh_active(self) -> None:
+        """Keep up with the runs that are training, without reading all the others again."""
+        live, listed = self.bench.live, [run.folder for run in self._runs]
+        if live and live.folder not in listed:
+            self._runs.insert(0, store.summarise(live.folder))
+            self.cursor += bool(listed)
+            self._revision += 1
+        for position, run in enumerate(self._runs):
+            if run.state in ("training", "paused") or (live and run.folder == live.folder):
+                self._runs[position] = store.summarise(run.folder)
+                self._revision += self._runs[position] != run
+        self.sync()
+
+    def rows(self) -> Sequence[Summary]:
+        return self._runs
+
+    def columns(self) -> list[Column[Summary]]:
+        marks = {
+            pin.folder: mark for pin, mark in zip(self.bench.shown_pins, PIN_MARKS, strict=False)
+        }
+        pinned = {pin.folder for pin in self.bench.pins}
+
+        def name(run: Summary) -> str:
+            mark = marks.get(run.folder, "●" if run.folder in pinned else " ")
+            return f"{'A' if run.folder == self._run_a else mark} {run.folder.name}"
+
+        return [replace(RUN_COLUMNS[0], title="  name", value=name), *RUN_COLUMNS[1:]]
+
+    def state(self) -> object:
+        return self._revision, self.cursor, self._run_a, list(self.bench.pins)
+
+    def titles(self) -> tuple[str, str]:
+        arrow = "↓" if self._is_descending else "↑"
+        return "Runs", f"{counted(len(self._runs), 'run')} · by {self._order.title} {arrow}"
+
+    def draw(self, width: int, height: int) -> Lines:
+        if not self._runs:
+            return self.say("No runs yet: space starts one.")
+        note = self._chosen.problem
+        if self._run_a:
+            note = f"A is {self._run_a.name}. Press c on another run to compare it."
+        table = super().draw(width, height - bool(note))
+        return [
+            *table,
+            *[Text()] * (height - len(table) - 1),
+            fit(note, width, self.palette.warning),
+        ]
+
+    @property
+    def _chosen(self) -> Summary:
+        if not self._runs:
+            raise InputError("there are no stored runs yet")
+        return self._runs[self.cursor]
+
+    def action_open(self) -> None:
+        self.bench.view(self.bench.history_of(self._chosen.folder))
+        app_of(self).show_inspector()
+
+    def action_pin(self) -> None:
+        self.bench.toggle_pin(self._chosen.folder)
+
+    def action_load(self) -> None:
+        settings = self.bench.history_of(self._chosen.folder).info.settings
+        self.bench.draft.load(settings.changed({"name": ""}))
+        self.bench.read_form_data()
+        app_of(self).action_close_view()
+
+    def action_resume(self) -> None:
+        self.bench.resume(self.bench.history_of(self._chosen.folder))
+        app_of(self).action_close_view()
+
+    def action_compare(self) -> None:
+        chosen = self._chosen.folder
+        first, self._run_a = self._run_a, None if self._run_a else chosen
+        if first and first != chosen:
+            view = Compare(self.bench.history_of(first), self.bench.history_of(chosen))
+            app_of(self).open_view("compare", view)
+
+    def action_sort(self) -> None:
+        def sort(position: int) -> None:
+            column = RUN_COLUMNS[position]
+            self._is_descending = not (
+                self._is_descending if column is self._order else column.is_text
+            )
+            known = [run for run in self._runs if column.value(run) is not None]
+            known.sort(key=column.value, reverse=self._is_descending)
+            self._runs = known + [run for run in self._runs if column.value(run) is None]
+            self._order, self.cursor, self._revision = column, 0, self._revision + 1
+
+        options = {column.title: "" for column in RUN_COLUMNS}
+        app_of(self).ask(Choose("Sort by", options, self._order.title), sort)
+
+    def _replace(self, folder: RunFolder, by: RunFolder | None) -> None:
+        self.bench.moved(folder, by)
+        position = [run.folder for run in self._runs].index(folder)
+        self._runs[position : position + 1] = [store.summarise(by)] if by else []
+        self.cursor = max(0, min(self.cursor, len(self._runs) - 1))
+        self._run_a, self._revision = None, self._revision + 1
+
+    def _idle_folder(self) -> RunFolder:
+        folder, live = self._chosen.folder, self.bench.live
+        if live and live.folder == folder and self.bench.trainer.is_busy:
+            raise InputError(f"{folder.name} is under way: let it finish, or start another run")
+        return folder
+
+    def action_rename(self) -> None:
+        folder = self._idle_folder()
+        app_of(self).ask(
+            Prompt("New name", folder.name),
+            lambda name: self._replace(folder, store.rename(folder, name)),
+        )
+
+    def action_delete(self) -> None:
+        folder = self._idle_folder()
+
+        def delete(confirmed: bool) -> None:
+            store.delete(folder)
+            self._replace(folder, None)
+
+        app_of(self).ask(
+            Confirm("Delete", f"Delete {folder.name} and its weights for good?"), delete
+        )
