@@ -28,13 +28,13 @@ _DEEP = _ONE_CYCLE | {"model": "deep-cnn", "weight_decay": 0.05}
 _SPRINT = _ONE_CYCLE | {"beta1": 0.7, "beta2": 0.9, "epochs": 1}
 
 PRESETS = {
-    "tutorial": Preset("The classic five-layer MLP: a slow start, then a steady climb.", {}),
+    "tutorial": Preset("The classic five-layer MLP: a slow start, then a climb.", {}),
     "fast": Preset(
         "A small CNN: 99% after seeing each image once.",
         _SPRINT | {"model": "cnn", "hidden": (8, 16), "lr": 0.025},
     ),
     "least-squares": Preset(
-        "Linear regression on one-hot targets: its scores are not probabilities.",
+        "Linear regression: its scores are not probabilities.",
         {
             "model": "linear",
             "loss": "squared-error",
@@ -49,7 +49,7 @@ PRESETS = {
         {"model": "linear", "loss": "sigmoid", "lr": 0.5, "schedule": "cosine", "epochs": 5},
     ),
     "softmax": Preset(
-        "Softmax regression on clothes: the weights become a template for each class.",
+        "Softmax regression on clothes: weights become templates.",
         _TEXTBOOK_FASHION | {"model": "linear", "lr": 0.1},
     ),
     "one-hidden": Preset(
@@ -57,23 +57,23 @@ PRESETS = {
         _TEXTBOOK_FASHION | {"hidden": (256,), "lr": 0.5},
     ),
     "no-activation": Preset(
-        "The tutorial without activations: five layers, no better than one.",
+        "Five layers with no activations: no better than one.",
         {"activation": "none"},
     ),
     "quick": Preset(
-        "A small MLP with Adam and a schedule: the tutorial's result in one epoch.",
+        "Adam and a schedule: the tutorial's result in one epoch.",
         _SPRINT | {"hidden": (256,), "lr": 0.01},
     ),
     "lenet": Preset(
-        "LeNet-5: a ninth of the tutorial's weights, and a third of its mistakes.",
+        "LeNet-5: a ninth of the MLP's weights, yet fewer mistakes.",
         _ONE_CYCLE | {"model": "lenet", "lr": 0.006, "augment": 0.5, "epochs": 8},
     ),
     "best": Preset(
-        "A deeper CNN with augmentation: try to read what it still gets wrong.",
+        "A deep CNN with augmentation: try to read its mistakes.",
         _DEEP | {"hidden": (16, 32, 64, 64), "augment": 1},
     ),
     "fashion-best": Preset(
-        "A deeper CNN on clothes: shirts, coats and pullovers stay confused.",
+        "A deep CNN on clothes: shirts stay hard to tell apart.",
         _DEEP
         | {"dataset": "fashion-mnist", "hidden": (32, 64, 64, 128), "dropout": 0.3, "epochs": 12},
     ),

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from mnist_tui.arrays import Floats
+from mnist_tui.arrays import Floats, Ints
 
 BUCKETS = 4096
-SMOOTHING = np.array([1.0, 3.0, 4.0, 3.0, 1.0])
+SMOOTHING_STEPS = 12  # the deviation of the bell curve that weighs neighbouring steps
+REACH = 16  # points on each side
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,24 @@ class Curve:
         starts = np.unique(np.arange(0, used, max(1, steps_per_point / self._width)).astype(int))
         edges = np.append(starts * self._width, self.length)
         counts = np.diff(edges)
-        # A weighted mean of the steps nearby: unlike a running average, it has no starting value
-        # to be biased toward.
-        totals = np.add.reduceat(self._total[:used], starts)
-        smooth = np.convolve(totals, SMOOTHING)[2:-2] / np.convolve(counts, SMOOTHING)[2:-2]
         return Outline(
             steps=edges[:-1] + (counts + 1) / 2,
             low=np.minimum.reduceat(self._low[:used], starts),
             high=np.maximum.reduceat(self._high[:used], starts),
-            smooth=smooth,
+            smooth=_smoothed(np.add.reduceat(self._total[:used], starts), counts),
         )
+
+
+def _smoothed(totals: Floats, counts: Ints) -> Floats:
+    """A weighted mean of the steps around each point.
+
+    Unlike a running average it doesn't lag, and has no starting value to be biased toward.
+    """
+    deviation = np.clip(SMOOTHING_STEPS / counts.mean(), 0.7, REACH / 3)
+    deviations = np.minimum(deviation, 0.5 + np.arange(len(totals)) / 4)  # the start is steep
+    bells = np.exp(-0.5 * (np.arange(-REACH, REACH + 1) / deviations[:, None]) ** 2)
+    total, count = (
+        (sliding_window_view(np.pad(each, REACH), 2 * REACH + 1) * bells).sum(1)
+        for each in (totals, counts)
+    )
+    return np.asarray(total / count)

@@ -35,7 +35,7 @@ class Reading:
 
     def format(self, score: float) -> str:
         if self.is_probability:
-            return f"{score:.1%}"
+            return f"{score:.1%}".replace("100.0", "100")
         return f"{score:.3f}" if abs(score) < 10 else f"{score:.0e}"
 
 

@@ -47,9 +47,9 @@ def _cross_entropy(z: Floats, y: Floats, label: int) -> tuple[list[Column], list
     total, log_p = number(np.exp(shifted).sum(), 4), number(log_softmax(z)[label], 4)
     steps = [
         f"softmax: p = exp(z − max) / {total}. Taking off the max keeps exp in range.",
-        f"log-softmax: log p = (z − max) − log {total}, which is {log_p} for the true class.",
-        "cross-entropy = log-softmax, then negative log-likelihood: "
-        + ("−log p(true)" if y[label] == 1 else "Σ −y·log p"),
+        f"log-softmax: log p = (z − max) − log {total}, so log p(true) = {log_p}.",
+        "cross-entropy is log-softmax followed by negative log-likelihood:",
+        "loss = −log p(true)" if y[label] == 1 else "loss = Σ −y·log p, with smoothed targets y",
     ]
     return columns, steps
 

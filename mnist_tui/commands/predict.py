@@ -14,7 +14,7 @@ from mnist_tui.commands.output import print_json, progress_bar, say
 from mnist_tui.config import with_consent
 from mnist_tui.data.samples import Sample, read_samples
 from mnist_tui.drawing.bars import Bars, sample_card
-from mnist_tui.drawing.palette import terminal_palette
+from mnist_tui.drawing.palette import Palette, colours_of
 from mnist_tui.errors import InputError
 from mnist_tui.runs.export import as_csv, check_output, write_output
 from mnist_tui.runs.folder import RunFolder
@@ -108,7 +108,7 @@ def _print_text(predictions: list[Prediction], info: RunInfo) -> None:
         print(f"{each.name}: {each.label} ({reading.format(each.scores.max())})")
         if len(predictions) <= MOST_CARDS:
             bars = Bars(info.data.classes, each.scores, reading)
-            palette = terminal_palette(console)
+            palette = Palette(colours=colours_of(console))
             for line in sample_card(each.sample.image, bars, min(console.width, 72), 14, palette):
                 console.print(line, no_wrap=True, crop=True)
             print()

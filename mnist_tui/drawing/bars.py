@@ -66,7 +66,7 @@ class Bars:
             mark = "" if self.true is None else f" {mark}"
             text = first_that_fits(width, f"predicted {name}{mark}", f"{mark} pred {name}".strip())
             lines.append(fit(text, width, style + BOLD))
-        return lines + [Text()] * (2 - len(lines))
+        return [Text()] * (2 - len(lines)) + lines
 
     def caption(self, width: int, palette: Palette) -> Text:
         if self.other is not None:
@@ -91,7 +91,7 @@ class Bars:
                 line.append(bar(scores[label], length).rstrip().ljust(1, "▏").ljust(length), style)
             else:  # no room beside the name, so the bar runs behind it
                 line = fit(self.classes[label], space, text_style)
-                filled = round(float(np.clip(scores[label], 0, 1)) * space)
+                filled = round(float(np.clip(scores[label], 0, 1)) * space) * (space > 4)
                 line.stylize(style + Style(reverse=True), 0, filled)
             figures = " ".join(self.reading.format(run[label]).rjust(SCORE_WIDTH) for run in runs)
             lines.append(line.append(f"{figures or '–':>{SCORE_WIDTH}} {mark}", text_style))

@@ -13,6 +13,8 @@ from mnist_tui.drawing.palette import PLAIN, Palette, Rgb, painted
 SHADES = " ░▒▓█"
 FOR: Rgb = (255, 150, 40)  # orange and blue stay distinct under colour blindness
 AGAINST: Rgb = (50, 140, 255)
+# From against to for, in colours that a 256-colour terminal has.
+RAMP = np.array([AGAINST, (0, 95, 215), (0, 95, 135), (0, 0, 0), (135, 95, 0), (215, 95, 0), FOR])
 
 
 def scaled(pixels: Pixels | Floats, scale: float) -> Floats:
@@ -64,16 +66,19 @@ def signed_image(
     values = np.nan_to_num(values.astype(float), posinf=0, neginf=0)
     signed = scaled(values / (np.abs(values).max() or 1), scale)
     greys = np.zeros_like(signed) if under is None else scaled(under, scale)
-    if palette.has_greys:
+    if palette.can_blend:
         strength = np.abs(signed)[..., None] ** 0.8
         tint = np.where(signed[..., None] > 0, FOR, AGAINST)
         colours = 0.45 * greys[..., None] * (1 - strength) + tint * strength
         return _half_blocks(colours // 4 * 4)  # fewer distinct styles, and no visible change
+    if palette.has_greys:
+        steps = np.rint(signed * 3).astype(int)[..., None]
+        return _half_blocks(np.where(steps == 0, 0.45 * greys[..., None], RAMP[steps[..., 0] + 3]))
 
     def cell(value: float, grey: float) -> tuple[str, Style]:
         if abs(value) < 0.15:
             return "·" if grey > 64 else " ", PLAIN
-        is_strong = abs(value) > 0.5
+        is_strong = bool(abs(value) > 0.5)
         return (
             ("+#"[is_strong], palette.warning) if value > 0 else ("-="[is_strong], palette.accent)
         )

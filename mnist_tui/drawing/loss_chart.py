@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from rich.style import Style
@@ -33,7 +34,7 @@ def loss_chart(
     end = min(max(each.settings.epochs for each in runs), round_step(done))
     if run and run.state == "training":
         end = max(end, min(run.settings.epochs, 10))  # so that the axis holds still
-    x = Axis(0, end, linear_ticks(end, max(3, width // 9)))
+    x = Axis(0, end, linear_ticks(end, max(6, width // 9)))
 
     series: list[Series] = []
     legend: list[tuple[str, Style]] = []
@@ -47,12 +48,13 @@ def loss_chart(
         spread, trend, tests = _curves(
             run, end / (2 * width), palette.accent, palette.warning, "●", palette
         )
-        series = [spread, *series, trend, tests]
+        # The blank clears the trend's cells, or the dots in them would take its colour.
+        series = [spread, replace(trend, marker=" "), *series, trend, tests]
         if run.preview:
             at = run.preview.step / run.info.steps_per_epoch
             series.append(Series([at], [run.preview.test_loss], palette.warning, "○", False))
 
-    y = _loss_axis(series, is_log, max(3, height // 2))
+    y = _loss_axis(series, is_log, max(4, (height - 2) // 2))
     if run and run.changes:
         for change in run.changes[-MOST_EDITS:]:
             at = change.step / run.info.steps_per_epoch
@@ -89,8 +91,8 @@ def _loss_axis(series: Sequence[Series], is_log: bool, most_ticks: int) -> Axis:
     losses = np.concatenate([np.asarray(each.y, float) for each in series])
     high = max(float(losses.max()), 1e-12)
     if not is_log:
-        return Axis(0, high, linear_ticks(high, most_ticks + 1))
+        return Axis(0, high, linear_ticks(high, most_ticks))
     lines = np.concatenate([np.asarray(each.y, float) for each in series if each.is_joined])
     floor = max(lines.min() / 10, min(high, 10.0) / 10**LOG_DECADES)
     low = min(max(float(losses.min()), floor), high / 2.5)
-    return Axis(low, high, log_ticks(low, high, most_ticks + 1), is_log=True)
+    return Axis(low, high, log_ticks(low, high, most_ticks), is_log=True)

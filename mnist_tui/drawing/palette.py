@@ -22,20 +22,27 @@ class Palette:
     warning: Style = Style(color="yellow")
     cursor: Style = Style(reverse=True)
     pins: tuple[Style, ...] = tuple(Style(color=c) for c in ("magenta", "green", "red", "blue"))
-    background: Rgb | None = None  # known only where there are enough colours to blend
-    has_greys: bool = False  # without them, images are drawn in shade characters
+    background: Rgb | None = None  # known only where there are enough colours to paint on it
+    colours: int = 16  # that the terminal has
+
+    @property
+    def has_greys(self) -> bool:
+        """Without them, images are drawn in shade characters."""
+        return self.colours >= 256
+
+    @property
+    def can_blend(self) -> bool:
+        """With only 256 colours, a blend lands on some other hue."""
+        return self.colours > 256
 
 
 BOLD = Style(bold=True)
 PLAIN = Style()
 
 
-def has_many_colours(console: Console) -> bool:
-    return console.color_system in ("256", "truecolor") and not console.no_color
-
-
-def terminal_palette(console: Console) -> Palette:
-    return Palette(has_greys=has_many_colours(console))
+def colours_of(console: Console) -> int:
+    many = {"256": 256, "truecolor": 256**3}
+    return 2 if console.no_color else many.get(console.color_system or "", 16)
 
 
 @lru_cache(maxsize=8192)

@@ -33,6 +33,10 @@ def fitting(columns: Sequence[Column[Row]], width: int, gap: int) -> list[Column
     return kept
 
 
+def _seconds(seconds: float) -> str:
+    return f"{seconds:.{(seconds < 9.99) + (seconds < 99.9)}f}"
+
+
 def epoch_columns(has_validation: bool) -> list[Column[Epoch]]:
     validation: list[Column[Epoch]] = [
         Column("val loss", 8, lambda row: row.validation_loss, number, 2),
@@ -46,7 +50,7 @@ def epoch_columns(has_validation: bool) -> list[Column[Epoch]]:
         Column("test acc", 8, lambda row: row.test_accuracy, percent, 8),
         *(validation if has_validation else []),
         Column("wrong", 5, lambda row: row.mistakes, need=6),
-        Column("secs", 5, lambda row: row.seconds, lambda s: f"{s:.{1 + (s < 100)}f}", 1),
+        Column("secs", 4, lambda row: row.seconds, _seconds, 1),
     ]
 
 

@@ -28,7 +28,7 @@ def require(device: str) -> None:
 
 def has_native_bfloat16(device: str) -> bool:
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     # oneDNN also claims bfloat16 where it only emulates it, so ask the processor as well.
     return bool(
         device == "cpu"

@@ -33,7 +33,7 @@ def build_model(settings: Settings, classes: int) -> nn.Module:
                 if layer.bias is not None:
                     nn.init.zeros_(layer.bias)
     if plan:  # channels-last is faster, but breaks the `.view` that users' models often call
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
     return model
 
 

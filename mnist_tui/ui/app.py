@@ -1,6 +1,7 @@
 """The app: it polls the bench, redraws what has changed, and turns keys into actions."""
 
 import asyncio
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -16,7 +17,7 @@ from textual.dom import DOMNode
 from textual.screen import Screen
 
 from mnist_tui.analysis.selection import Selection
-from mnist_tui.drawing.palette import Palette, has_many_colours
+from mnist_tui.drawing.palette import Palette, colours_of
 from mnist_tui.errors import InputError
 from mnist_tui.signals import STOP_SIGNALS
 from mnist_tui.ui import themes, too_small
@@ -55,19 +56,20 @@ class MnistApp(App[None]):
     ]
 
     def __init__(self, bench: Bench, start: bool = False) -> None:
-        super().__init__()
+        # Without this, Textual greys an ANSI theme into black on black under NO_COLOR.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.bench = bench
         self.canvases: set[Synced] = set()
         self.main = MainScreen()
         self._starts_at_once = start
-        self._has_many_colours = has_many_colours(self.console) and not self.no_color
+        self._colours = 2 if self.no_color else colours_of(self.console)
         self._palettes: dict[str, Palette] = {}
         self.animation_level = "none"
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
         chosen = themes.remembered()
         self.theme = chosen if chosen in self.available_themes else themes.DARK.name
-        if not self._has_many_colours and not self.current_theme.ansi:
+        if self._colours < 256 and not self.current_theme.ansi:
             self.theme = themes.FEW_COLOURS
         self._remembered_theme = self.theme
 
@@ -76,7 +78,7 @@ class MnistApp(App[None]):
         if self.theme not in self._palettes:
             variables = self.current_theme.to_color_system().generate()
             self._palettes[self.theme] = themes.palette_of(
-                self.current_theme, variables, self._has_many_colours
+                self.current_theme, variables, self._colours
             )
         return self._palettes[self.theme]
 
@@ -133,7 +135,7 @@ class MnistApp(App[None]):
 
     async def run_action(
         self,
-        action: str | ActionParseResult,
+        action: "str | ActionParseResult",
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:

@@ -6,11 +6,12 @@ from rich.text import Text
 from mnist_tui.drawing.lines import Lines, fit, wrapped
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.runs.history import History
-from mnist_tui.ui.canvas import Canvas
+from mnist_tui.ui.canvas import Canvas, app_of
 from mnist_tui.ui.state.advice import Tone, advice
 from mnist_tui.wording import clock, percent, plain, speed
 
 TONES = {"training": "accent", "finished": "good", "diverged": "bad", "failed": "bad"}
+FIRST_KEYS = ("train", "one_batch", "browse(1)", "browse(-1)", "mistakes", "edit", "new_run")
 STEADY_KEYS = ("help", "quit")  # these keep their place at the right
 MOST_MESSAGE_LINES = 4
 
@@ -99,20 +100,18 @@ class KeyBar(Canvas):
             toggle = "Pause" if trainer.wants_training else "Continue"
         else:
             toggle = "Resume" if run and run.state == "stopped" else "Start"
-        active = [
-            each.binding for each in self.screen.active_bindings.values() if each.binding.show
-        ]
-        by_action = {binding.action: binding for binding in reversed(active)}
-        return [
-            (
-                b.key,
-                self.app.get_key_display(b),
-                toggle if b.action == "train" else b.description,
-                b.action,
-            )
-            for b in sorted(active, key=lambda binding: binding.action != "train")
-            if by_action[b.action] is b
-        ]
+        keys: dict[str, tuple[str, str, str, str]] = {}
+        for binding in (each.binding for each in self.screen.active_bindings.values()):
+            if binding.show and binding.action not in keys:
+                label = toggle if binding.action == "train" else binding.description
+                keys[binding.action] = (
+                    binding.key,
+                    self.app.get_key_display(binding),
+                    label,
+                    binding.action,
+                )
+        first = FIRST_KEYS if self.screen is app_of(self).main else FIRST_KEYS[:1]
+        return [*(keys.pop(action) for action in first if action in keys), *keys.values()]
 
     def state(self) -> object:
         return self._keys()
@@ -129,6 +128,7 @@ class KeyBar(Canvas):
         steady = Text.assemble(*(items.pop(action) for action in STEADY_KEYS if action in items))
         line = Text()
         for item in items.values():
-            if line.cell_len + item.cell_len + steady.cell_len <= width:
-                line.append_text(item)
+            if line.cell_len + item.cell_len + steady.cell_len > width:
+                break
+            line.append_text(item)
         return [fit(line, width - steady.cell_len).append_text(steady)]

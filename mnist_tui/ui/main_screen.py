@@ -15,7 +15,7 @@ from mnist_tui.ui.panes.inspector import Inspector
 # Each arrangement's least width and height, and the order in which its grid is filled.
 ARRANGEMENTS: dict[str, tuple[int, int, tuple[type[Widget], ...]]] = {
     "huge": (170, 54, (Form, Chart, Inspector, Epochs)),
-    "wide": (110, 31, (Form, Chart, Inspector, Epochs)),
+    "wide": (114, 31, (Form, Chart, Inspector, Epochs)),
     "narrow": (0, 0, (Chart, Inspector, Form, Epochs)),
 }
 
@@ -23,11 +23,11 @@ ARRANGEMENTS: dict[str, tuple[int, int, tuple[type[Widget], ...]]] = {
 class MainScreen(Screen[None]):
     AUTO_FOCUS = "Inspector"
     BINDINGS = [
-        Binding("escape", "leave_form", "Done", tooltip="Leave the form, or the zoom"),
-        Binding("e", "edit", "Edit", tooltip="Enter the form; ↑ ↓ move between its fields"),
+        Binding("escape", "leave_form", "Back", tooltip="Leave the form, or the zoom"),
+        Binding("e", "edit", "Edit", tooltip="Edit the settings"),
         Binding("tab", "next_pane(1)", "Next pane", show=False, tooltip="Go to the next pane"),
         Binding("shift+tab", "next_pane(-1)", show=False),
-        Binding("z", "zoom", "Zoom", tooltip="Zoom the focused pane, or show all four again"),
+        Binding("z", "zoom", "Zoom", tooltip="Zoom the focused pane"),
     ]
 
     def _arrangement(self) -> str:

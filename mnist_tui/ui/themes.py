@@ -9,6 +9,7 @@ from textual.theme import Theme
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.storage import home, write_whole
 
+# The greys are neutral, because 256-colour terminals have many of those and few tinted ones.
 DARK = Theme(
     name="mnist-dark",
     primary="#5fb4f0",
@@ -17,10 +18,10 @@ DARK = Theme(
     success="#6fd08c",
     warning="#f2bd5a",
     error="#f57f7f",
-    foreground="#dde2ea",
-    background="#15181e",
-    surface="#1d222b",
-    panel="#272e3a",
+    foreground="#e4e4e4",
+    background="#1c1c1c",
+    surface="#262626",
+    panel="#3a3a3a",
 )
 LIGHT = Theme(
     name="mnist-light",
@@ -30,10 +31,10 @@ LIGHT = Theme(
     success="#17783a",
     warning="#a35c00",
     error="#c22b36",
-    foreground="#20252d",
+    foreground="#262626",
     background="#fafafa",
-    surface="#eef0f3",
-    panel="#dfe3e9",
+    surface="#eeeeee",
+    panel="#dadada",
     dark=False,
 )
 FEW_COLOURS = "ansi-dark"  # the terminal's own colours, which are legible whatever they are
@@ -52,9 +53,9 @@ def remember(name: str) -> None:
         write_whole(home() / "theme", name.encode())
 
 
-def palette_of(theme: Theme, variables: dict[str, str], has_many_colours: bool) -> Palette:
-    if theme.ansi or not has_many_colours:
-        return Palette(has_greys=has_many_colours)
+def palette_of(theme: Theme, variables: dict[str, str], colours: int) -> Palette:
+    if theme.ansi or colours < 256:
+        return Palette(colours=colours)
     background, foreground = (Color.parse(variables[name]) for name in ("background", "foreground"))
     is_ours = theme in (DARK, LIGHT)  # other themes' colours may need lifting to be read as text
 
@@ -75,5 +76,5 @@ def palette_of(theme: Theme, variables: dict[str, str], has_many_colours: bool) 
         cursor=Style(color=background.rich_color, bgcolor=primary.rich_color, bold=True),
         pins=(*(style(colour(name)) for name in ("secondary", "success", "error")), style(grey)),
         background=background.rgb,
-        has_greys=True,
+        colours=colours,
     )

@@ -91,7 +91,7 @@ class ChoiceField(Canvas, can_focus=True):
 
 
 class TextField(Input):
-    BINDINGS = [Binding("enter", "screen.leave_form", "Done")]
+    BINDINGS = [Binding("enter", "screen.leave_form", show=False)]
 
     def __init__(self, setting: str, text: str) -> None:
         super().__init__(text, name=setting, classes="field", compact=True, max_length=200)
@@ -103,7 +103,7 @@ class TextField(Input):
 
 class Form(VerticalScroll):
     BINDINGS = [
-        Binding("down", "move(1)", "Next field", show=False),
+        Binding("down", "move(1)", "Field", key_display="↑↓"),
         Binding("up", "move(-1)", "Previous field", show=False),
         Binding("enter", "screen.edit", show=False),
     ]

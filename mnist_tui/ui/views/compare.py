@@ -16,8 +16,8 @@ LABEL_WIDTH = 16
 
 class Compare(Canvas):
     BINDINGS = [
-        Binding("f,enter", "browse('fixed')", "Fixed", tooltip="Browse the images that B fixed"),
-        Binding("b", "browse('broken')", "Broken", tooltip="Browse the images that B broke"),
+        Binding("f,enter", "browse('fixed')", "Fixed", tooltip="Browse what B fixed"),
+        Binding("b", "browse('broken')", "Broken", tooltip="Browse what B broke"),
     ]
 
     def __init__(self, a: History, b: History) -> None:

@@ -23,7 +23,7 @@ from mnist_tui.wording import counted
 
 class Body(Table[Sample]):
     BINDINGS = [
-        Binding("o,enter", "open", "Open", tooltip="Choose a picture or a folder"),
+        Binding("o,enter", "open", "Open", tooltip="Open a picture or folder"),
         Binding("n,right", "move(1)", "Next"),
         Binding("p,left", "move(-1)", "Prev"),
     ]

@@ -17,8 +17,8 @@ ENOUGH_TILES = 18  # full-size images are used where this many fit
 
 class Body(Canvas):
     BINDINGS = [
-        Binding("enter", "inspect", "Inspect", tooltip="Show this image in the inspector"),
-        Binding("z", "resize", "Size", tooltip="Full-size or half-size images"),
+        Binding("enter", "inspect", "Inspect", tooltip="Inspect this image"),
+        Binding("z", "resize", "Size", tooltip="Full or half size"),
         Binding("down", "rows(1)", show=False),
         Binding("up", "rows(-1)", show=False),
         Binding("pagedown", "pages(1)", show=False),

@@ -56,7 +56,7 @@ class Help(Canvas):
         for title, bindings in self._groups.items():
             if group := self._group(title, bindings, min(48, width // count - 1)):
                 shortest = min(columns, key=len)
-                shortest += [Text(), *group] if shortest else group
+                shortest += [Text(), *group] if shortest and height > 24 else group
         lines = beside(columns)
         self._hidden = max(0, len(lines) - height)
         return centred(

@@ -11,7 +11,6 @@ from textual.binding import Binding
 
 from mnist_tui.analysis.ticks import round_step
 from mnist_tui.architectures import SIDE
-from mnist_tui.drawing.bars import bar
 from mnist_tui.drawing.image import signed_image, signed_legend
 from mnist_tui.drawing.lines import Lines, beside, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN
@@ -28,7 +27,7 @@ LOWER_HEIGHT = 10
 
 
 class Body(Table[Layer]):
-    BINDINGS = [Binding("tab", "more", "More weights", tooltip="Show the next units' weights")]
+    BINDINGS = [Binding("tab", "more", "More weights", tooltip="Next units' weights")]
     _answer: Answer | None = None
     _asked_step, _asked_at = -1, -math.inf
     _first_unit = _units_shown = 0
@@ -70,7 +69,7 @@ class Body(Table[Layer]):
 
         def length(norm: float) -> str:
             share = 1 + math.log10(norm / top) / BAR_DECADES if 0 < norm <= top else 0
-            return bar(share, BAR_WIDTH)
+            return "━" * round(max(0, share) * BAR_WIDTH)
 
         return [
             Column("layer", 11, lambda layer: layer.kind, need=9, is_text=True),

@@ -25,7 +25,7 @@ def _share(fraction: float | None) -> str:
 class Body(Canvas):
     BINDINGS = [
         Binding("enter", "inspect", "Browse cell", tooltip="Browse this cell's images"),
-        Binding("w", "worst", "Worst pair", tooltip="Go to the next most confused pair"),
+        Binding("w", "worst", "Worst pair", tooltip="Next most confused pair"),
         Binding("up", "move(-1, 0)", show=False),
         Binding("down", "move(1, 0)", show=False),
         Binding("left", "move(0, -1)", show=False),
@@ -83,6 +83,13 @@ class Body(Canvas):
         if palette.background is None or base.color is None:
             return base + BOLD if strength > 0.55 else base if is_right or strength > 0.3 else PLAIN
         ground = Color(*palette.background).blend(Color.from_rich_color(base.color), strength)
+        if not palette.can_blend:
+            if is_right:
+                return base
+            level = min(3, int(4 * count / worst))
+            pale = 215 - 40 * level
+            is_dark = Color(*palette.background).brightness < 0.5
+            ground = Color(95 + 40 * level, 0, 0) if is_dark else Color(255, pale, pale)
         ink = base.color if is_right else ground.get_contrast_text(1).rich_color
         return Style(color=ink, bgcolor=ground.rich_color)
 

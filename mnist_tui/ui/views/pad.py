@@ -37,7 +37,7 @@ class Body(Canvas):
         Binding("e", "eraser", "Eraser", tooltip="Erase, or draw again"),
         Binding("u", "undo", "Undo", tooltip="Undo the last stroke"),
         Binding("c", "clear", "Clear", tooltip="Clear the pad"),
-        Binding("i", "inspected", "Inspected", tooltip="Start from the inspected image"),
+        Binding("i", "inspected", "Inspected", tooltip="Copy the inspected image"),
         *(Binding(key, f"move{step}", show=False) for key, step in DIRECTIONS.items()),
     ]
 

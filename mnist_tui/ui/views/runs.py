@@ -23,10 +23,10 @@ from mnist_tui.wording import counted
 class Body(Table[Summary]):
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Show this run"),
-        Binding("p", "pin", "Pin", tooltip="Pin it over the chart, or unpin it"),
-        Binding("c", "compare", "Compare", tooltip="Mark it as A, then another as B"),
-        Binding("l", "load", "Load", tooltip="Load its settings into the form"),
-        Binding("s", "sort", "Sort", tooltip="Sort; the same column again reverses"),
+        Binding("p", "pin", "Pin", tooltip="Pin or unpin on the chart"),
+        Binding("c", "compare", "Compare", tooltip="Compare: mark A, then B"),
+        Binding("l", "load", "Load", tooltip="Load settings into the form"),
+        Binding("s", "sort", "Sort", tooltip="Sort; again to reverse"),
         Binding("n", "rename", "Name", tooltip="Rename it"),
         Binding("d,delete", "delete", "Delete", tooltip="Delete it, after asking"),
         Binding("u", "resume", "Resume", tooltip="Resume it"),

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+from sklearn import metrics
+
+from mnist_tui.analysis.confusion import Confusion
+from mnist_tui.analysis.curve import Curve
+from mnist_tui.analysis.hints import hint
+from mnist_tui.analysis.scores import READINGS, sample_losses, scores
+from mnist_tui.analysis.significance import mcnemar, welch, wilson_interval
+from mnist_tui.analysis.ticks import linear_ticks, log_ticks
+from mnist_tui.analysis.working import work_out
+from mnist_tui.runs.history import open_history
+from mnist_tui.settings import SPECS, Settings
+from mnist_tui.training.losses import LOSSES
+from tests.support import train
+
+ALL_LOSSES = SPECS["loss"].rule.options
+
+
+def test_the_working_reaches_the_reference_loss():
+    working = work_out(np.array([0.2, 0.1, -0.1]), 0, Settings())
+    columns = {column.title: column for column in working.columns}
+    assert working.loss == pytest.approx(0.9729189, abs=1e-6)
+    assert columns["log p"].values[0] == pytest.approx(-0.9729189, abs=1e-6)
+    assert columns["softmax"].values == pytest.approx(columns["exp"].values / columns["exp"].total)
+    assert working.steps[-1].endswith("0.9729")
+
+
+@pytest.mark.parametrize(
+    ("logits", "expected"),
+    [
+        (((0.1, 0.2, 0.9), (1.1, 0.1, 0.2), (0.2, 2.1, 0.1)), 0.4966),
+        (((0.8, 0.2, 0.3), (0.2, 0.3, 0.5), (0.2, 0.2, 0.5)), 1.2389),
+    ],
+)
+def test_a_batch_has_the_reference_loss(logits, expected):
+    losses = sample_losses(np.array(logits), np.array([2, 0, 1]), Settings())
+    assert losses.mean() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("loss", "expected"),
+    [("cross-entropy", 2000), ("sigmoid", 1000), ("squared-error", (1000**2 + 1001**2) / 2)],
+)
+def test_the_working_is_stable_for_huge_logits(loss, expected):
+    with np.errstate(over="raise", invalid="raise", divide="raise"):
+        working = work_out(np.array([1000.0, -1000.0]), 1, Settings(loss=loss))
+    assert working.loss == pytest.approx(expected)
+    assert all(np.isfinite(column.values).all() for column in working.columns)
+
+
+@pytest.mark.parametrize("loss", ALL_LOSSES)
+def test_what_is_shown_is_what_pytorch_trains_on(loss):
+    settings = Settings(loss=loss, label_smoothing=0.1)
+    logits, labels = torch.linspace(-3, 4, 35).view(5, 7).sin() * 3, torch.arange(5)
+    expected = LOSSES[loss].mean(logits, labels, settings).item()
+    assert sample_losses(logits.numpy(), labels.numpy(), settings).mean() == pytest.approx(expected)
+    assert scores(logits.numpy(), settings) == pytest.approx(
+        LOSSES[loss].score(logits).numpy(), abs=1e-6
+    )
+    assert set(READINGS) == set(LOSSES) == set(ALL_LOSSES)
+
+
+def test_the_matrix_agrees_with_scikit_learn_and_the_epoch_table(stored_run):
+    run = open_history(stored_run)
+    for row in run.epochs:
+        predicted = np.load(stored_run.logits_file(row.epoch)).argmax(1)
+        confusion = Confusion.of(run.evaluation(row.epoch))
+        assert np.array_equal(confusion.counts, metrics.confusion_matrix(run.labels, predicted))
+        precision, recall, *_ = metrics.precision_recall_fscore_support(run.labels, predicted)
+        assert [confusion.precision(label) for label in range(10)] == pytest.approx(precision)
+        assert [confusion.recall(label) for label in range(10)] == pytest.approx(recall)
+        assert confusion.errors.sum() == row.mistakes
+        assert metrics.accuracy_score(run.labels, predicted) == row.test_accuracy
+        assert confusion.worst_pairs(1)[0][2] == confusion.errors.max()
+
+
+@pytest.mark.parametrize(("fixed", "broken"), [(0, 1), (5, 5), (31, 26), (12, 40), (4000, 4200)])
+def test_mcnemar_is_the_exact_binomial_test(fixed, broken):
+    assert mcnemar(fixed, broken) == pytest.approx(stats.binomtest(fixed, fixed + broken).pvalue)
+
+
+def test_intervals_and_the_seed_test_agree_with_scipy():
+    expected = stats.binomtest(9912, 10_000).proportion_ci(method="wilson")
+    assert wilson_interval(9912, 10_000) == pytest.approx(tuple(expected))
+    a, b = [0.91, 0.92, 0.915], [0.90, 0.88, 0.905, 0.89]
+    assert welch(a, b) == pytest.approx(stats.ttest_ind(a, b, equal_var=False).pvalue)
+
+
+def test_a_long_curve_keeps_its_spikes_in_a_few_points():
+    losses = np.ones(300_000)
+    losses[123_456] = 50
+    curve = Curve()
+    for part in np.array_split(losses, 777):
+        curve.extend(part.tolist())
+    outline = curve.outline(300_000 / 200)
+    assert len(outline.steps) <= 201
+    assert outline.high.max() == 50
+    assert outline.steps[outline.high.argmax()] == pytest.approx(123_456, abs=1500)
+
+
+def test_the_smoothed_line_is_not_biased_toward_the_first_point():
+    curve = Curve()
+    curve.extend([100.0] + [0.0, 2.0] * 100)
+    assert curve.outline(1).smooth[30:-10] == pytest.approx(1, abs=0.1)
+
+
+def test_ticks_are_round():
+    assert linear_ticks(2.31, 6) == [0, 0.5, 1, 1.5, 2]
+    assert log_ticks(0.04, 2.4, 6) == pytest.approx([0.05, 0.1, 0.2, 0.5, 1, 2])
+    assert len(log_ticks(1e-6, 1e30, 4)) <= 4
+
+
+def test_hints_come_from_a_runs_own_numbers(small):
+    assert "Stalled at chance" in train(small.changed({"init": "zeros"})).hint()
+    overfitted = train(small.changed({"train_size": 100, "epochs": 30}))
+    assert "Overfitting" in overfitted.hint()
+    assert hint(overfitted.epochs[:2], small, chance=0.1) == ""

@@ -1,0 +1,88 @@
+import os
+import shutil
+from pathlib import Path
+
+os.environ["TEXTUAL_COLOR_SYSTEM"] = "truecolor"  # read when Textual is imported
+os.environ["MNIST_TUI_MIRROR"] = "http://127.0.0.1:9/"  # no test may reach a real mirror
+os.environ.pop("NO_COLOR", None)
+
+import hypothesis
+import numpy as np
+import pytest
+
+from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.fashion import SYSTEM_FOLDER
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.settings import Settings
+
+hypothesis.settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("quick")
+
+STORED_RUN = Path(__file__).parent / "fixtures" / "format-1"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("MNIST_TUI_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("shared")
+
+
+@pytest.fixture(scope="session")
+def mnist(shared_home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MNIST_TUI_HOME", str(shared_home))
+        return load_dataset("mnist")
+
+
+@pytest.fixture
+def cached_mnist(mnist, shared_home, home):
+    """Spares a test that trains on all of MNIST from unpacking it again."""
+    home.mkdir(exist_ok=True)
+    (home / "cache").symlink_to(shared_home / "cache")
+
+
+@pytest.fixture
+def fashion_folder():
+    if not SYSTEM_FOLDER.exists():
+        pytest.skip("needs Debian's dataset-fashion-mnist package")
+    return SYSTEM_FOLDER
+
+
+@pytest.fixture(scope="session")
+def small_file(mnist, tmp_path_factory):
+    """1,000 training and 300 test digits."""
+    path = tmp_path_factory.mktemp("data") / "small.npz"
+    np.savez(
+        path,
+        x_train=mnist.train_images[:1000],
+        y_train=mnist.train_labels[:1000],
+        x_test=mnist.test_images[:300],
+        y_test=mnist.test_labels[:300],
+    )
+    return path
+
+
+@pytest.fixture
+def small(small_file):
+    """Settings that train in a blink: 16 steps an epoch."""
+    return Settings(
+        dataset=str(small_file), hidden=(32,), lr=0.1, epochs=3, device="cpu", threads=1
+    )
+
+
+@pytest.fixture
+def stored_run(home, cached_mnist):
+    """A run that was stored in format 1, edited while paused, and stopped in its third epoch."""
+    return RunFolder(shutil.copytree(STORED_RUN, home / "runs" / "stored"))

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.handwriting import prepare
+from mnist_tui.data.known import framed_like_mnist
+from mnist_tui.data.pictures import read_picture
+from tests.renderings import WAYS, render
+
+
+def likeness(first, second):
+    return np.corrcoef(first.ravel(), second.ravel())[0, 1]
+
+
+@pytest.mark.parametrize("way", WAYS, ids=lambda way: way.__name__)
+def test_a_digit_is_recovered_from_what_people_have(mnist, tmp_path, way):
+    digits = mnist.train_images[:6]
+    prepared = np.array(
+        [prepare(read_picture(path), "digit") for path in render(way, digits, tmp_path)]
+    )
+    assert framed_like_mnist(prepared).all()
+    assert np.mean(list(map(likeness, prepared, digits))) > 0.75
+
+
+def test_an_mnist_image_is_left_as_it_is_even_inverted_or_enlarged(mnist):
+    for image in mnist.test_images[:2000]:
+        assert np.array_equal(prepare(image, "digit"), image)
+    assert np.array_equal(prepare(255 - image.repeat(5, 0).repeat(5, 1), "digit"), image)
+
+
+@pytest.mark.parametrize("framing", ["digit", "item", "whole"])
+@pytest.mark.parametrize("shape", [(28, 28), (1, 1), (300, 2, 3)])
+@pytest.mark.parametrize("level", [0, 255])
+def test_a_plain_picture_is_blank(framing, shape, level):
+    assert prepare(np.full(shape, level, np.uint8), framing) is None
+
+
+@pytest.mark.parametrize("way", WAYS, ids=lambda way: way.__name__)
+def test_an_empty_page_is_blank_despite_grain_and_shadow(tmp_path, way):
+    for path in render(way, np.zeros((4, 28, 28), np.uint8), tmp_path):
+        assert prepare(read_picture(path), "digit") is None
+
+
+def test_a_fashion_item_is_made_to_fill_the_frame(fashion_folder):
+    for item in load_dataset(str(fashion_folder)).test_images[:10]:
+        photo = Image.new("L", (500, 400), 255)
+        photo.paste(Image.fromarray(255 - item).resize((224, 224)), (30, 90))
+        assert likeness(prepare(np.asarray(photo), "item"), item) > 0.8
+        assert np.array_equal(prepare(item, "item"), item)

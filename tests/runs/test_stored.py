@@ -1,0 +1,217 @@
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mnist_tui.errors import InputError
+from mnist_tui.events import Notice
+from mnist_tui.messages import Ask, Classify, Examine, Explain
+from mnist_tui.runs import checkpoint, store
+from mnist_tui.runs.history import open_history
+from mnist_tui.training import launch, loop
+from mnist_tui.training.probe import Probe
+from tests.support import after, new_loop, outcome, resume, train
+
+EVERYTHING = {
+    "model": "cnn",
+    "hidden": "4,8",
+    "dropout": 0.2,
+    "augment": 1,
+    "optimizer": "adamw",
+    "lr": 0.01,
+    "schedule": "one-cycle",
+    "validation": 100,
+}
+
+
+@pytest.fixture
+def full_disk(monkeypatch):
+    """Call it with True, and files are cut off half written until it is called with False."""
+    write, state = Path.write_bytes, {"full": False}
+
+    def write_bytes(path, content):
+        if state["full"]:
+            write(path, content[: len(content) // 2])
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    return lambda full: state.update(full=full)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["plain", "everything"])
+def test_a_run_stopped_again_and_again_ends_bit_for_bit_the_same(small, values, precision):
+    settings = small.changed(values | {"precision": precision})
+    folder = train(settings, 0).folder
+    for steps in (7, 8, 1, 13):
+        assert resume(folder, steps).state == "stopped"
+    assert resume(folder).state == "finished"
+    assert outcome(folder) == outcome(train(settings).folder)
+
+
+def test_pausing_and_looking_never_change_a_run(small, mnist):
+    settings, probe = small.changed(EVERYTHING), Probe()
+    watched = new_loop(settings)
+    launch.begin(watched)
+    images, labels = mnist.test_images[:8], mnist.test_labels[:8]
+    while watched.history.state == "training":
+        watched.save(preview=True)
+        for question in (Classify(images), Explain(images[0], 7), Examine(images, labels)):
+            ask = Ask("topic", 1, watched.history.folder.path, "cnn", question)
+            assert probe.answer(ask, watched).problem == ""
+        watched.train(after(11))
+    launch.close(watched)
+    assert outcome(watched.history.folder) == outcome(train(settings).folder)
+
+
+def test_edits_made_while_paused_are_kept_through_a_resume(small):
+    def edited(stop):
+        run = new_loop(small.changed({"schedule": "cosine"}))
+        launch.begin(run)
+        run.train(after(10))
+        run.change({"lr": 0.02, "momentum": 0.9, "weight_decay": 0.01, "epochs": 4})
+        run.train(after(stop))
+        launch.close(run)
+        return run.history.folder
+
+    interrupted, whole = edited(9), edited(10**9)
+    assert len(resume(interrupted).epochs) == 4
+    assert outcome(interrupted) == outcome(whole)
+    unedited = outcome(train(small.changed({"schedule": "cosine"})).folder)["losses"]
+    assert outcome(whole)["losses"][:11] == unedited[:11]
+    assert outcome(whole)["losses"][11] != unedited[11]
+
+
+def test_a_finished_run_can_be_extended(small):
+    folder = train(small).folder
+    with pytest.raises(InputError, match="give --epochs"):
+        resume(folder)
+    resume(folder, epochs=5)
+    assert outcome(folder) == outcome(train(small.changed({"epochs": 5})).folder)
+
+
+def test_a_long_epoch_is_saved_on_the_way(small, monkeypatch):
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
+    run = new_loop(small)
+    run.train(after(5))
+    assert checkpoint.read(run.history.folder).header.position.step == 5
+
+
+def test_what_follows_the_checkpoint_in_the_log_is_cut_off(small):
+    folder = train(small, 20).folder
+    with folder.log_file.open("a") as log:
+        log.write('{"event":"steps","step":21,"losses":[9.0],"images":64,"seconds":1.0}\n{"eve')
+    follower = open_history(folder)
+    assert follower.step == 21
+    resume(folder)
+    assert outcome(folder) == outcome(train(small).folder)
+    assert follower.follow() and (follower.step, follower.state) == (48, "finished")
+
+
+def test_a_full_disk_fails_a_headless_run_but_keeps_its_checkpoint(small, full_disk):
+    folder = train(small, 20).folder
+    full_disk(True)
+    failed = resume(folder)
+    assert failed.state == "failed" and "No space left" in failed.message
+    assert checkpoint.read(folder).header.position.step == 20
+    full_disk(False)
+    resume(folder)
+    assert outcome(folder) == outcome(train(small).folder)
+
+
+def test_in_the_app_a_run_outlasts_a_full_disk_and_loses_nothing(small, full_disk):
+    run, events = new_loop(small), []
+    run.recorder.outlasts_disk, run.recorder.listen = True, events.append
+    launch.begin(run)
+    full_disk(True)
+    run.train(after(40))
+    assert run.history.evaluation(2).logits.shape == (300, 10)
+    full_disk(False)
+    run.train(after(40))
+    launch.close(run)
+    first, second = (event.text for event in events if isinstance(event, Notice))
+    assert "No space left" in first and "works again" in second
+    assert outcome(run.history.folder) == outcome(train(small).folder)
+
+
+def test_two_processes_never_write_one_run(small):
+    running = new_loop(small)
+    folder = running.history.folder
+    for change in (resume, store.delete, lambda folder: store.rename(folder, "other")):
+        with pytest.raises(InputError, match="in use by another process"):
+            change(folder)
+
+
+def test_a_reused_name_never_overwrites(small):
+    runs = [train(small.changed({"name": "mine", "seed": seed}), 1) for seed in (1, 2)]
+    assert [run.name for run in runs] == ["mine", "mine-2"]
+    assert store.find("mine").info().settings.seed == 1
+    with pytest.raises(InputError, match="already called"):
+        store.rename(runs[1].folder, "mine")
+
+
+@pytest.mark.parametrize("name", ["../../up", ".hidden", "..", "a/b%2F", "[/] =1+1 数字"])
+def test_any_name_stays_one_folder_among_the_runs(small, home, name):
+    folder = train(small.changed({"name": name}), 1).folder
+    assert folder.path.parent == home / "runs"
+    assert store.find(name) == folder and [run.folder.name for run in store.summaries()] == [name]
+
+
+def test_resuming_on_changed_data_is_refused(small, tmp_path):
+    data = shutil.copy(small.dataset, tmp_path / "data.npz")
+    folder = train(small.changed({"dataset": str(data)}), 5).folder
+    arrays = dict(np.load(data))
+    arrays["x_train"][500, 14, 14] ^= 1
+    np.savez(data, **arrays)
+    log = folder.log_file.read_bytes()
+    with pytest.raises(InputError, match="has changed"):
+        resume(folder)
+    assert folder.log_file.read_bytes() == log and not folder.in_use()
+
+
+@pytest.mark.parametrize("file", ["run.json", "events.jsonl", "checkpoint.safetensors"])
+def test_a_damaged_run_is_named_and_hides_no_other(small, file):
+    damaged, sound = train(small, 20).folder, train(small, 20).folder
+    os.truncate(damaged.path / file, 100)
+    states = {run.folder: (run.state, file in run.problem) for run in store.summaries()}
+    assert states == {damaged: ("damaged", True), sound: ("stopped", False)}
+    with pytest.raises(InputError, match=f"{damaged.name} is damaged: {file}"):
+        resume(damaged)
+
+
+def test_a_flipped_bit_in_the_weights_is_noticed(small):
+    folder = train(small, 20).folder
+    content = bytearray(folder.checkpoint_file.read_bytes())
+    content[-5] ^= 1
+    folder.checkpoint_file.write_bytes(content)
+    with pytest.raises(InputError, match="checksum"):
+        resume(folder)
+
+
+def test_a_newer_format_is_refused(stored_run):
+    stored_run.info_file.write_text(json.dumps({"format": 99}))
+    with pytest.raises(InputError, match=r"format 99.*upgrade"):
+        open_history(stored_run)
+    assert store.summaries()[0].state == "newer"
+
+
+def test_a_run_stored_in_format_1_opens_whole_and_resumes(stored_run):
+    run = open_history(stored_run)
+    assert (run.state, run.step, run.settings.lr, run.info.settings.lr) == (
+        "stopped",
+        80,
+        0.02,
+        0.05,
+    )
+    assert [(change.step, change.values) for change in run.changes] == [(45, {"lr": 0.02})]
+    assert len(run.epochs) == 2
+    for row in run.epochs:
+        assert run.evaluation(row.epoch).losses.mean() == pytest.approx(row.test_loss)
+    resumed = resume(stored_run)
+    assert resumed.epochs[:2] == run.epochs
+    assert resumed.state == "finished" and resumed.epochs[-1].test_accuracy > 0.85

@@ -1,0 +1,109 @@
+"""Shorthand that several test modules share."""
+
+import json
+import struct
+from itertools import count
+
+import numpy as np
+import psutil
+
+from mnist_tui.cli import main
+from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.runs import checkpoint
+from mnist_tui.storage import runs_folder
+
+OWN_MODEL = """\
+import pathlib
+from torch import nn
+
+pathlib.Path(__file__).with_suffix(".ran").touch()
+print("hello from the model")
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(1, 4, 5, 2)
+        self.dense = nn.Linear(4 * 12 * 12, 10)
+        self.unused = nn.Linear(2, 2)
+
+    def forward(self, x):
+        x = self.conv(x).relu()
+        return self.dense(x.view(len(x), -1))
+"""
+
+
+def new_loop(settings):
+    from mnist_tui.training import launch
+
+    return launch.start(settings, load_dataset(settings.dataset), runs_folder())
+
+
+def after(steps):
+    """A `should_stop` that lets this many batches through."""
+    calls = count()
+    return lambda: next(calls) >= steps
+
+
+def train(settings, steps=10**9):
+    from mnist_tui.training import launch
+
+    return launch.run_to_end(new_loop(settings), after(steps))
+
+
+def resume(folder, steps=10**9, epochs=None):
+    from mnist_tui.training import launch
+
+    loop = launch.resume(folder, folder.info().settings.model, epochs)
+    return launch.run_to_end(loop, after(steps), epochs)
+
+
+def outcome(folder):
+    """All that must be identical in two runs of one recipe: everything but the timings."""
+    records = [json.loads(line) for line in folder.log_file.read_text().splitlines()]
+    rows = [
+        {name: value for name, value in record.items() if "seconds" not in name}
+        for record in records
+        if record["event"] == "epoch"
+    ]
+    return {
+        "rows": rows,
+        "losses": [loss for record in records for loss in record.get("losses", [])],
+        "logits": [folder.logits(row["epoch"]).tobytes() for row in rows],
+        "tensors": {name: each.tobytes() for name, each in checkpoint.read(folder).tensors.items()},
+    }
+
+
+def run_command(capsys, *words):
+    """The exit status, stdout and stderr of a command run in this process."""
+    capsys.readouterr()
+    status = main([str(word) for word in words])
+    return status, *capsys.readouterr()
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def flags(settings):
+    return [f"--{name.replace('_', '-')}={settings.text(name)}" for name in settings.in_use()]
+
+
+def idx_bytes(array):
+    header = bytes([0, 0, 8, array.ndim]) + struct.pack(f">{array.ndim}I", *array.shape)
+    return header + np.ascontiguousarray(array, np.uint8).tobytes()
+
+
+def survivors(processes, seconds=15):
+    """Those still running after a wait. In a container, nobody may collect the dead."""
+
+    def is_alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    for _ in range(seconds * 10):
+        if not (processes := list(filter(is_alive, processes))):
+            break
+        psutil.wait_procs(processes, 0.1)
+    return processes

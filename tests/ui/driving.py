@@ -1,0 +1,51 @@
+"""Driving the app in this process."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from mnist_tui.runs.history import open_history
+from mnist_tui.ui.app import MnistApp
+from mnist_tui.ui.state.bench import Bench
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.bench = pilot, pilot.app, pilot.app.bench
+
+    def text(self):
+        strips = self.app.screen._compositor.render_strips()
+        return "\n".join(strip.text.rstrip() for strip in strips)
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+        await self.pilot.pause()
+
+    async def until(self, wanted, seconds=60):
+        """Wait for some text on screen, or for a function to return true."""
+        end = time.monotonic() + seconds
+        while not (wanted() if callable(wanted) else wanted in self.text()):
+            assert time.monotonic() < end, f"never saw {wanted!r} in:\n{self.text()}"
+            await asyncio.sleep(0.03)
+
+    async def fill(self, name, text):
+        """Type into one of the form's fields."""
+        await self.press("e")
+        for _ in range(40):
+            if self.app.focused.name == name:
+                break
+            await self.pilot.press("down")
+        await self.press("end", "ctrl+u", *text, "escape")
+
+
+@asynccontextmanager
+async def running(settings=None, folder=None, size=(120, 36)):
+    run = open_history(folder) if folder else None
+    bench = Bench(settings or run.settings, run)
+    bench.source.wait(30)
+    try:
+        async with MnistApp(bench).run_test(size=size, notifications=True) as pilot:
+            await pilot.pause()
+            yield Driver(pilot)
+    finally:
+        bench.close()

@@ -1,0 +1,204 @@
+"""The real app with the real worker, driven by keys."""
+
+import os
+import random
+
+import psutil
+import pytest
+from PIL import Image
+
+from mnist_tui.runs import store
+from tests.support import OWN_MODEL, outcome, train
+from tests.ui.driving import running
+
+
+@pytest.fixture
+def slow(small):
+    """A thousand steps an epoch, for long enough to be paused."""
+    return small.changed({"batch_size": 1, "lr": 0.001, "epochs": 1000})
+
+
+async def pause(ui):
+    await ui.press("space")
+    await ui.until("PAUSED")
+    run = ui.bench.run
+    await ui.until(lambda: run.preview or run.step % run.info.steps_per_epoch == 0)
+
+
+async def test_start_pause_step_edit_and_continue(slow):
+    async with running(slow, size=(80, 24)) as ui:
+        assert "READY" in ui.text() and "true 7" in ui.text()
+        await ui.press("space")
+        await ui.until("epoch 2/")
+        await ui.press("m", "n")
+        run, sample = ui.bench.run, ui.bench.browser.sample
+        epochs = len(run.epochs)
+        await ui.until(lambda: len(run.epochs) > epochs)
+        assert ui.bench.browser.sample == sample and "img/s" in ui.text()
+
+        await pause(ui)
+        step = run.step
+        await ui.press("full_stop")
+        await ui.until(f"step {step + 1:,}")
+        await ui.fill("lr", "0.0005")
+        await ui.fill("epochs", str(run.epoch + 1))
+        await ui.fill("seed", "4")
+        assert "when you continue" in ui.text() and "next run (r)" in ui.text()
+        await ui.press("space")
+        await ui.until("FINISHED")
+        assert [(c.step, c.values["lr"]) for c in run.changes] == [(step + 1, 0.0005)]
+        assert run.settings.seed == 0 and "┊ lr 0.0005" in ui.text()
+
+        await ui.press("r")
+        await ui.until("◆ tutorial-1")
+        assert ui.bench.run.settings.seed == 4
+
+
+async def test_a_run_in_the_app_is_the_headless_run_even_through_a_killed_worker(slow):
+    settings = slow.changed({"epochs": 12, "dropout": 0.1})
+    async with running(settings) as ui:
+        await ui.press("space", "space")
+        await ui.until("PAUSED")
+        await ui.press("space")
+        await ui.until(lambda: ui.bench.run.epochs)
+        ui.bench.trainer.link.process.kill()
+        await ui.until("FAILED")
+        assert "killed by signal 9" in ui.text()
+        await ui.press("u")
+        await ui.until("FINISHED")
+        assert [row.epoch for row in ui.bench.run.epochs] == list(range(1, 13))
+    assert outcome(ui.bench.run.folder) == outcome(train(settings).folder)
+
+
+async def test_diverging_leaves_the_chart_and_the_last_good_evaluation(slow):
+    async with running(slow.changed({"hidden": "32,32,32"})) as ui:
+        await ui.press("space")
+        await ui.until("epoch 2/")
+        await pause(ui)
+        await ui.fill("lr", "1000000")
+        await ui.press("space")
+        await ui.until("DIVERGED")
+        await ui.press("l")
+        assert all(text in ui.text() for text in ("lower rate", "predicted", "●"))
+
+
+async def test_the_unfinished_run_is_offered_and_its_code_runs_only_on_a_yes(small, tmp_path):
+    (tmp_path / "net.py").write_text(OWN_MODEL)
+    train(small.changed({"model": f"{tmp_path}/net.py:Net"}), 20)
+    (tmp_path / "net.ran").unlink()
+    async with running(small) as ui:
+        await ui.until("tutorial-1 is unfinished")
+        await ui.press("u")
+        assert "Run this code?" in ui.text()
+        await ui.press("n")
+        assert not ui.bench.is_starting and not (tmp_path / "net.ran").exists()
+        await ui.press("u", "y")
+        await ui.until("FINISHED")
+        await ui.press("y")
+        await ui.until("Conv2d")
+
+
+async def test_a_home_that_cannot_be_written_does_not_stop_the_app(
+    small, home, tmp_path, monkeypatch
+):
+    home.touch()  # a file where the folder should be, which stops even root
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    async with running(small) as ui:
+        await ui.press("space")
+        await ui.until("FINISHED")
+        assert "Can't save" in ui.text()
+
+
+async def test_the_views_that_need_the_model(small, tmp_path, mnist):
+    run = train(small.changed({"model": "linear", "lr": 0.01, "epochs": 5}))
+    Image.fromarray(255 - mnist.test_images[1]).resize((200, 200)).save(tmp_path / "two.png")
+    async with running(folder=run.folder, size=(80, 24)) as ui:
+        score = f"{run.evaluation(5).confidence[0]:.1%}"
+        await ui.press("v")
+        await ui.until("against")
+        await ui.press("left_square_bracket")
+        await ui.until("latest weights")
+        await ui.press("b", "y")
+        await ui.until("class templates 1–10")
+
+        await ui.press("d", "enter", *["down"] * 8)
+        await ui.until("predicted 1")
+        await ui.press("i")
+        await ui.until(f"{score} ◀")
+        await ui.press("u")
+        await ui.until("predicted 1")
+        await ui.press("e", "enter", *["up"] * 8)
+        await ui.until("Blank")
+        await ui.press("e")
+        await ui.pilot.mouse_down(offset=(16, 7))
+        await ui.pilot.hover(offset=(16, 15))
+        await ui.pilot.mouse_up(offset=(16, 15))
+        await ui.until("predicted 1")
+
+        await ui.press("o")
+        await ui.until("type a path")
+        ui.app.focused.value = str(tmp_path / "two.png")
+        await ui.press("enter")
+        await ui.until("predicted 2")
+
+
+KEYS = [
+    *"npmlezrukftasj0vbcgdxyhoiw1",
+    *("space", "full_stop", "question_mark", "left_square_bracket", "right_square_bracket", "f5"),
+    *("tab", "shift+tab", "up", "down", "left", "right", "pageup", "pagedown", "home", "end"),
+    *("backspace", "ctrl+p", *["enter"] * 4, *["escape"] * 5),
+]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_SEEDS", 1))))
+async def test_random_keys_clicks_and_resizes_never_crash(
+    small, tmp_path, monkeypatch, cached_mnist, seed
+):
+    monkeypatch.chdir(tmp_path)
+    choose, screens = random.Random(seed), set()
+    train(small), train(small.changed({"loss": "sigmoid"}), 20)
+    async with running(small.changed({"batch_size": 2, "lr": 0.01})) as ui:
+        monkeypatch.setattr(ui.app, "action_quit", lambda: None)
+        for _ in range(500):
+            luck = choose.random()
+            if luck < 0.04:
+                await ui.pilot.resize_terminal(
+                    *choose.choice([(80, 24), (120, 36), (180, 56), (81, 50), (130, 24)])
+                )
+            elif luck < 0.05:
+                await ui.pilot.resize_terminal(choose.randint(1, 79), choose.randint(1, 40))
+                await ui.pilot.resize_terminal(80, 24)
+            elif luck < 0.1:
+                await ui.pilot.click(offset=tuple(choose.randrange(side) for side in ui.app.size))
+            else:
+                await ui.pilot.press(choose.choice(KEYS))
+            screens.add(ui.app.screen.name)
+            assert ui.text().strip()
+        assert len(screens) >= 7
+        assert "crashed" not in ui.bench.trainer.problem
+    assert all(run.state != "damaged" for run in store.summaries())
+
+
+async def test_two_hundred_restarts_leak_no_process_descriptor_or_memory(slow):
+    async with running(slow) as ui:
+
+        async def restart(rounds):
+            for _ in range(rounds):
+                before = ui.bench.run
+                await ui.app.run_action("new_run")
+                await ui.until(lambda before=before: ui.bench.run is not before)
+                await ui.app.run_action("train")
+                await ui.until(lambda: ui.bench.run.state == "paused")
+            await ui.until(lambda: ui.bench.run.preview)
+            family = [psutil.Process(), psutil.Process(ui.bench.trainer.link.process.pid)]
+            children = [child.pid for child in family[0].children(recursive=True)]
+            return (
+                children,
+                sum(p.num_fds() for p in family),
+                sum(p.memory_info().rss for p in family),
+            )
+
+        children, descriptors, memory = await restart(20)
+        after = await restart(200)
+    assert after[0] == children and after[1] <= descriptors + 8
+    assert after[2] - memory < 30e6
