@@ -128,9 +128,37 @@ def palette(digit, random):
     return _file(picture.quantize(8), ".png")
 
 
+def cropped_tight(digit, random):
+    ink = _ink(digit, 200)
+    if ink.any():
+        ink = ink[ndimage.find_objects((ink > 0).astype(int))[0]]
+    return _file(_picture(ink, (250,) * 3, (20,) * 3, random), ".png")
+
+
+def page_on_a_desk(digit, random):
+    page = _picture(_on_page(digit, random, (360, 300), 0.5), (225,) * 3, (40, 40, 90), random, 3)
+    desk = _picture(np.zeros((400, 480)), (90, 62, 40), (0,) * 3, random, 5)
+    tilt = random.uniform(-4, 4)
+    desk.paste(page.rotate(tilt), (60, 50), Image.new("L", page.size, 255).rotate(tilt))
+    return _file(desk, ".jpg")
+
+
+def ruled_paper(digit, random):
+    ink = _on_page(digit, random)
+    light = np.where((np.arange(len(ink)) + random.integers(60)) % 60 < 2, 0.75, 1)[:, None]
+    return _file(_picture(ink, (240,) * 3, (30,) * 3, random, 3, light), ".jpg")
+
+
+def tiny_scan(digit, random):
+    return _file(
+        _picture(_on_page(digit, random, (32, 32), 1), (235,) * 3, (30,) * 3, random, 2), ".png"
+    )
+
+
 WAYS = [
     *(white_paper, grey_paper, chalk, uneven_light, thin_pen_photo, off_centre),
     *(coloured_ink, transparent, exif_turned, sixteen_bit, palette),
+    *(cropped_tight, page_on_a_desk, ruled_paper, tiny_scan),
 ]
 
 

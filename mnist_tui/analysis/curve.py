@@ -1,5 +1,6 @@
 """A loss curve of any length, summarised in fixed space so that drawing it takes fixed time."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -56,7 +57,8 @@ class Curve:
     def outline(self, steps_per_point: float) -> Outline:
         """One point for about every `steps_per_point` steps. The curve must not be empty."""
         used = -(-self.length // self._width)
-        starts = np.unique(np.arange(0, used, max(1, steps_per_point / self._width)).astype(int))
+        points = min(used, math.ceil(self.length / steps_per_point))
+        starts = np.arange(points) * used // points
         edges = np.append(starts * self._width, self.length)
         counts = np.diff(edges)
         return Outline(

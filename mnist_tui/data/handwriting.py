@@ -35,7 +35,7 @@ def prepare(picture: Pixels, framing: Framing) -> Pixels | None:
             for candidate in (small, 255 - small):
                 if candidate.max() > 200 and framed_like_mnist(candidate[None])[0]:
                     return np.asarray(candidate, np.uint8)
-    ink = _find_ink(_shrunk(picture))
+    ink = _find_ink(_page(_shrunk(picture)))
     if ink is None:
         return None
     return _centred(_fitted(_thickened(ink), DIGIT_BOX))
@@ -49,6 +49,30 @@ def _shrunk(picture: Pixels) -> Floats:
 
 def _resized(values: Floats, width: int, height: int, how: Image.Resampling) -> Floats:
     return np.asarray(Image.fromarray(values.astype(np.float32)).resize((width, height), how))
+
+
+def _page(colours: Floats) -> Floats:
+    """The inside of a bright sheet that lies on something darker, or else the whole picture."""
+    step = max(1, min(colours.shape[:2]) // 48)
+    grey = colours[::step, ::step].mean(2)
+    parts, count = ndimage.label(grey > np.percentile(grey, (5, 95)).mean())
+    if not count:
+        return colours
+    largest = np.bincount(parts.ravel())[1:].argmax()
+    rows, columns = box = ndimage.find_objects(parts)[largest]
+    sheet = parts[box] == largest + 1
+    sides_touched = sum(
+        (each.start == 0) + (each.stop == end) for each, end in zip(box, grey.shape, strict=True)
+    )
+    is_sheet = sheet.mean() > 0.75 and ndimage.binary_fill_holes(sheet).mean() > 0.85
+    if not is_sheet or sides_touched > 1 or min(sheet.shape) < max(20, min(grey.shape) / 3):
+        return colours
+    margin = max(sheet.shape) // 14 + 1  # a tilted sheet leaves some desk in its corners
+    inside = colours[
+        (rows.start + margin) * step : (rows.stop - margin) * step,
+        (columns.start + margin) * step : (columns.stop - margin) * step,
+    ]
+    return inside if inside.size else colours
 
 
 def _find_ink(colours: Floats) -> Floats | None:
@@ -72,7 +96,8 @@ def _find_ink(colours: Floats) -> Floats | None:
     paper = ndimage.grey_opening(np.pad(signal, reach // 2, "edge"), (reach, reach))
     ink = signal - paper[reach // 2 : -(reach // 2), reach // 2 : -(reach // 2)]
     ink -= np.median(ink[::3, ::3])
-    if ink.max() < max(FAINTEST_INK, 7 * noise):
+    sharpness = signal - ndimage.uniform_filter(signal, max(3, size // 12))  # shadows have none
+    if min(ink.max(), sharpness.max()) < max(FAINTEST_INK, 7 * noise):
         return None
     if not is_light:
         ink /= np.maximum(
@@ -94,10 +119,12 @@ def _strokes(marks: Mask) -> Mask | None:
     starts, stops = boxes[:, :2], boxes[:, 2:]
     sides_touched = (starts == 0).sum(1) + (stops == marks.shape).sum(1)
     if (areas[sides_touched == 0] > 0.1 * areas.max()).any():
-        areas[sides_touched >= 2] = 0  # the edge of the page, or a ruled line
+        areas[sides_touched >= 2] = 0  # the edge of the page
+    heights, widths = (stops - starts).T
+    areas[(widths == marks.shape[1]) & (heights < widths / 20)] = 0  # a ruled line
     main = areas.argmax()
     extent = (stops[main] - starts[main]).max()
-    if extent < max(4, 0.02 * max(marks.shape)):
+    if not areas[main] or extent < max(4, 0.02 * max(marks.shape)):
         return None  # only dust
     gaps = np.maximum(starts - stops[main], starts[main] - stops).max(1)
     is_part = (areas >= 0.05 * areas[main]) & (gaps <= 0.5 * extent)
@@ -152,6 +179,10 @@ def _prepare_item(picture: Pixels, frame: Pixels) -> Pixels | None:
     item = np.abs(colours - np.median(border, axis=0)).mean(2)
     if item.max() < FAINTEST_INK:
         return None
-    is_item = item > 0.08 * item.max()
+    is_item = item > max(
+        0.04 * item.max(), 2 * np.median(np.abs(border - np.median(border, axis=0)))
+    )
+    if not is_item.any():
+        return None
     fitted = _fitted(_cropped(item * is_item / item.max(), is_item), SIDE)
     return _placed(fitted, (fitted.shape[0] / 2, fitted.shape[1] / 2))

@@ -14,6 +14,7 @@ from textual.actions import ActionParseResult
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
+from textual.geometry import Size
 from textual.screen import Screen
 
 from mnist_tui.analysis.selection import Selection
@@ -62,6 +63,7 @@ class MnistApp(App[None]):
         self.canvases: set[Synced] = set()
         self.main = MainScreen()
         self._starts_at_once = start
+        self._has_objected = False  # the message goes with the next key
         self._colours = 2 if self.no_color else colours_of(self.console)
         self._palettes: dict[str, Palette] = {}
         self.animation_level = "none"
@@ -95,7 +97,9 @@ class MnistApp(App[None]):
                     number, partial(self.exit, return_code=130)
                 )
         self.theme_changed_signal.subscribe(self, lambda theme: self._theme_changed())
-        self.screen_change_signal.subscribe(self, lambda screen: self.call_later(self.sync))
+        self.screen_change_signal.subscribe(
+            self, lambda screen: self.call_later(self._screen_changed)
+        )
         self.set_interval(POLL_SECONDS, self._poll)
         self.call_after_refresh(self._after_first_frame)
 
@@ -124,7 +128,14 @@ class MnistApp(App[None]):
                 canvas.sync()
 
     def on_resize(self, event: events.Resize) -> None:
-        is_small = event.size.width < too_small.WIDTH or event.size.height < too_small.HEIGHT
+        self._mind_size(event.size)
+
+    def _screen_changed(self) -> None:
+        self._mind_size(self.size)
+        self.sync()
+
+    def _mind_size(self, size: Size) -> None:
+        is_small = not too_small.fits(size)
         is_shown = isinstance(self.screen, too_small.TooSmall)
         if is_small and not is_shown:
             self.push_screen(too_small.TooSmall())
@@ -139,6 +150,9 @@ class MnistApp(App[None]):
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
+        if self._has_objected:
+            self._has_objected = False
+            self.clear_notifications()
         try:
             return await super().run_action(action, default_namespace, namespaces)
         except (InputError, ConsentNeededError) as error:
@@ -164,7 +178,7 @@ class MnistApp(App[None]):
             question = f"This model is Python code, and can do whatever you can: {error.model}"
             self.ask(Confirm("Run this code?", question), agree)
         else:
-            self.clear_notifications()
+            self._has_objected = True
             self.notify(plain(str(error)), severity="warning", markup=False, timeout=4)
 
     def ask(self, dialog: Dialog[T], then: Callable[[T], object]) -> None:

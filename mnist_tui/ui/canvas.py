@@ -10,6 +10,7 @@ from textual.widget import Widget
 from mnist_tui.drawing.lines import Lines, notice
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.errors import InputError
+from mnist_tui.ui import too_small
 from mnist_tui.ui.state.bench import Bench
 from mnist_tui.wording import plain
 
@@ -74,7 +75,10 @@ class Canvas(Widget):
 
     def sync(self) -> None:
         try:
-            state, titles = (self.state(), self.size, self.palette, self.has_focus), self.titles()
+            state, titles = (
+                (self.state(), self.size, self.screen.outer_size, self.palette, self.has_focus),
+                self.titles(),
+            )
         except InputError:  # a damaged file, which `lines` will report
             state, titles = None, self._titles
         if titles != self._titles:
@@ -88,7 +92,8 @@ class Canvas(Widget):
     def lines(self) -> Lines:
         if self._lines is None:
             try:
-                self._lines = self.draw(*self.size) if self.size.area else []
+                has_room = self.size.area and too_small.fits(self.screen.outer_size)
+                self._lines = self.draw(*self.size) if has_room else []
             except InputError as error:
                 self._lines = notice(str(error), *self.size, self.palette.bad)
         return self._lines

@@ -1,9 +1,14 @@
 """What is shown while the terminal is too small for the app."""
 
 from textual.binding import Binding
+from textual.geometry import Size
 from textual.screen import ModalScreen
 
 WIDTH, HEIGHT = 80, 24
+
+
+def fits(size: Size) -> bool:
+    return size.width >= WIDTH and size.height >= HEIGHT
 
 
 class TooSmall(ModalScreen[None]):

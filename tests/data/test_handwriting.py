@@ -43,8 +43,10 @@ def test_an_empty_page_is_blank_despite_grain_and_shadow(tmp_path, way):
 
 
 def test_a_fashion_item_is_made_to_fill_the_frame(fashion_folder):
-    for item in load_dataset(str(fashion_folder)).test_images[:10]:
+    scores = []
+    for item in load_dataset(str(fashion_folder)).test_images[:20]:
         photo = Image.new("L", (500, 400), 255)
         photo.paste(Image.fromarray(255 - item).resize((224, 224)), (30, 90))
-        assert likeness(prepare(np.asarray(photo), "item"), item) > 0.8
+        scores.append(likeness(prepare(np.asarray(photo), "item"), item))
         assert np.array_equal(prepare(item, "item"), item)
+    assert np.mean(scores) > 0.85

@@ -100,7 +100,8 @@ def find_layout(path: Path) -> Layout:
 def _is_title(row: list[str], fullest: int) -> bool:
     """A blank line or a few words. A short row of numbers is a ragged row, not a title."""
     cells = [cell for cell in row if cell]
-    return len(cells) <= 1 or (2 * len(cells) < fullest and not all(map(is_number, cells[1:])))
+    numbers = sum(map(is_number, cells))
+    return len(cells) <= 1 or (2 * len(cells) < fullest and numbers < min(4, len(cells)))
 
 
 def _is_header(row: list[str]) -> bool:

@@ -66,7 +66,6 @@ def advice(bench: Bench, field: str | None = None) -> tuple[str, Tone]:
         (bench.run_data.problem if run and bench.run_data else "", "warning"),
         (_edits(bench), "warning"),
         (run.hint() if run else "", "warning"),
-        (" ".join([f"{data.describe()}.", *data.about.notes]) if data else "", "accent"),
         (
             f"{offer.folder.name} is unfinished: u resumes it, space starts a new run."
             if offer
@@ -79,6 +78,7 @@ def advice(bench: Bench, field: str | None = None) -> tuple[str, Tone]:
             else "",
             "muted",
         ),
+        (" ".join([f"{data.describe()}.", *data.about.notes]) if data else "", "accent"),
         ("" if run else PRESETS[bench.draft.settings.preset].about, "muted"),
     ]
     return next((each for each in candidates if each[0]), ("", "muted"))
