@@ -2,6 +2,7 @@
 
 import os
 
-# OpenMP reads this when torch loads. By default its threads spin for milliseconds while they
-# wait, which is ruinous when another program holds one of the cores.
+# OpenMP reads this when torch loads. Its threads spin while they wait for each other, by default
+# for so long that two CNNs sharing two cores can each run thirty times slower. Spinning less than
+# this slows a run that has the machine to itself.
 os.environ.setdefault("GOMP_SPINCOUNT", "5000")

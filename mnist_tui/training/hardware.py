@@ -1,5 +1,7 @@
 """Choosing device, precision and threads, from the machine and the model but never its load."""
 
+import ctypes
+import platform
 from collections.abc import Callable
 
 import torch
@@ -13,6 +15,7 @@ MAX_AUTO_THREADS = 8
 # Multiplications in one batch's forward pass, below which the overhead outweighs the gain.
 WORTH_BFLOAT16 = 8_000_000
 WORTH_THREADS = 100_000_000
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 DEVICES: dict[str, Callable[[], bool]] = {
     "cuda": torch.cuda.is_available,
@@ -53,6 +56,16 @@ def choose(settings: Settings, classes: int, batch: int) -> Hardware:
     is_heavy = work >= WORTH_THREADS or (convolves and batch >= 16)
     threads = settings.threads or (min(CORES, MAX_AUTO_THREADS) if is_heavy else 1)
     return Hardware(device, precision, threads)
+
+
+def tune_process(threads: int) -> None:
+    torch.set_num_threads(threads)
+    if platform.libc_ver()[0] == "glibc":
+        # By default each step hands its activations' memory back to the system, and the next
+        # faults it in again page by page. That costs a large CNN a fifth of its time.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 512 << 20)
 
 
 def generator(device: torch.device) -> torch.Generator:

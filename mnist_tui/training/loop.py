@@ -23,7 +23,7 @@ from mnist_tui.training.batches import Batches
 from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.learner import Learner
 
-REPORT_SECONDS = 0.2
+REPORT_SECONDS = 0.3
 SAVE_SECONDS = 30.0
 
 
@@ -38,7 +38,7 @@ class Loop:
         self.recorder, self.history = recorder, recorder.history
         self.between: Callable[[], None] = lambda: None  # called between batches
         info = self.history.info
-        torch.set_num_threads(info.hardware.threads)
+        hardware.tune_process(info.hardware.threads)
         self.learner = Learner(model, info.settings, info.hardware)
         if saved:
             self.learner.restore(saved)

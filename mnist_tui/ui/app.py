@@ -27,6 +27,7 @@ from mnist_tui.ui.canvas import Canvas
 from mnist_tui.ui.dialogs import Confirm, Dialog, Prompt
 from mnist_tui.ui.keys import GROUPS
 from mnist_tui.ui.main_screen import MainScreen
+from mnist_tui.ui.state.background import Background
 from mnist_tui.ui.state.bench import Bench, ConsentNeededError
 from mnist_tui.ui.views import VIEWS
 from mnist_tui.ui.views.help import Help
@@ -105,6 +106,7 @@ class MnistApp(App[None]):
 
     def _after_first_frame(self) -> None:
         self.bench.warm_up()
+        Background(lambda report: import_module("plotext"))  # now, rather than while training
         if self._starts_at_once:
             self.attempt(self.bench.start)
 

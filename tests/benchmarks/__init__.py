@@ -1,0 +1,1 @@
+"""Run by hand, on an idle machine: `python -m tests.benchmarks.NAME [PART...]`."""

@@ -1,0 +1,76 @@
+"""What the benchmarks share: a scratch home, timed commands, and reporting."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+
+from tests.terminal import COMMAND
+
+
+@dataclass
+class Timed:
+    wall: float
+    lines: list[dict]  # of JSON, each with the time that it came "at"
+    peak_megabytes: float
+
+    @property
+    def epochs(self):
+        return [line for line in self.lines if "seconds" in line]
+
+    @property
+    def seconds(self):
+        return sum(row["seconds"] for row in self.epochs)
+
+    @property
+    def accuracy(self):
+        return self.epochs[-1]["test_accuracy"]
+
+
+def timed(*command, **environment):
+    began = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=os.environ | environment,
+        )
+        lines = [
+            json.loads(line) | {"at": time.perf_counter()}
+            for line in process.stdout
+            if line[:1] == b"{"
+        ]
+        _, status, usage = os.wait4(process.pid, 0)
+        errors.seek(0)
+        assert status == 0, errors.read()
+    return Timed(time.perf_counter() - began, lines, usage.ru_maxrss / 1024)
+
+
+def ours(*words, **environment):
+    return timed(*COMMAND, *words, **environment)
+
+
+def train(*words, **environment):
+    return ours("train", "--json", *words, **environment)
+
+
+def report(name, values, unit=""):
+    """The median, and the range if there are several values."""
+    values = list(values) if hasattr(values, "__iter__") else [values]
+    spread = f" ({min(values):.3g} to {max(values):.3g}, n={len(values)})" if values[1:] else ""
+    print(f"{name}: {statistics.median(values):.4g}{unit}{spread}", flush=True)
+
+
+def main(*parts):
+    """Run the parts named on the command line, or all of them, each in a home of its own."""
+    named = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or named:
+        with tempfile.TemporaryDirectory() as home:
+            os.environ["MNIST_TUI_HOME"] = home
+            print(f"== {name}", flush=True)
+            named[name]()

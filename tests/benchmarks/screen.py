@@ -1,0 +1,157 @@
+"""How quickly the app answers on a real 120×36 terminal, and how it bears large runs."""
+
+import shutil
+import time
+
+import numpy as np
+
+from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.runs import store
+from mnist_tui.storage import cache_folder, home
+from tests.benchmarks.harness import main, ours, report, train
+from tests.terminal import Terminal
+
+
+def answer(terminal, key, wanted):
+    """Milliseconds from a key until `wanted` has been written to the terminal."""
+    terminal.idle(0.25)
+    start, began = len(terminal.output), time.perf_counter()
+    terminal.send(key)
+    return 1000 * (terminal.wait_for_bytes(wanted, start) - began)
+
+
+def settles(terminal, key):
+    """Milliseconds from a key until an otherwise idle screen has finished changing."""
+    terminal.idle(0.1)
+    began = last = time.perf_counter()
+    terminal.send(key)
+    while terminal.read(0.5):
+        last = time.perf_counter()
+    assert last > began, f"{key} changed nothing"
+    return 1000 * (last - began)
+
+
+def first_frame(*words, wanted="true 7"):
+    with Terminal(*words) as terminal:
+        return terminal.wait_for_bytes(wanted) - terminal.launched_at
+
+
+def launch():
+    cold = []
+    for _ in range(5):
+        shutil.rmtree(cache_folder(), ignore_errors=True)
+        cold.append(first_frame())
+    report("first frame with its image, first launch ever", cold, " s")
+    report("first frame with its image", [first_frame() for _ in range(9)], " s")
+    report("--help", [ours("--help").wall for _ in range(9)], " s")
+
+
+def cpu_share(terminal):
+    terminal.idle(4)
+    family = terminal.family()
+    before = sum(sum(each.cpu_times()[:2]) for each in family)
+    terminal.idle(10)
+    return 10 * (sum(sum(each.cpu_times()[:2]) for each in family) - before)
+
+
+def during_training():
+    for preset in ("tutorial", "fast"):
+        with Terminal(f"--preset={preset}", "--epochs=500") as terminal:
+            report("idle", cpu_share(terminal), "% of a core")
+            terminal.send("space")
+            terminal.wait_for_bytes("epoch 3/")
+            report(
+                f"{preset}: next sample",
+                [answer(terminal, "n", f"#{n} ") for n in range(1, 21)],
+                " ms",
+            )
+            pauses = []
+            for _ in range(15):
+                pauses.append(answer(terminal, "space", "PAUSED"))
+                answer(terminal, "space", "TRAINING")
+            report(f"{preset}: pause", pauses, " ms")
+            times = []
+            for _ in range(8):
+                times.append(answer(terminal, "v", "against"))
+                terminal.press("v")
+            report(f"{preset}: evidence", times, " ms")
+            terminal.press("d", pause=1)
+            times = []
+            for _ in range(10):
+                terminal.press("enter")
+                times.append(answer(terminal, "down", "predicted"))
+                terminal.press("c")
+            report(f"{preset}: a stroke's answer", times, " ms")
+            terminal.press("escape", "space")
+            report("paused", cpu_share(terminal), "% of a core")
+
+
+def memory():
+    with Terminal("--epochs=101", "--start") as terminal:
+        for epoch in (2, 10, 50, 100):
+            terminal.wait_for_bytes(f"epoch {epoch + 1}/", seconds=200)
+            app, worker = (each.memory_info().rss / 1e6 for each in terminal.family())
+            print(f"epoch {epoch}: app {app:.0f} MB, worker {worker:.0f} MB", flush=True)
+
+
+def tour(name):
+    """Every way of looking at the latest run, each used for the first time."""
+    report(f"{name}: open", first_frame("open", "latest", wanted="predicted"), " s")
+    with Terminal("open", "latest") as terminal:
+        terminal.idle(2.5)
+        times = {key: settles(terminal, key) for key in "lnm[bcgx"}
+        terminal.press("escape")
+        for key, typed in (
+            ("f", "forgotten"),
+            ("f", "never"),
+            ("s", "loss"),
+            ("s", "least"),
+            ("j", "77"),
+        ):
+            terminal.press(key, typed, pause=0.3)
+            times[typed] = settles(terminal, "enter")
+    print(
+        f"{name}, ms:", ", ".join(f"{key} {value:.0f}" for key, value in times.items()), flush=True
+    )
+
+
+def large_runs():
+    train("--model=linear", "--epochs=100", "--train-size=2000")
+    tour("100 epochs")
+    train("--model=linear", "--epochs=1000", "--train-size=1000", "--batch-size=1", "--lr=0.001")
+    tour("1,000 epochs and a million steps")
+    mnist, random = load_dataset("mnist"), np.random.default_rng(0)
+    np.savez(
+        home() / "d.npz",
+        x_train=mnist.train_images,
+        y_train=mnist.train_labels * 10 + random.integers(0, 10, 60_000),
+        x_test=mnist.test_images,
+        y_test=mnist.test_labels * 10 + random.integers(0, 10, 10_000),
+    )
+    train("--dataset", home() / "d.npz", "--model=linear", "--epochs=100", "--train-size=2000")
+    tour("100 classes and 100 epochs")
+
+
+def many_runs():
+    train("--model=linear", "--epochs=2")
+    first = store.find("latest").path
+    for copy in range(999):
+        shutil.copytree(first, first.with_name(f"copy-{copy}"))
+    for words in (
+        ["runs"],
+        ["compare", "copy-1", "latest"],
+        ["export", "latest", home() / "t.csv", "--force"],
+    ):
+        report(f"{words[0]}, with 1,000 runs", [ours(*words).wall for _ in range(5)], " s")
+    report("first frame", [first_frame() for _ in range(5)], " s")
+    with Terminal() as terminal:
+        terminal.idle(4)
+        times = []
+        for _ in range(5):
+            times.append(answer(terminal, "h", "1,000 runs"))
+            terminal.press("escape")
+        report("runs view", times, " ms")
+
+
+if __name__ == "__main__":
+    main(launch, during_training, memory, large_runs, many_runs)
