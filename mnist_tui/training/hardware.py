@@ -51,8 +51,8 @@ def choose(settings: Settings, classes: int, batch: int) -> Hardware:
     convolves = plan is not None and plan.layers[0][0] == "Conv2d"
     precision = settings.precision
     if precision == "auto":
-        pays = work >= WORTH_BFLOAT16 and batch >= 16 and has_native_bfloat16(device)
-        precision = "bfloat16" if pays else "float32"
+        pays = work >= WORTH_BFLOAT16 and batch >= (128 if convolves else 32)
+        precision = "bfloat16" if pays and has_native_bfloat16(device) else "float32"
     is_heavy = work >= WORTH_THREADS or (convolves and batch >= 16)
     threads = settings.threads or (min(CORES, MAX_AUTO_THREADS) if is_heavy else 1)
     return Hardware(device, precision, threads)

@@ -12,7 +12,12 @@ from tests.benchmarks.harness import main, ours, report, timed, train
 from tests.renderings import WAYS, render
 from tests.support import idx_bytes
 
-LOAD = "import sys; from mnist_tui.data.catalogue import *; load_dataset(sys.argv[1])"
+LOAD = """
+import json, re, sys
+from mnist_tui.data.catalogue import load_dataset
+load_dataset(sys.argv[1])
+print(json.dumps({"peak": int(re.search(r"VmHWM:(.*)kB", open("/proc/self/status").read())[1])}))
+"""
 
 
 def load(name, path, rounds=3):
@@ -20,7 +25,7 @@ def load(name, path, rounds=3):
     for _ in range(rounds):
         shutil.rmtree(cache_folder(), ignore_errors=True)
         runs.append(timed(sys.executable, "-c", LOAD, path))
-    report(name, [run.wall for run in runs], f" s, peak {runs[0].peak_megabytes:.0f} MB")
+    report(name, [run.wall for run in runs], f" s, peak {runs[0].lines[0]['peak'] / 1024:.0f} MB")
     report(f"{name}, again", timed(sys.executable, "-c", LOAD, path).wall, " s")
 
 

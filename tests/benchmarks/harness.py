@@ -16,7 +16,6 @@ from tests.terminal import COMMAND
 class Timed:
     wall: float
     lines: list[dict]  # of JSON, each with the time that it came "at"
-    peak_megabytes: float
 
     @property
     def epochs(self):
@@ -45,10 +44,10 @@ def timed(*command, **environment):
             for line in process.stdout
             if line[:1] == b"{"
         ]
-        _, status, usage = os.wait4(process.pid, 0)
+        status = process.wait()
         errors.seek(0)
         assert status == 0, errors.read()
-    return Timed(time.perf_counter() - began, lines, usage.ru_maxrss / 1024)
+    return Timed(time.perf_counter() - began, lines)
 
 
 def ours(*words, **environment):

@@ -118,7 +118,7 @@ def precision():
         "--preset=fast",
         "--preset=quick",
         "--preset=lenet",
-        "--batch-size=16",
+        "--batch-size=32",
         "--hidden=160",
     ]
     for isa in ("ALL", "AVX2"):
