@@ -62,7 +62,7 @@ PRESETS = {
     ),
     "quick": Preset(
         "Adam and a schedule: the tutorial's result in one epoch.",
-        _SPRINT | {"hidden": (256,), "lr": 0.01},
+        _SPRINT | {"hidden": (192,), "activation": "gelu", "lr": 0.01},
     ),
     "lenet": Preset(
         "LeNet-5: a ninth of the MLP's weights, yet fewer mistakes.",

@@ -29,12 +29,15 @@ class Curve:
 
     def __init__(self) -> None:
         self.length = 0
+        self.first = 0.0  # the untrained model's loss
         self._width = 1
         self._low = np.full(BUCKETS, np.inf)
         self._high = np.full(BUCKETS, -np.inf)
         self._total = np.zeros(BUCKETS)
 
     def extend(self, losses: Sequence[float]) -> None:
+        if losses and not self.length:
+            self.first = losses[0]
         start, self.length = self.length, self.length + len(losses)
         while self.length > self._width * BUCKETS:
             self._merge_pairs()

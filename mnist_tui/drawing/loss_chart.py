@@ -54,7 +54,10 @@ def loss_chart(
             at = run.preview.step / run.info.steps_per_epoch
             series.append(Series([at], [run.preview.test_loss], palette.warning, "○", False))
 
-    y = _loss_axis(series, is_log, max(4, (height - 2) // 2))
+    # One blow-up, perhaps in a pinned run, must not flatten all the rest: it runs off the top.
+    usual = max(runs[-1].curve.first, float(np.percentile(np.asarray(trend.y), 80)))
+    ceiling = usual * (1000 if is_log else 5)
+    y = _loss_axis(series, ceiling, is_log, max(4, (height - 2) // 2))
     if run and run.changes:
         for change in run.changes[-MOST_EDITS:]:
             at = change.step / run.info.steps_per_epoch
@@ -87,9 +90,9 @@ def _curves(
     )
 
 
-def _loss_axis(series: Sequence[Series], is_log: bool, most_ticks: int) -> Axis:
+def _loss_axis(series: Sequence[Series], ceiling: float, is_log: bool, most_ticks: int) -> Axis:
     losses = np.concatenate([np.asarray(each.y, float) for each in series])
-    high = max(float(losses.max()), 1e-12)
+    high = max(min(float(losses.max()), ceiling), 1e-12)
     if not is_log:
         return Axis(0, high, linear_ticks(high, most_ticks))
     lines = np.concatenate([np.asarray(each.y, float) for each in series if each.is_joined])

@@ -56,8 +56,14 @@ class History:
                 self._unsaved[event.epoch] = event.logits
 
     def _fold(self, lines: bytes) -> None:
-        for record in self.folder.records(lines):
-            self.apply(record)
+        records = self.folder.records(lines)
+        with self.folder.reading(self.folder.log_file):
+            for record in records:
+                self.apply(record)
+                if (isinstance(record, Steps) and record.step != self.step) or (
+                    isinstance(record, Epoch) and record.epoch != len(self.epochs)
+                ):
+                    raise ValueError("some lines are missing or doubled")
         self.log_length += len(lines)
         self._tail = (self._tail + lines)[-256:]
 

@@ -47,4 +47,5 @@ def augment(pixels: Tensor, strength: float, random: np.random.Generator) -> Ten
     transforms = np.array([[cos, -sin, right * shift], [sin, cos, down * shift]], np.float32)
     theta = torch.from_numpy(transforms).permute(2, 0, 1).to(pixels.device)  # N×2×3
     grid = F.affine_grid(theta, list(pixels.shape), align_corners=False)
-    return F.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
+    padding = "reflection" if pixels.is_mps else "border"  # older PyTorch has no border on MPS
+    return F.grid_sample(pixels, grid, padding_mode=padding, align_corners=False)

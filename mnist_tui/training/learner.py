@@ -44,6 +44,9 @@ class Learner:
             for name, weight in self._weights.items()
             if self._working[name].dtype != weight.dtype
         }
+        self._rounded = [
+            (self._working[name].detach(), self._weights[name]) for name in self._grads
+        ]
         self._optimizer = OPTIMIZERS[settings.optimizer]
         self._states = {name: self._optimizer.start(w) for name, w in self._weights.items()}
 
@@ -70,8 +73,8 @@ class Learner:
         return loss.detach(), logits.detach()
 
     def _refresh_twin(self) -> None:
-        for name in self._grads:
-            self._working[name].data.copy_(self._weights[name])
+        for rounded, weight in self._rounded:
+            rounded.copy_(weight)
 
     def is_finite(self) -> bool:
         return all(tensor.sum().isfinite() for tensor in self.model.state_dict().values())

@@ -71,7 +71,7 @@ class Probe:
         wants_live = isinstance(ask.question, Examine) or not file.exists()
         if loop and loop.history.folder == folder and wants_live:
             return loop.history.info, copy.deepcopy(loop.learner.model).cpu(), loop.step
-        stamp = (ask.model, file, file.exists() and file.stat().st_mtime_ns)
+        stamp = (ask.model, file, file.exists() and (file.stat().st_ino, file.stat().st_mtime_ns))
         if self._loaded is None or stamp != self._stamp:
             self._loaded, self._stamp = (folder.info(), *load_model(folder, ask.model)), stamp
         return self._loaded

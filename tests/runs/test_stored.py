@@ -184,6 +184,14 @@ def test_a_damaged_run_is_named_and_hides_no_other(small, file):
         resume(damaged)
 
 
+def test_a_line_missing_from_the_log_is_noticed(stored_run):
+    lines = stored_run.log_file.read_text().splitlines(keepends=True)
+    lines.remove(next(line for line in lines if '"event":"epoch"' in line))
+    stored_run.log_file.write_text("".join(lines))
+    with pytest.raises(InputError, match="missing or doubled"):
+        open_history(stored_run)
+
+
 def test_a_flipped_bit_in_the_weights_is_noticed(small):
     folder = train(small, 20).folder
     content = bytearray(folder.checkpoint_file.read_bytes())

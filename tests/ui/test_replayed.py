@@ -73,6 +73,13 @@ def test_the_chart_copes_with_any_finite_losses(stored_run, losses, is_log):
     assert len(lines) == 12 and any("⠁" <= cell <= "⣿" for line in lines for cell in line.plain)
 
 
+def test_a_pinned_run_that_blew_up_does_not_flatten_the_chart(stored_run):
+    pin, run = History(stored_run, log_length=0), open_history(stored_run)
+    pin.apply(Steps(3, (2.3, 1e12, 1e30), 1, 1.0))
+    lines = loss_chart(run, [pin], (60, 20), False, Palette())
+    assert max(float(line.plain.partition("┤")[0]) for line in lines if "┤" in line.plain) < 20
+
+
 def test_on_the_log_axis_each_decade_is_as_tall_as_the_next(stored_run):
     run = History(stored_run, log_length=0)
     run.apply(Steps(300, tuple(np.geomspace(10, 0.01, 300)), 1, 1.0))

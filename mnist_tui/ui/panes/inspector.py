@@ -65,7 +65,11 @@ class Inspector(Canvas, can_focus=True):
             return title, self._evidence.problem
         if self._evidence and browser.epoch is not None:
             title = f"#{browser.sample} · epoch {browser.shown_epoch} · tint: latest weights"
-        return title, browser.describe(bench.classes)
+        shown = browser.describe(bench.classes)
+        short = shown.replace(", predicted ", " → ").replace("confident mistakes", "confidence")
+        return title, first_that_fits(
+            self.size.width - 4, shown, short, short.partition(" · by ")[0]
+        )
 
     def _scores(self, evaluation: Evaluation | None) -> Floats | None:
         sample = self.bench.browser.sample

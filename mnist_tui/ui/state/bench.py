@@ -289,3 +289,6 @@ class Bench:
 
     def close(self) -> None:
         self.trainer.close()
+        for reading in filter(None, (self.form_data, self.run_data)):
+            reading.cancel()
+            reading.wait(1)  # to let go of any half-written cache

@@ -1,0 +1,107 @@
+"""Retake every picture from real runs on a real terminal: `python -m screenshots.retake`."""
+
+import os
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from PIL import Image
+
+from screenshots.camera import photograph
+from tests.terminal import Terminal
+
+HERE = Path(__file__).parent
+A_THREE = [  # strokes across the draw pad at 120×36, as columns and rows
+    [(18, 9), (24, 7), (32, 7), (38, 9)],
+    [(38, 9), (38, 12), (33, 15), (27, 16)],
+    [(27, 16), (35, 17), (41, 20), (41, 23)],
+    [(41, 23), (35, 26), (25, 27), (17, 25)],
+]
+
+
+@contextmanager
+def app(*words, size=(120, 36), theme=""):
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["MNIST_TUI_HOME"] = home
+        Path(home, "theme").write_text(theme)
+        with Terminal(*words, size=size) as terminal:
+            terminal.wait_for("READY")
+            terminal.idle(3)  # for PyTorch to load
+            yield terminal
+
+
+def look(terminal, *keys):
+    terminal.press(*keys)
+    terminal.idle(0.5)
+    while terminal.read(0.03):  # never in the middle of a frame
+        pass
+    return photograph(terminal)
+
+
+def shoot(terminal, name, *keys):
+    look(terminal, *keys).save(HERE / f"{name}.png", optimize=True)
+
+
+def main_screens():
+    for width, height in ((80, 24), (120, 36)):
+        with app(size=(width, height)) as terminal:
+            terminal.press("space", "l")
+            terminal.wait_for("epoch 8/")
+            shoot(terminal, f"main-{width}x{height}", "m", "n", "n")
+
+
+def views():
+    with app("--epochs=5", size=(100, 30)) as terminal:
+        terminal.press("space")
+        terminal.wait_for("FINISHED")
+        shoot(terminal, "confusion", "m", "c")
+        shoot(terminal, "gallery", "g")
+        shoot(terminal, "maths", "right", "right", "x")
+        terminal.press("d", pause=1)
+        for stroke in (
+            [(14, 9), (19, 8), (22, 10), (17, 13)],
+            [(17, 13), (23, 15), (19, 18), (12, 17)],
+        ):
+            terminal.drag(stroke)
+        shoot(terminal, "draw")
+        terminal.press("escape", "e", *["down"] * 6, "0.05", "escape", "r")
+        terminal.wait_for("tutorial-2")
+        terminal.wait_for("FINISHED")
+        shoot(terminal, "compare", "h", "down", "c", "up", "c")
+    with app(
+        "--preset=least-squares", "--loss=cross-entropy", "--weight-decay=0.001", size=(100, 30)
+    ) as terminal:
+        terminal.press("space")
+        terminal.wait_for("FINISHED")
+        shoot(terminal, "layers", "y")
+    with app("--preset=one-hidden", theme="mnist-light") as terminal:
+        terminal.press("space")
+        terminal.wait_for("FINISHED")
+        terminal.press("e", *["down"] * 4, "right", "escape", "r")
+        terminal.wait_for("one-hidden-2")
+        terminal.wait_for("FINISHED")
+        shoot(terminal, "light", "l", "m", "n")
+
+
+def recording():
+    with app() as terminal:
+        frames = [(look(terminal), 1000), (look(terminal, "space", "l"), 500)]
+        while "FINISHED" not in terminal.text():
+            frames.append((look(terminal), 500))
+        frames += [(look(terminal, key), 1400) for key in "mnvcg"]
+        terminal.press("d", pause=1)
+        for stroke in A_THREE:
+            terminal.drag(stroke)
+            frames.append((look(terminal), 600))
+        frames.append((frames[-1][0], 1500))
+    pictures = [frame.quantize(128, dither=Image.Dither.NONE) for frame, _ in frames]
+    durations = [milliseconds for _, milliseconds in frames]
+    pictures[0].save(
+        HERE / "demo.gif", save_all=True, append_images=pictures[1:], duration=durations, loop=0
+    )
+
+
+if __name__ == "__main__":
+    main_screens()
+    views()
+    recording()
