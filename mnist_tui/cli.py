@@ -1,6 +1,7 @@
 """The command line. Each command's code is imported only when it runs, so --help is instant."""
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -114,6 +115,8 @@ def parse_arguments(words: list[str]) -> tuple[str, argparse.Namespace]:
 
 
 def main(words: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the terminal may not speak UTF-8
     try:
         command, arguments = parse_arguments(sys.argv[1:] if words is None else words)
         status: int = import_module(f"mnist_tui.commands.{command}").run(arguments)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from mnist_tui.errors import did_you_mean
+from mnist_tui.wording import plain
 
 
 class Rule(Protocol):
@@ -103,6 +104,6 @@ class Name:
         return f"up to {self.longest} printable characters, other than the word latest"
 
     def parse(self, text: str) -> str:
-        if len(text) > self.longest or not text.isprintable() or text == "latest":
+        if len(text) > self.longest or plain(text) != text or text == "latest":
             raise ValueError(text)
         return text

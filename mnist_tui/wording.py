@@ -1,11 +1,15 @@
 """How numbers and users' text are written, the same on every screen."""
 
+JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in many scripts
+
 
 def plain(text: str) -> str:
     """Users' text with control characters defused, so it can't steer the terminal."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
+    return "".join(
+        c if c.isprintable() or c in JOINERS else " " if c.isspace() else "\ufffd" for c in text
+    )
 
 
 def spreadsheet_cell(text: str) -> str:

@@ -34,6 +34,8 @@ def show(bench: Bench, start: bool = False) -> int:
     if history:
         with suppress(OSError):  # after a hang-up there is no terminal to print to
             print(plain(history.result()), flush=True)
+            if bench.trainer.notice:
+                print(plain(bench.trainer.notice), flush=True)
             if history.state == "stopped":
                 print(
                     plain(f"Go on with: mnist-tui resume {shlex.quote(history.name)}"), flush=True

@@ -3,6 +3,8 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +35,7 @@ def assemble(contents: Contents, path: Path) -> Dataset:
             f"No test split, so {TEST_SHARE:.0%} of each class is held out, the same for any seed."
         )
     train, test = parts
-    if untrained := [classes[label] for label in np.setdiff1d(test[1], train[1])]:
-        notes.append(f"Only in the test split: {', '.join(untrained)}.")
+    notes += _oddities(classes, train[1], test[1])
 
     is_digit = framed_like_mnist(train[0][:: max(1, len(train[0]) // 500)]).mean() > 0.9
     framing: Framing = "digit" if is_digit else "whole"
@@ -48,6 +49,24 @@ def assemble(contents: Contents, path: Path) -> Dataset:
         notes=tuple(map(plain, notes)),
     )
     return Dataset(about, *train, *test)
+
+
+def _oddities(classes: tuple[str, ...], train: Ints, test: Ints) -> list[str]:
+    """Classes that may be slips of the keyboard. They may also be meant, so they are kept."""
+    trained, tested = (np.bincount(labels, minlength=len(classes)) for labels in (train, test))
+    folded = [name.casefold() for name in classes]
+    found: dict[str, Iterable[object]] = {
+        "Only in the test split": trained == 0,
+        "Only one image of": trained + tested == 1,
+        "Kept apart, though only their case differs": [
+            len(f) > 1 < folded.count(f) for f in folded
+        ],
+    }
+    return [
+        f"{oddity}: {', '.join(compress(classes, has_it))}."
+        for oddity, has_it in found.items()
+        if any(has_it)
+    ]
 
 
 def _spelling(label: object) -> str:

@@ -47,7 +47,7 @@ class Recorder:
             if not self.outlasts_disk:
                 raise RunError(problem) from None
             if not self._is_behind:
-                self.announce(Notice(f"{problem} Training goes on."))
+                self.announce(Notice(f"{problem} Saving is tried again at each epoch."))
             self._is_behind = True
             return False
         return True

@@ -112,6 +112,10 @@ HEADERS = {
         [*map(str, range(784)), "target"],
         *([*row[1:], row[0]] for row in rows),
     ],
+    "sorted by name": lambda rows: np.array([["label", *PIXELS], *rows])[
+        :, np.argsort(["label", *PIXELS])
+    ].tolist(),
+    "with notes": lambda rows: [[*row, "writer"] for row in [["label", *PIXELS], *rows]],
     "trailing": lambda rows: [[*row, ""] for row in [["label", *PIXELS], *rows]],
 }
 
@@ -314,6 +318,7 @@ def cell(rows, row, column, value):
         (lambda rows: cell(rows, 41, 5, []), "line 42: a ragged row: 784 cells"),
         (lambda rows: cell(rows, 7, 5, [""]), "line 8: column 6 is empty"),
         (lambda rows: cell(rows, 7, 0, [""]), "line 8: the label, in column 1, is empty"),
+        (lambda rows: cell(rows, 7, 0, ["NaN"]), "line 8: the label, in column 1, is NaN"),
         (lambda rows: cell(rows, 7, 5, ["n/a"]), "line 8: column 6 holds 'n/a'"),
         (lambda rows: cell(rows, 7, 5, ["nan"]), "line 8: column 6 holds nan"),
         (lambda rows: cell(rows, 7, 5, ["-3"]), "line 8: column 6 holds -3"),

@@ -82,7 +82,7 @@ def find_layout(path: Path) -> Layout:
     label, is_guess = None, False
     if names:
         columns = [c for c in columns if not INDEX_NAME.fullmatch(names[c].lower())]
-        label = _named_label(path, names, columns)
+        label, columns = _named_columns(path, names, columns)
     if label is None and _is_square(len(columns) - 1):
         last = columns[-1]
         ends_in_word = len(data[0]) > last and data[0][last] and not is_number(data[0][last])
@@ -90,7 +90,7 @@ def find_layout(path: Path) -> Layout:
     pixels = [column for column in columns if column != label]
     if not _is_square(len(pixels)):
         raise InputError(
-            f"{path}, line {first + 1}: {len(columns)} columns are not a label and a square image"
+            f"{path}, line {first + 1}: {width} columns are not a label and a square image"
         )
     has_commas = any("," in row[c] for row in data for c in pixels if c < len(row))
     decimal = "," if has_commas else "."
@@ -116,13 +116,20 @@ def _is_header(row: list[str]) -> bool:
     return counts_up and len(numbers) > 8 and numbers[0] in ("0", "1")
 
 
-def _named_label(path: Path, names: list[str], columns: list[int]) -> int | None:
-    """The column called something like `label`, or else the one not named like the pixels."""
+def _named_columns(
+    path: Path, names: list[str], columns: list[int]
+) -> tuple[int | None, list[int]]:
+    """The label's column and the pixels', which are those named alike but for a number."""
     patterns = {c: re.sub(r"\d+", "#", names[c].lower()) for c in columns}
-    usual = Counter(patterns.values()).most_common(1)[0][0] if columns else ""
+    usual, count = Counter(patterns.values()).most_common(1)[0] if columns else ("", 0)
     odd = [c for c in columns if patterns[c] != usual]
     candidates = [c for c in odd if names[c].lower() in LABEL_NAMES] or odd
     if len(candidates) > 1:
         listed = ", ".join(repr(names[c]) for c in candidates[:4])
         raise InputError(f"{path}: the label column is ambiguous: {listed}; keep just one")
-    return candidates[0] if candidates else None
+    if not _is_square(count):
+        return next(iter(candidates), None), [c for c in columns if c not in candidates]
+    # In the order of their numbers, even if a tool has sorted pixel10 before pixel2.
+    pixels = [c for c in columns if c not in odd]
+    pixels.sort(key=lambda c: [int(number) for number in re.findall(r"\d{1,9}", names[c])])
+    return next(iter(candidates), None), pixels

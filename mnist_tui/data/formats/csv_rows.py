@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,6 +19,7 @@ from mnist_tui.data.pixels import to_bytes, to_frames, white_level
 from mnist_tui.errors import InputError, cause
 
 BLOCK_BYTES = 8 << 20
+GAP = re.compile(r"nan|n/?a|null|-?inf|#.+", re.IGNORECASE)
 
 Labels = NDArray[np.str_]
 
@@ -34,6 +37,8 @@ def read_rows(path: Path, report: Report) -> tuple[Pixels, Labels | None]:
             *pixels, label = layout.label, *layout.pixels
             layout = replace(layout, pixels=pixels, label=label)
             blocks, labels = _parse(path, layout, report)
+
+        _check_for_gaps(path, layout, labels)
 
     # Each block was scaled by its own brightest pixel; only now is the whole file's known.
     white = max(level for _, level in blocks)
@@ -103,28 +108,40 @@ def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[tuple[Pixel
     return blocks, np.concatenate(labels)
 
 
+def _check_for_gaps(path: Path, layout: Layout, labels: Labels) -> None:
+    """Among numbers, NaN or n/a is a missing label. Among words, "na" may well be a class."""
+    words = set(np.unique(labels).tolist())
+    gaps = {word for word in words if GAP.fullmatch(word)}
+    if gaps and all(map(is_number, words - gaps)):
+        _refuse(path, layout, 0, "a label is missing", gaps)
+
+
 def _bytes_read(file: Any) -> int:
     """How far into the file on disk a reader is, even through gzip."""
     return int(getattr(file, "fileobj", file).tell())
 
 
-def _refuse(path: Path, layout: Layout, good_rows: int, fallback: str) -> NoReturn:
+def _refuse(
+    path: Path, layout: Layout, good_rows: int, fallback: str, gaps: Collection[str] = ()
+) -> NoReturn:
     """Go over the file again, slowly, to say which line is wrong."""
     with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as file:
         for number, line in enumerate(file, start=1):
             if number <= layout.skip + good_rows or not line.strip(' \t\n,;|"'):
                 continue
+            if gaps and not any(gap in line for gap in gaps):
+                continue
             row = next(csv.reader([line], delimiter=layout.delimiter))
-            if problem := _problem(row, layout):
+            if problem := _problem(row, layout, gaps):
                 raise InputError(f"{path}, line {number:,}: {problem}")
     raise InputError(f"{path}: {fallback}")
 
 
-def _problem(row: list[str], layout: Layout) -> str:
+def _problem(row: list[str], layout: Layout, gaps: Collection[str]) -> str:
     if len(row) != layout.width:
         return f"a ragged row: {len(row)} cells, where the others have {layout.width}"
-    if layout.label is not None and not row[layout.label].strip():
-        return f"the label, in column {layout.label + 1}, is empty"
+    if layout.label is not None and (label := row[layout.label].strip()) in ("", *gaps):
+        return f"the label, in column {layout.label + 1}, is {label or 'empty'}"
     other_decimal = "," if layout.decimal == "." else "."
     for column in layout.pixels:
         cell = row[column].strip()
