@@ -21,7 +21,7 @@ ACTIVATIONS = {
 
 
 class Plan:
-    """A list of torch.nn layers that keeps track of shape and cost as it grows."""
+    """A list of torch.nn layers that keeps track of shape and size as it grows."""
 
     def __init__(self, activation: str, dropout: float) -> None:
         self.activation = activation
@@ -29,7 +29,6 @@ class Plan:
         self.layers: list[tuple[str, tuple[float, ...]]] = []  # class name, arguments
         self.shape: tuple[int, ...] = (1, SIDE, SIDE)
         self.parameters = 0
-        self.multiplications = 0  # for one image
         self.outputs = 0  # numbers that one image leaves in memory
 
     def add(self, kind: str, *arguments: float) -> Self:
@@ -44,7 +43,6 @@ class Plan:
     def dense(self, width: int) -> Self:
         (inputs,), self.shape = self.shape, (width,)
         self.parameters += (inputs + 1) * width
-        self.multiplications += inputs * width
         return self.add("Linear", inputs, width)
 
     def conv(self, channels: int, kernel: int, stride: int = 1, padding: int = 0) -> Self:
@@ -52,7 +50,6 @@ class Plan:
         side = (side + 2 * padding - kernel) // stride + 1
         self.shape = (channels, side, side)
         self.parameters += (inputs * kernel**2 + 1) * channels
-        self.multiplications += inputs * kernel**2 * math.prod(self.shape)
         return self.add("Conv2d", inputs, channels, kernel, stride, padding)
 
     def pool(self) -> Self:

@@ -35,7 +35,7 @@ def prepare(picture: Pixels, framing: Framing) -> Pixels | None:
             for candidate in (small, 255 - small):
                 if candidate.max() > 200 and framed_like_mnist(candidate[None])[0]:
                     return np.asarray(candidate, np.uint8)
-    ink = _find_ink(_page(_shrunk(picture)))
+    ink = _find_ink(_with_margins(_page(_shrunk(picture))))
     if ink is None:
         return None
     return _centred(_fitted(_thickened(ink), DIGIT_BOX))
@@ -73,6 +73,16 @@ def _page(colours: Floats) -> Floats:
         (columns.start + margin) * step : (columns.stop - margin) * step,
     ]
     return inside if inside.size else colours
+
+
+def _with_margins(colours: Floats) -> Floats:
+    """A tightly cropped 1 is more ink than paper, so give it back some of its corners' paper."""
+    height, width, channels = colours.shape
+    if height < 2 * width:
+        return colours
+    paper = np.median(colours[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)
+    margin = np.broadcast_to(paper, (height, height // 3, channels))
+    return np.concatenate([margin, colours, margin], axis=1)
 
 
 def _find_ink(colours: Floats) -> Floats | None:

@@ -5,7 +5,9 @@ import platform
 from collections.abc import Callable
 
 import torch
+from torch import Tensor, nn
 
+from mnist_tui.architectures import SIDE
 from mnist_tui.errors import SettingError
 from mnist_tui.runs.info import Hardware
 from mnist_tui.settings import Settings
@@ -14,7 +16,7 @@ CORES = torch.get_num_threads()
 MAX_AUTO_THREADS = 8
 # Multiplications in one batch's forward pass, below which the overhead outweighs the gain.
 WORTH_BFLOAT16 = 8_000_000
-WORTH_THREADS = 100_000_000
+HEAVY = 100_000_000
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 DEVICES: dict[str, Callable[[], bool]] = {
@@ -40,20 +42,38 @@ def has_native_bfloat16(device: str) -> bool:
     )
 
 
-def choose(settings: Settings, classes: int, batch: int) -> Hardware:
+def multiplications(model: nn.Module) -> int:
+    """What the dense and convolution layers do for one image."""
+    counts: list[int] = []
+
+    def count(layer: nn.Linear | nn.Conv2d, inputs: object, output: Tensor) -> None:
+        counts.append(layer.weight[0].numel() * output.numel())
+
+    layers = [layer for layer in model.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+    hooks = [layer.register_forward_hook(count) for layer in layers]
+    with torch.no_grad():
+        model.eval()(torch.zeros(3, 1, SIDE, SIDE))
+    for hook in hooks:
+        hook.remove()
+    return sum(counts) // 3
+
+
+def choose(settings: Settings, model: nn.Module, batch: int) -> Hardware:
     device = settings.device
     if device == "auto":
         device = next(name for name, is_present in DEVICES.items() if is_present())
     require(device)
 
-    plan = settings.plan(classes)
-    work = plan.multiplications * batch if plan else WORTH_THREADS
-    convolves = plan is not None and plan.layers[0][0] == "Conv2d"
+    work = multiplications(model) * batch
+    convolves = any(isinstance(layer, nn.Conv2d) for layer in model.modules())
+    is_heavy = work >= HEAVY
+    pays = is_heavy and batch >= 32
+    if not settings.own_model:  # ours are laid out for speed, and gain sooner
+        is_heavy |= convolves and batch >= 16
+        pays |= work >= WORTH_BFLOAT16 and batch >= (128 if convolves else 32)
     precision = settings.precision
     if precision == "auto":
-        pays = work >= WORTH_BFLOAT16 and batch >= (128 if convolves else 32)
         precision = "bfloat16" if pays and has_native_bfloat16(device) else "float32"
-    is_heavy = work >= WORTH_THREADS or (convolves and batch >= 16)
     threads = settings.threads or (min(CORES, MAX_AUTO_THREADS) if is_heavy else 1)
     return Hardware(device, precision, threads)
 

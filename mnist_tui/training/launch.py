@@ -39,7 +39,6 @@ def start(settings: Settings, dataset: Dataset, root: Path) -> Loop:
     if plan and plan.outputs * batch > MAX_BATCH_OUTPUTS:
         most = MAX_BATCH_OUTPUTS // plan.outputs
         raise SettingError("batch_size", f"would not fit in memory; this model allows {most:,}")
-    chosen = hardware.choose(settings, classes, batch)
     model = build_model(settings, classes)
     info = RunInfo(
         format=FORMAT,
@@ -48,7 +47,7 @@ def start(settings: Settings, dataset: Dataset, root: Path) -> Loop:
         data=dataset.about,
         train_size=len(used),
         scaling=choose_scaling(settings.scaling, dataset.train_images, used),
-        hardware=chosen,
+        hardware=hardware.choose(settings, model, batch),
         parameters=sum(weight.numel() for weight in model.parameters()),
         versions={
             "mnist-tui": __version__,

@@ -173,7 +173,9 @@ def test_augmentation_differs_for_each_image_and_never_mirrors():
 
 def test_auto_precision_is_float32_without_native_bfloat16(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    assert hardware.choose(Settings(device="cpu"), 10, 64) == Hardware("cpu", "float32", 1)
+    model = build_model(Settings(), 10)
+    assert hardware.multiplications(model) == 784 * 512 + 512 * 256 + 256 * 128 + 128 * 64 + 64 * 10
+    assert hardware.choose(Settings(device="cpu"), model, 64) == Hardware("cpu", "float32", 1)
 
 
 def test_gradients_vanish_toward_the_input_through_sigmoids(small, mnist):
