@@ -73,7 +73,7 @@ def views():
     ) as terminal:
         terminal.press("space")
         terminal.wait_for("FINISHED")
-        shoot(terminal, "layers", "y")
+        shoot(terminal, "layers", "w")
     with app("--preset=one-hidden", theme="mnist-light") as terminal:
         terminal.press("space")
         terminal.wait_for("FINISHED")
@@ -94,7 +94,10 @@ def recording():
             terminal.drag(stroke)
             frames.append((look(terminal), 600))
         frames.append((frames[-1][0], 1500))
-    pictures = [frame.quantize(128, dither=Image.Dither.NONE) for frame, _ in frames]
+    pictures = [
+        frame.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+        for frame, _ in frames
+    ]
     durations = [milliseconds for _, milliseconds in frames]
     pictures[0].save(
         HERE / "demo.gif", save_all=True, append_images=pictures[1:], duration=durations, loop=0

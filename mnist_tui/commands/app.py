@@ -1,7 +1,6 @@
 """`mnist-tui`: the app."""
 
 import gc
-import shlex
 from argparse import Namespace
 from contextlib import suppress
 
@@ -37,8 +36,6 @@ def show(bench: Bench, start: bool = False) -> int:
             if bench.trainer.notice:
                 print(plain(bench.trainer.notice), flush=True)
             if history.state == "stopped":
-                print(
-                    plain(f"Go on with: mnist-tui resume {shlex.quote(history.name)}"), flush=True
-                )
+                print(plain(f"Go on with: {history.resume_command()}"), flush=True)
     has_failed = bench.live is not None and bench.live.state in ("diverged", "failed")
     return app.return_code or int(has_failed)

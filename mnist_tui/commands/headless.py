@@ -1,9 +1,7 @@
 """Running a loop with no screen: a progress bar and a table, plain lines, or JSON Lines."""
 
-import os
-import shlex
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from typing import IO
 
 import msgspec
@@ -65,11 +63,7 @@ def train_to_end(loop: Loop, as_json: bool, epochs: int | None = None) -> int:
         loop.recorder.listen = listen
         with redirect_stdout(sys.stderr):  # a user's model may print
             launch.run_to_end(loop, stop.is_made, epochs)
-    try:
-        _conclude(run, as_json)
-    except OSError:
-        with suppress(OSError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    _conclude(run, as_json)
     return EXIT_STATUS.get(run.state, 1)
 
 
@@ -82,4 +76,4 @@ def _conclude(run: History, as_json: bool) -> None:
     if hint := run.hint():
         say(hint)
     if run.state == "stopped":
-        say(f"Go on with: mnist-tui resume {shlex.quote(run.name)}")
+        say(f"Go on with: {run.resume_command()}")

@@ -42,13 +42,13 @@ def loss_chart(
         if pin.step:
             _, trend, tests = _curves(pin, end / (2 * width), style, style, mark, palette)
             tip = Series(np.asarray(trend.x)[-1:], np.asarray(trend.y)[-1:], style, mark, False)
-            series += [trend, tests if pin.epochs else tip]
+            series += [replace(trend, marker=" "), trend, tests if pin.epochs else tip]
         legend.append((f"{mark} {pin.name}", style))
     if run and run.step:
         spread, trend, tests = _curves(
             run, end / (2 * width), palette.accent, palette.warning, "●", palette
         )
-        # The blank clears the trend's cells, or the dots in them would take its colour.
+        # A blank clears each trend's cells, or the dots in them would take its colour.
         series = [spread, replace(trend, marker=" "), *series, trend, tests]
         if run.preview:
             at = run.preview.step / run.info.steps_per_epoch

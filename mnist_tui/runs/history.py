@@ -1,5 +1,6 @@
 """A run's history: the fold of its events. Live and stored runs are the same object."""
 
+import shlex
 from collections import deque
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.arrays import Floats, Ints
 from mnist_tui.events import Changed, Epoch, Event, Preview, State, Status, Steps, Unsaved
 from mnist_tui.runs.folder import RunFolder
+from mnist_tui.storage import runs_folder
 from mnist_tui.wording import counted, percent
 
 UNDER_WAY = ("training", "paused")
@@ -140,6 +142,11 @@ class History:
                 f"({counted(last.mistakes, 'mistake')}) after {counted(last.epoch, 'epoch')}"
             )
         return f"{line}. {self.message}".strip()
+
+    def resume_command(self) -> str:
+        is_stored = self.folder.path.parent == runs_folder() and not self.name.startswith("-")
+        words = ["mnist-tui", "resume", self.name if is_stored else str(self.folder.path)]
+        return shlex.join(words + ["--model", self.settings.model] * self.settings.own_model)
 
 
 def open_history(folder: RunFolder) -> History:

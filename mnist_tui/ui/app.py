@@ -1,4 +1,4 @@
-"""The app: it polls the bench, redraws what has changed, and turns keys into actions."""
+"""The app: it polls the bench, redraws what has changed, and opens views and dialogs."""
 
 import asyncio
 import os
@@ -8,7 +8,6 @@ from functools import partial
 from importlib import import_module
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
 from textual import events
 from textual.actions import ActionParseResult
 from textual.app import App, SystemCommand
@@ -17,15 +16,14 @@ from textual.dom import DOMNode
 from textual.geometry import Size
 from textual.screen import Screen
 
-from mnist_tui.analysis.selection import Selection
 from mnist_tui.drawing.palette import Palette, colours_of
 from mnist_tui.errors import InputError
 from mnist_tui.signals import STOP_SIGNALS
 from mnist_tui.ui import themes, too_small
-from mnist_tui.ui.browsing import PICKERS, require_evaluation
+from mnist_tui.ui.actions import Actions
 from mnist_tui.ui.canvas import Canvas
-from mnist_tui.ui.dialogs import Confirm, Dialog, Prompt
-from mnist_tui.ui.keys import GROUPS
+from mnist_tui.ui.dialogs import Confirm, Dialog
+from mnist_tui.ui.keys import GROUPS, documented
 from mnist_tui.ui.main_screen import MainScreen
 from mnist_tui.ui.state.background import Background
 from mnist_tui.ui.state.bench import Bench, ConsentNeededError
@@ -48,7 +46,7 @@ class Synced(Protocol):
     def sync(self) -> None: ...
 
 
-class MnistApp(App[None]):
+class MnistApp(Actions, App[None]):
     TITLE = "mnist-tui"
     CSS_PATH = "app.tcss"
     ALLOW_SELECT = False
@@ -189,10 +187,6 @@ class MnistApp(App[None]):
 
         self.push_screen(dialog, answered)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        trainer = self.bench.trainer
-        return action != "one_batch" or (trainer.is_busy and not trainer.wants_training)
-
     # Views
 
     def open_view(self, name: str, body: Canvas) -> None:
@@ -237,79 +231,7 @@ class MnistApp(App[None]):
             owners.insert(0, (screen.body, screen.body.BINDINGS))
         yield SystemCommand("Theme", "Choose the colours", self.action_change_theme)
         for owner, bindings in owners:
-            for binding in bindings:
-                if (
-                    isinstance(binding, Binding)
-                    and binding.tooltip
-                    and binding.action != "command_palette"
-                ):
-                    key = self.get_key_display(next(iter(Binding.make_bindings([binding]))))
-                    yield SystemCommand(
-                        binding.tooltip,
-                        f"key: {key}".replace("[", r"\["),
-                        partial(self.run_action, binding.action, owner),
-                    )
-
-    # Training
-
-    def action_train(self) -> None:
-        self.bench.toggle()
-
-    def action_one_batch(self) -> None:
-        self.bench.go_on(one_batch=True)
-
-    def action_new_run(self) -> None:
-        self.bench.start()
-
-    def action_resume(self) -> None:
-        self.bench.resume()
-
-    def action_log_axis(self) -> None:
-        self.bench.is_log = not self.bench.is_log
-
-    def action_unpin(self) -> None:
-        self.bench.pins = []
-
-    # Browsing
-
-    def action_browse(self, by: int) -> None:
-        self.bench.browser.move(by)
-
-    def action_mistakes(self) -> None:
-        require_evaluation(self.bench)
-        self.bench.browser.toggle_mistakes()
-
-    def action_pick(self, what: str) -> None:
-        picker, labels = PICKERS[what](self.bench), self.bench.browser.labels
-
-        def select(position: int) -> None:
-            if np.array_equal(labels, self.bench.browser.labels):  # the data may have changed since
-                self.bench.browser.select(picker.selection(position))
-
-        self.ask(picker.dialog, select)
-
-    def action_jump(self) -> None:
-        def jump(typed: str) -> None:
-            digits = typed.lstrip("#").replace(",", "")
-            self.bench.browser.jump(int(digits) if digits.isdecimal() and len(digits) < 10 else -1)
-
-        self.ask(Prompt("Jump to test image number"), jump)
-
-    def action_show_all(self) -> None:
-        self.bench.browser.select(Selection())
-
-    def action_evidence(self) -> None:
-        if not self.bench.shows_evidence and self.bench.run:
-            self.bench.agreed_model(self.bench.run.settings)
-        if not self.bench.shows_evidence:
-            require_evaluation(self.bench)
-        self.bench.shows_evidence = not self.bench.shows_evidence
-
-    def action_epoch(self, by: int) -> None:
-        browser, run = self.bench.browser, self.bench.run
-        if run and run.epochs:
-            wanted = browser.shown_epoch + by + (browser.epoch is None and run.preview is not None)
-            browser.show_epoch(max(1, wanted) if wanted <= len(run.epochs) else None)
-
-    def action_live(self) -> None:
-        self.bench.back_to_live()
+            for keys, binding in documented(self, bindings):
+                if binding.action != "command_palette":
+                    run = partial(self.run_action, binding.action, owner)
+                    yield SystemCommand(binding.tooltip, f"key: {keys}".replace("[", r"\["), run)

@@ -10,7 +10,6 @@ from textual.widget import Widget
 from mnist_tui.drawing.lines import Lines, notice
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.errors import InputError
-from mnist_tui.ui import too_small
 from mnist_tui.ui.state.bench import Bench
 from mnist_tui.wording import plain
 
@@ -27,6 +26,7 @@ class Canvas(Widget):
 
     ALLOW_SELECT = False
     ALLOW_MAXIMIZE = False
+    least = (1, 1)  # width and height; with less, as in the middle of a resize, it stays blank
 
     def __init__(self, classes: str = "", name: str | None = None) -> None:
         super().__init__(classes=classes, name=name)
@@ -76,7 +76,7 @@ class Canvas(Widget):
     def sync(self) -> None:
         try:
             state, titles = (
-                (self.state(), self.size, self.screen.outer_size, self.palette, self.has_focus),
+                (self.state(), self.size, self.palette, self.has_focus),
                 self.titles(),
             )
         except InputError:  # a damaged file, which `lines` will report
@@ -92,7 +92,7 @@ class Canvas(Widget):
     def lines(self) -> Lines:
         if self._lines is None:
             try:
-                has_room = self.size.area and too_small.fits(self.screen.outer_size)
+                has_room = self.size.width >= self.least[0] and self.size.height >= self.least[1]
                 self._lines = self.draw(*self.size) if has_room else []
             except InputError as error:
                 self._lines = notice(str(error), *self.size, self.palette.bad)

@@ -1,6 +1,10 @@
 """The keys that work on every screen. Help and the command palette show their tooltips."""
 
-from textual.binding import Binding
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from textual.app import App
+from textual.binding import Binding, BindingType
 
 from mnist_tui.ui.views import VIEWS
 
@@ -43,3 +47,10 @@ GROUPS = {
         _key("q", "quit", "Quit", "Quit, saving the run", show=True),
     ],
 }
+
+
+def documented(app: App[Any], bindings: Iterable[BindingType]) -> Iterator[tuple[str, Binding]]:
+    """The bindings that have a tooltip, each with its keys as they are shown."""
+    for binding in bindings:
+        if isinstance(binding, Binding) and binding.tooltip:
+            yield " ".join(map(app.get_key_display, Binding.make_bindings([binding]))), binding

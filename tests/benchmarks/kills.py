@@ -11,7 +11,7 @@ from tests.terminal import COMMAND
 
 RECIPE = [
     *("--preset=fast", "--hidden=8,64", "--dropout=0.2", "--augment", "--batch-size=64"),
-    *("--train-size=4000", "--validation=500", "--epochs=4"),
+    *("--train-size=4000", "--validation=500", "--epochs=4", "--threads=1"),
 ]
 
 

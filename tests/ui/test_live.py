@@ -94,7 +94,7 @@ async def test_the_unfinished_run_is_offered_and_its_code_runs_only_on_a_yes(sma
         assert not ui.bench.is_starting and not (tmp_path / "net.ran").exists()
         await ui.press("u", "y")
         await ui.until("FINISHED")
-        await ui.press("y")
+        await ui.press("w")
         await ui.until("Conv2d")
 
 
@@ -118,7 +118,7 @@ async def test_the_views_that_need_the_model(small, tmp_path, mnist):
         await ui.until("against")
         await ui.press("left_square_bracket")
         await ui.until("latest weights")
-        await ui.press("b", "y")
+        await ui.press("b", "w")
         await ui.until("class templates 1–10")
 
         await ui.press("d", "enter", *["down"] * 8)
@@ -173,7 +173,7 @@ async def test_random_keys_clicks_and_resizes_never_crash(
             else:
                 await ui.pilot.press(choose.choice(KEYS))
             screens.add(ui.app.screen.name)
-            assert ui.text().strip()
+            await ui.until(lambda: ui.text().strip(), seconds=5)
         assert len(screens) >= 7
         assert "crashed" not in ui.bench.trainer.problem
     assert all(run.state != "damaged" for run in store.summaries())

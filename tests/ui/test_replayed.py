@@ -133,7 +133,7 @@ async def test_mistakes_time_and_the_matrix_by_keys(stored_run):
         assert f"{second} mistakes" in ui.text()
         await ui.press("enter")
         true, predicted, count = Confusion.of(ui.bench.browser.evaluation).worst_pairs(1)[0]
-        assert f"true {true}, predicted {predicted} 1/{count}" in ui.text()
+        assert f"true {true} → {predicted} 1/{count}" in ui.text()
         await ui.press("f", *"right", "enter")
         assert "No test image matches" in ui.text()
         await ui.press("j", *"9999", "enter", "g", "left", "enter")
@@ -193,6 +193,22 @@ async def test_a_run_training_elsewhere_is_followed_read_only(small):
         loop.train(after(100))
         await ui.until("FINISHED")
         assert ui.bench.run.epochs == loop.history.epochs
+
+
+async def test_the_mouse_works_on_the_key_bar_the_table_and_the_matrix(stored_run):
+    async with running(folder=stored_run) as ui:
+
+        async def click(text):
+            row, line = [each for each in enumerate(ui.text().splitlines()) if text in each[1]][-1]
+            await ui.pilot.click(offset=(line.index(text) + 1, row))
+
+        await click(f"{ui.bench.run.epochs[0].test_accuracy:.2%}")
+        await ui.until("past epoch 1")
+        await click("c Confusion")
+        await ui.until("precision")
+        zeros = str(Confusion.of(ui.bench.browser.evaluation).counts[0, 0])
+        await click(f" {zeros} ")
+        await ui.until(f"true 0, predicted 0: {zeros} images")
 
 
 async def test_damaged_logits_are_reported_in_place(stored_run):

@@ -6,6 +6,8 @@ from mnist_tui.ui.canvas import Canvas
 
 
 class Chart(Canvas, can_focus=True):
+    least = (16, 5)
+
     def state(self) -> object:
         runs = filter(None, (self.bench.run, *self.bench.shown_pins))
         return (
@@ -36,6 +38,4 @@ class Chart(Canvas, can_focus=True):
         if not any(run and run.step for run in (bench.run, *bench.shown_pins)):
             is_idle = not (bench.is_starting or bench.trainer.is_busy)
             return self.say("Press space to train." if is_idle else "Waiting for the first batch.")
-        if width < 16 or height < 5:
-            return []
         return loss_chart(bench.run, bench.shown_pins, (width, height), bench.is_log, self.palette)

@@ -34,6 +34,7 @@ def nothing_to_show(bench: Bench) -> str:
 
 
 class Inspector(Canvas, can_focus=True):
+    least = (44, SIDE // 2)
     _evidence: Answer | None = None
 
     def state(self) -> object:

@@ -18,9 +18,9 @@ from mnist_tui.settings import DATASETS, Settings
 from mnist_tui.ui.state.background import Background
 from mnist_tui.ui.state.browser import Browser
 from mnist_tui.ui.state.draft import Draft
+from mnist_tui.ui.state.pins import Pins
 from mnist_tui.ui.state.trainer import Question, Trainer
 
-MOST_PINS = 4
 FOLLOW_SECONDS = 0.25
 
 
@@ -37,7 +37,7 @@ class Bench:
         self.trainer = Trainer()
         self.browser = Browser()
         self.run: History | None = None  # in view
-        self.pins: list[History] = []
+        self.pins = Pins()
         self.offer: Background[store.Summary | None] | None = None  # an unfinished run
         self.is_log = False
         self.shows_evidence = False
@@ -46,7 +46,6 @@ class Bench:
         self.run_data: Background[Dataset] | None = None
         self._agreed: dict[str, str] = {}  # a model as a run names it, and as the user did
         self._waiting: Settings | None = None  # to start once its data is read
-        self._previous: History | None = None  # pinned by starting the next run
         self._seen_live: History | None = None
         self._followed_at = 0.0
         self._reading: object = None
@@ -108,20 +107,21 @@ class Bench:
 
     @property
     def shown_pins(self) -> list[History]:
-        return [pin for pin in self.pins if not self.run or pin.folder != self.run.folder]
+        return [pin for pin in self.pins.runs if not self.run or pin.folder != self.run.folder]
 
     def toggle_pin(self, folder: RunFolder) -> None:
-        others = [pin for pin in self.pins if pin.folder != folder]
-        if len(others) == MOST_PINS:
-            raise InputError(f"{MOST_PINS} runs are pinned already: unpin one first")
-        self.pins = others if others != self.pins else [*others, self.history_of(folder)]
+        if self.pins.holds(folder):
+            self.pins.remove(folder)
+        else:
+            self.pins.add(self.history_of(folder))
 
     def moved(self, folder: RunFolder, to: RunFolder | None) -> None:
         """Keep up with a run that has been renamed, or deleted."""
-        for run in filter(None, (self.run, self.live, *self.pins)):
+        for run in filter(None, (self.run, self.live, *self.pins.runs)):
             if run.folder == folder and to:
                 run.folder = to
-        self.pins = [pin for pin in self.pins if pin.folder != folder or to == folder]
+        if not to:
+            self.pins.remove(folder)
         self.offer = None
         if self.live and self.live.folder == folder and not to:
             self.trainer.run = None
@@ -256,11 +256,9 @@ class Bench:
 
     def _turn_to(self, new: History) -> None:
         last, self._seen_live = self.run, new
-        self.pins = [pin for pin in self.pins if pin.folder != new.folder]
+        self.pins.remove(new.folder)
         if last and last.step and last.folder != new.folder:
-            chosen = [pin for pin in self.pins if pin is not self._previous]
-            if last.folder not in (pin.folder for pin in chosen):
-                self.pins, self._previous = [*chosen, last][-MOST_PINS:], last
+            self.pins.keep_previous(last)
         self.offer = None
         self.view(new)
 

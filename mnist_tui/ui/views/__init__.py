@@ -16,7 +16,7 @@ VIEWS = {
     "gallery": ViewEntry("g", "Gallery", "Gallery of the selection"),
     "pad": ViewEntry("d", "Draw", "Draw your own digit", runs_model=True),
     "maths": ViewEntry("x", "Maths", "Maths: from logits to loss"),
-    "layers": ViewEntry("y", "Layers", "Layers: gradients, weights", runs_model=True),
+    "layers": ViewEntry("w", "Layers", "Layers: gradients, weights", runs_model=True),
     "runs": ViewEntry("h", "Runs", "Runs: open, pin, compare"),
     "files": ViewEntry("o", "Files", "Predict your own pictures", runs_model=True),
     "data": ViewEntry("i", "Data", "What the dataset holds"),

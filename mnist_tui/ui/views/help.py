@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.ui.canvas import Canvas, app_of
+from mnist_tui.ui.keys import documented
 
 KEY_WIDTH = 8
 COLUMN_WIDTH = 37
@@ -41,13 +42,9 @@ class Help(Canvas):
 
     def _group(self, title: str, bindings: Iterable[BindingType], width: int) -> Lines:
         lines = [Text(title, BOLD)]
-        for binding in bindings:
-            if isinstance(binding, Binding) and binding.tooltip:
-                keys = " ".join(map(self.app.get_key_display, Binding.make_bindings([binding])))
-                line = fit(keys, KEY_WIDTH, self.palette.accent + BOLD, "right")
-                lines.append(
-                    line.append(" ").append_text(fit(binding.tooltip, width - KEY_WIDTH - 1))
-                )
+        for keys, binding in documented(self.app, bindings):
+            line = fit(keys, KEY_WIDTH, self.palette.accent + BOLD, "right").append(" ")
+            lines.append(line.append_text(fit(binding.tooltip, width - KEY_WIDTH - 1)))
         return lines if len(lines) > 1 else []
 
     def draw(self, width: int, height: int) -> Lines:

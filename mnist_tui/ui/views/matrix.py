@@ -25,7 +25,7 @@ def _share(fraction: float | None) -> str:
 class Body(Canvas):
     BINDINGS = [
         Binding("enter", "inspect", "Browse cell", tooltip="Browse this cell's images"),
-        Binding("w", "worst", "Worst pair", tooltip="Next most confused pair"),
+        Binding("tab", "worst", "Worst pair", tooltip="Next most confused pair"),
         Binding("up", "move(-1, 0)", show=False),
         Binding("down", "move(1, 0)", show=False),
         Binding("left", "move(0, -1)", show=False),

@@ -62,16 +62,15 @@ class Body(Table[Summary]):
         marks = {
             pin.folder: mark for pin, mark in zip(self.bench.shown_pins, PIN_MARKS, strict=False)
         }
-        pinned = {pin.folder for pin in self.bench.pins}
 
         def name(run: Summary) -> str:
-            mark = marks.get(run.folder, "●" if run.folder in pinned else " ")
+            mark = marks.get(run.folder, "●" if self.bench.pins.holds(run.folder) else " ")
             return f"{'A' if run.folder == self._run_a else mark} {run.folder.name}"
 
         return [replace(RUN_COLUMNS[0], title="  name", value=name), *RUN_COLUMNS[1:]]
 
     def state(self) -> object:
-        return self._revision, self.cursor, self._run_a, list(self.bench.pins)
+        return self._revision, self.cursor, self._run_a, self.bench.pins.runs
 
     def titles(self) -> tuple[str, str]:
         arrow = "↓" if self._is_descending else "↑"

@@ -6,6 +6,7 @@ from textual.screen import Screen
 
 from mnist_tui.ui.bars import KeyBar, StatusLine
 from mnist_tui.ui.canvas import Canvas
+from mnist_tui.ui.too_small import HEIGHT, WIDTH
 
 
 class ViewScreen(Screen[None]):
@@ -15,7 +16,7 @@ class ViewScreen(Screen[None]):
     def __init__(self, name: str, body: Canvas) -> None:
         super().__init__(name)
         self.body = body
-        body.can_focus = True
+        body.can_focus, body.least = True, (WIDTH - 2, HEIGHT - 4)  # less the bars and border
         body.add_class("pane", "view")
 
     def compose(self) -> ComposeResult:
