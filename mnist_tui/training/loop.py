@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mnist_tui.analysis.scores import sample_losses
 from mnist_tui.arrays import Floats, Ints, Pixels
@@ -22,6 +22,7 @@ from mnist_tui.training import hardware
 from mnist_tui.training.batches import Batches
 from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.learner import Learner
+from mnist_tui.training.tally import Tally
 
 REPORT_SECONDS = 0.3
 SAVE_SECONDS = 30.0
@@ -53,8 +54,7 @@ class Loop:
         self._random = hardware.generator(torch.device(info.hardware.device))
         self._first_seed = int(np.random.SeedSequence(info.settings.seed).generate_state(1)[0])
 
-        # Results wait here, on the device, so that a GPU is not stalled at every step.
-        self._unreported: list[tuple[Tensor, Tensor, Tensor]] = []  # loss, logits, labels
+        self._tally = Tally(info)
         self._unreported_seconds = 0.0
         self._saved_at = perf_counter()
 
@@ -88,24 +88,23 @@ class Loop:
         self._random.manual_seed(self._first_seed + step)  # dropout depends on the step alone
         loss, logits = self.learner.learn(images, labels, rate, settings)
         self._position.step += 1
-        self._unreported.append((loss, logits, labels))
+        self._tally.add(loss, logits, labels)
         self._unreported_seconds += perf_counter() - began
 
     def _report_steps(self) -> None:
-        if not self._unreported:
-            return
         began, position = perf_counter(), self._position
-        batch_losses, logits, labels = zip(*self._unreported, strict=True)
-        losses: list[float] = torch.stack(batch_losses).tolist()
-        position.correct += int((torch.cat(logits).argmax(1) == torch.cat(labels)).sum())
-        for loss, batch in zip(losses, labels, strict=True):
-            position.loss_sum += loss * len(batch)  # in order, wherever the reports fall
+        losses, sizes, correct = self._tally.take()
+        if not losses:
+            return
+        position.correct += correct
+        for loss, size in zip(losses, sizes, strict=True):
+            position.loss_sum += loss * size  # in order, wherever the reports fall
         seconds = self._unreported_seconds + perf_counter() - began
         position.seconds += seconds
-        self._unreported, self._unreported_seconds = [], 0.0
+        self._unreported_seconds = 0.0
 
         good = next((i for i, loss in enumerate(losses) if not math.isfinite(loss)), len(losses))
-        images = sum(map(len, labels))
+        images = sum(sizes)
         self.recorder.record(Steps(self.history.step + good, tuple(losses[:good]), images, seconds))
         if good < len(losses):
             raise DivergedError

@@ -59,6 +59,18 @@ def test_the_loop_matches_plain_pytorch(mnist, cached_mnist, values, make_optimi
         assert np.abs(saved[name] - weight.numpy()).max() < 5e-4
 
 
+def test_train_accuracy_and_loss_count_every_image_once(cached_mnist, mnist):
+    run = train(Settings(model="linear", lr=1e-12, epochs=1, batch_size=700, precision="float32"))
+    model, _ = load_model(run.folder, "linear")
+    scaling, labels = run.info.scaling, torch.tensor(mnist.train_labels).long()
+    logits = model((torch.tensor(mnist.train_images) - scaling.mean) / scaling.deviation)
+    expected = (logits.argmax(1) == labels).double().mean().item()
+    assert run.epochs[0].train_accuracy == pytest.approx(expected, abs=5e-5)
+    assert run.epochs[0].train_loss == pytest.approx(
+        nn.CrossEntropyLoss()(logits, labels).item(), abs=1e-4
+    )
+
+
 def test_the_bfloat16_twin_gives_the_gradients_of_autocast():
     settings = Settings(hidden=(32,), momentum=0, lr=1)
     images, labels = torch.linspace(0, 99, 8 * 784).sin().view(8, 1, 28, 28), torch.arange(8)
