@@ -55,7 +55,7 @@ async def test_start_pause_step_edit_and_continue(slow):
 
 
 async def test_a_run_in_the_app_is_the_headless_run_even_through_a_killed_worker(slow):
-    settings = slow.changed({"epochs": 12, "dropout": 0.1})
+    settings = slow.changed({"epochs": 25, "dropout": 0.1})
     async with running(settings) as ui:
         await ui.press("space", "space")
         await ui.until("PAUSED")
@@ -66,7 +66,7 @@ async def test_a_run_in_the_app_is_the_headless_run_even_through_a_killed_worker
         assert "killed by signal 9" in ui.text()
         await ui.press("u")
         await ui.until("FINISHED")
-        assert [row.epoch for row in ui.bench.run.epochs] == list(range(1, 13))
+        assert [row.epoch for row in ui.bench.run.epochs] == list(range(1, 26))
     assert outcome(ui.bench.run.folder) == outcome(train(settings).folder)
 
 

@@ -147,7 +147,7 @@ class Body(Table[Layer]):
 
         what = "class templates" if are_templates else "first layer's weights"
         title = Text(f"{what} {units.start + 1}–{units.stop}  ", BOLD)
-        lines = [Text.assemble(title, signed_legend("> 0", "< 0", self.palette))]
+        lines = [Text.assemble(title, signed_legend("plus", "minus", self.palette))]
         for start in range(0, len(units), columns):
             tiles = []
             for unit in units[start : start + columns]:

@@ -14,7 +14,7 @@ from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.ui.canvas import Canvas, app_of
 from mnist_tui.wording import counted
 
-SHARE_WIDTH = 8
+SHARE_WIDTH = 6
 OTHER_LINES = 7  # two above the cells, and five below
 
 
