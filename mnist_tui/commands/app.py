@@ -1,12 +1,28 @@
 """`mnist-tui`: the app."""
 
 import gc
+import io
+import sys
 from argparse import Namespace
 from contextlib import suppress
+from typing import Any
 
 from mnist_tui.config import resolve
 from mnist_tui.ui.state.bench import Bench
 from mnist_tui.wording import plain
+
+
+class _Terminal(io.FileIO):
+    """Drops output once the terminal has hung up.
+
+    An error would kill Textual's writer thread, and the app would wait for it for ever.
+    """
+
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except OSError:
+            return len(content)
 
 
 def run(arguments: Namespace) -> int:
@@ -24,6 +40,8 @@ def show(bench: Bench, start: bool = False) -> int:
 
     gc.freeze()
     gc.enable()
+    screen = io.BufferedWriter(_Terminal(sys.stderr.fileno(), "w", closefd=False))
+    sys.__stderr__ = io.TextIOWrapper(screen, sys.stderr.encoding, "replace")  # type: ignore[misc]
     app = MnistApp(bench, start)
     try:
         app.run()
