@@ -1,0 +1,121 @@
+"""Whole runs against the same recipe written out in plain PyTorch and SciPy."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+from torch import nn
+
+from mnist_tui.runs import checkpoint
+from tests.support import outcome, resume, train
+
+SEED, RATE, BATCH, HELD_OUT, STEPS = 3, 0.2, 48, 200, 17  # the last batch of 800 has 32 images
+RECIPE = {"seed": SEED, "lr": RATE, "batch_size": BATCH, "validation": HELD_OUT, "epochs": 2}
+
+
+def one_cycle(progress):
+    return np.interp(progress, [0, 0.15, 1], [0.04, 1, 0])
+
+
+def cosine(progress):
+    return np.cos(progress * np.pi / 2) ** 2
+
+
+def distorted(images, random):
+    """Up to 10°, 10% and 2 pixels, about the centre."""
+    moved = []
+    for image, (turn, zoom, right, down) in zip(
+        images, random.uniform(-1, 1, (4, len(images))).T, strict=True
+    ):
+        cos, sin = np.cos(np.radians(10 * turn)), np.sin(np.radians(10 * turn))
+        matrix = np.array([[cos, sin], [-sin, cos]]) / (1 + zoom / 10)
+        offset = 13.5 - matrix @ [13.5, 13.5] + [2 * down, 2 * right]
+        moved.append(ndimage.affine_transform(image, matrix, offset, order=1, mode="nearest"))
+    return np.array(moved)
+
+
+def plain_pytorch(mnist, rates, dropout=0.0, augment=False, smoothing=0.0, decay=0.0):
+    """Every batch's loss, each epoch's row, and the last weights."""
+    images, labels = mnist.train_images[:1000].astype(np.float32), mnist.train_labels[:1000]
+    used, held = map(np.sort, np.split(np.random.RandomState(0).permutation(1000), [-HELD_OUT]))
+    mean, deviation = images[used].mean(dtype=float), images[used].std(dtype=float)
+    torch.manual_seed(SEED)
+    model = nn.Sequential(
+        nn.Flatten(), nn.Linear(784, 32), nn.Tanh(), nn.Dropout(dropout), nn.Linear(32, 10)
+    )
+    optimizer = torch.optim.SGD(model.parameters(), RATE, 0.5, weight_decay=decay)
+
+    def score(pixels, truth):
+        logits = model(torch.tensor((pixels - mean) / deviation).float())
+        truth = torch.tensor(truth).long()
+        loss = nn.functional.cross_entropy(logits, truth, label_smoothing=smoothing)
+        return loss, (logits.argmax(1) == truth).sum().item()
+
+    losses, rows = [], []
+    for epoch in range(len(rates) // STEPS):
+        order = np.random.default_rng([SEED, epoch]).permutation(used)
+        seen = images[order]
+        if augment:
+            seen = distorted(seen, np.random.default_rng([SEED, epoch, 1]))
+        model.train()
+        total = right = 0
+        for start in range(0, 800, BATCH):
+            torch.manual_seed(int(np.random.SeedSequence(SEED).generate_state(1)[0]) + len(losses))
+            optimizer.param_groups[0]["lr"] = rates[len(losses)]
+            truth = labels[order[start : start + BATCH]]
+            loss, hits = score(seen[start : start + BATCH], truth)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            losses.append(loss.item())
+            total, right = total + loss.item() * len(truth), right + hits
+        model.eval()
+        test = score(mnist.test_images[:300], mnist.test_labels[:300])
+        validation = score(images[held], labels[held])
+        rows.append(
+            {
+                "event": "epoch",
+                "epoch": epoch + 1,
+                "train_loss": total / 800,
+                "train_accuracy": right / 800,
+                "test_loss": test[0].item(),
+                "test_accuracy": test[1] / 300,
+                "mistakes": 300 - test[1],
+                "validation_loss": validation[0].item(),
+                "validation_accuracy": validation[1] / HELD_OUT,
+            }
+        )
+    return losses, rows, model[1].weight.detach().numpy()
+
+
+def assert_agree(run, reference):
+    losses, rows, weights = reference
+    found = outcome(run.folder)
+    assert found["losses"] == pytest.approx(losses, abs=1e-4)
+    assert found["rows"] == [pytest.approx(row, abs=1e-4) for row in rows]
+    assert checkpoint.read(run.folder).part("model")["1.weight"] == pytest.approx(weights, abs=1e-4)
+
+
+@pytest.fixture
+def recipe(small):
+    return small.changed(RECIPE | {"activation": "tanh", "precision": "float32"})
+
+
+def test_two_epochs_with_everything_switched_on(recipe, mnist):
+    values = {"dropout": 0.3, "augment": 1, "label_smoothing": 0.1, "weight_decay": 0.01}
+    run = train(recipe.changed(values | {"schedule": "one-cycle"}))
+    rates = RATE * one_cycle(np.arange(2 * STEPS) / (2 * STEPS))
+    assert_agree(run, plain_pytorch(mnist, rates, 0.3, True, 0.1, 0.01))
+
+
+def test_epochs_added_on_the_way_stretch_the_rest_of_the_schedule(recipe, mnist):
+    folder = train(recipe.changed({"schedule": "cosine"}), 10).folder
+    resume(folder, 15, epochs=3)
+    progress = np.interp(np.arange(3 * STEPS), [0, 10, 3 * STEPS], [0, 10 / (2 * STEPS), 1])
+    assert_agree(resume(folder), plain_pytorch(mnist, RATE * cosine(progress)))
+
+
+def test_epochs_added_at_the_end_get_a_cycle_of_their_own(recipe, mnist):
+    run = resume(train(recipe.changed({"schedule": "cosine"})).folder, epochs=3)
+    progress = np.r_[np.arange(2 * STEPS) / (2 * STEPS), np.arange(STEPS) / STEPS]
+    assert_agree(run, plain_pytorch(mnist, RATE * cosine(progress)))
