@@ -24,6 +24,16 @@ class RunError(Exception):
     """A run could not go on. Exit status 1."""
 
 
+class DivergedError(RunError):
+    """A loss, weight or logit is no longer a finite number."""
+
+    def __init__(self, step: int, rate: float) -> None:
+        super().__init__(
+            f"The loss stopped being a finite number at step {step:,}. "
+            f"Try a lower rate than {rate:g}, such as {min(rate / 10, 0.01):g}."
+        )
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A suggestion to end a message with, or nothing if no known word is close."""
     close = get_close_matches(word.lower(), list(known), n=1)

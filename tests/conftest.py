@@ -4,6 +4,7 @@ from pathlib import Path
 
 os.environ["TEXTUAL_COLOR_SYSTEM"] = "truecolor"  # read when Textual is imported
 os.environ["MNIST_TUI_MIRROR"] = "http://127.0.0.1:9/"  # no test may reach a real mirror
+os.environ["GOMP_SPINCOUNT"] = "5000"  # as the command line sets it
 os.environ.pop("NO_COLOR", None)
 
 import hypothesis
@@ -13,7 +14,7 @@ import pytest
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.fashion import SYSTEM_FOLDER
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.settings import Settings
+from mnist_tui.settings.definition import Settings
 
 hypothesis.settings.register_profile(
     "quick",

@@ -10,7 +10,7 @@ import psutil
 from mnist_tui.cli import main
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.runs import checkpoint
-from mnist_tui.storage import runs_folder
+from mnist_tui.system.storage import runs_folder
 
 OWN_MODEL = """\
 import pathlib
@@ -32,10 +32,10 @@ class Net(nn.Module):
 """
 
 
-def new_loop(settings):
+def new_run(settings, **options):
     from mnist_tui.training import launch
 
-    return launch.start(settings, load_dataset(settings.dataset), runs_folder())
+    return launch.start(settings, load_dataset(settings.dataset), runs_folder(), **options)
 
 
 def after(steps):
@@ -44,17 +44,34 @@ def after(steps):
     return lambda: next(calls) >= steps
 
 
+def begun(settings, **options):
+    run = new_run(settings, **options)
+    list(run.begin({}))
+    return run
+
+
+def advance(run, steps=10**9, **changes):
+    """Make any changes, then train. Returns the events."""
+    return list(run.while_under_way(run.loop.change(changes), run.loop.train(after(steps))))
+
+
+def closed(run):
+    list(run.close())
+    return run.history
+
+
 def train(settings, steps=10**9):
+    run = new_run(settings)
+    list(run.to_end(after(steps), {}))
+    return run.history
+
+
+def resume(folder, steps=10**9, **changes):
     from mnist_tui.training import launch
 
-    return launch.run_to_end(new_loop(settings), after(steps))
-
-
-def resume(folder, steps=10**9, epochs=None):
-    from mnist_tui.training import launch
-
-    loop = launch.resume(folder, folder.info().settings.model, epochs)
-    return launch.run_to_end(loop, after(steps), epochs)
+    run = launch.resume(folder, folder.info().settings.model, changes)
+    list(run.to_end(after(steps), changes))
+    return run.history
 
 
 def outcome(folder):

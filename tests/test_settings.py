@@ -1,13 +1,10 @@
-import subprocess
-import sys
-
 import pytest
 
-from mnist_tui.config import resolve
 from mnist_tui.errors import InputError, SettingError
-from mnist_tui.presets import PRESETS
-from mnist_tui.schedules import SCHEDULES, Span
-from mnist_tui.settings import SPECS, Settings, from_preset
+from mnist_tui.settings.config import resolve
+from mnist_tui.settings.definition import SPECS, Settings, from_preset
+from mnist_tui.settings.presets import PRESETS
+from mnist_tui.settings.schedules import SCHEDULES, Span
 
 
 def test_the_default_is_the_published_tutorial_recipe():
@@ -86,24 +83,3 @@ def test_more_epochs_stretch_the_rest_of_a_schedule_or_start_a_new_cycle():
     assert [stretched.progress(step) for step in (50, 125, 200)] == [0.5, 0.75, 1]
     renewed = Span(100).moved(100, 200)
     assert [renewed.progress(step) for step in (100, 150)] == [0, 0.5]
-
-
-@pytest.mark.parametrize(
-    ("packages", "banned"),
-    [
-        ("cli config settings presets", "torch textual numpy"),
-        ("data runs analysis drawing events messages", "torch textual"),
-        ("ui commands.app commands.runs commands.compare commands.export commands.sweep", "torch"),
-        ("training worker", "textual plotext torchvision torch._dynamo"),
-    ],
-)
-def test_import_boundaries_hold(packages, banned):
-    script = f"""
-import importlib, pkgutil, sys
-for name in {packages.split()}:
-    module = importlib.import_module(f"mnist_tui.{{name}}")
-    for each in pkgutil.walk_packages(getattr(module, "__path__", []), module.__name__ + "."):
-        importlib.import_module(each.name)
-print(*[name for name in {banned.split()} if name in sys.modules])
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mnist_tui.analysis.selection import Evaluation
-from mnist_tui.arrays import Ints
+from mnist_tui.data.arrays import Ints
 
 
 @dataclass(frozen=True)

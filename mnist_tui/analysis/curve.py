@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mnist_tui.arrays import Floats, Ints
+from mnist_tui.data.arrays import Floats, Ints
 
 BUCKETS = 4096
 SMOOTHING_STEPS = 12  # the deviation of the bell curve that weighs neighbouring steps

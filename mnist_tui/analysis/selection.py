@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from mnist_tui.analysis.scores import sample_losses, scores
-from mnist_tui.arrays import Floats, Ints, Mask
-from mnist_tui.settings import Settings
+from mnist_tui.data.arrays import Floats, Ints, Mask
+from mnist_tui.settings.definition import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +35,21 @@ class Evaluation:
     def losses(self) -> Floats:
         return sample_losses(self.logits, self.labels, self.settings)
 
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
+
+    @property
+    def mistakes(self) -> int:
+        return int((~self.right).sum())
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.right.mean())
+
 
 @dataclass(frozen=True)
-class Facts:
+class Outcomes:
     """What a filter may draw on. The past is only worked out if a filter asks for it."""
 
     now: Evaluation
@@ -48,7 +60,7 @@ class Facts:
 @dataclass(frozen=True)
 class Filter:
     about: str
-    keep: Callable[[Facts], Mask]
+    keep: Callable[[Outcomes], Mask]
     needs_other: bool = False
 
 
@@ -86,9 +98,9 @@ class Selection:
     predicted: int | None = None
     order: str = "index"
 
-    def indices(self, facts: Facts) -> Ints:
-        now = facts.now
-        keep = FILTERS[self.show].keep(facts)
+    def indices(self, outcomes: Outcomes) -> Ints:
+        now = outcomes.now
+        keep = FILTERS[self.show].keep(outcomes)
         if self.true is not None:
             keep = keep & (now.labels == self.true)
         if self.predicted is not None:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mnist_tui.arrays import Ints, Pixels
-from mnist_tui.data.dataset import MAX_CLASSES, About, Dataset, Framing, check_count
+from mnist_tui.data.arrays import Ints, Pixels
+from mnist_tui.data.dataset import MAX_CLASSES, Dataset, DatasetInfo, Framing, check_count
 from mnist_tui.data.formats.source import Contents
 from mnist_tui.data.known import framed_like_mnist, recognise
 from mnist_tui.data.splits import TEST_SHARE, stratified_test
 from mnist_tui.errors import InputError
-from mnist_tui.wording import plain
+from mnist_tui.text.escaping import plain
 
 
 def assemble(contents: Contents, path: Path) -> Dataset:
@@ -40,7 +40,7 @@ def assemble(contents: Contents, path: Path) -> Dataset:
     is_digit = framed_like_mnist(train[0][:: max(1, len(train[0]) // 500)]).mean() > 0.9
     framing: Framing = "digit" if is_digit else "whole"
     test_fingerprint = _fingerprint(*test)
-    about = About(
+    about = DatasetInfo(
         title=known.title if known else plain(path.name),
         classes=known.classes if known else classes,
         framing=known.framing if known else framing,

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from mnist_tui import __version__
-from mnist_tui.data.dataset import About, Dataset
-from mnist_tui.storage import cache_folder, draft_of
+from mnist_tui.data.dataset import Dataset, DatasetInfo
+from mnist_tui.system.storage import cache_folder, draft_of
 
 ARRAYS = ("train_images", "train_labels", "test_images", "test_labels")
 
@@ -33,7 +33,7 @@ def entry(source: Path, files: list[Path]) -> Path:
 
 def load(folder: Path) -> Dataset | None:
     try:
-        about = msgspec.json.decode((folder / "about.json").read_bytes(), type=About)
+        about = msgspec.json.decode((folder / "about.json").read_bytes(), type=DatasetInfo)
         arrays = [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in ARRAYS]
     except (OSError, ValueError, EOFError):
         return None

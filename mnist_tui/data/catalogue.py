@@ -5,7 +5,7 @@ from typing import Protocol
 
 from mnist_tui.data import cache, fashion
 from mnist_tui.data.assemble import assemble
-from mnist_tui.data.dataset import About, Dataset, Report, quietly
+from mnist_tui.data.dataset import Dataset, DatasetInfo, Report, quietly
 from mnist_tui.data.formats import csv_files, folders, idx, npz
 from mnist_tui.data.formats.source import Contents, files_under
 from mnist_tui.errors import InputError, cause
@@ -53,7 +53,7 @@ def load_dataset(source: str, report: Report = quietly) -> Dataset:
     return cache.load(entry) or dataset
 
 
-def dataset_of_run(source: str, about: About, report: Report = quietly) -> Dataset:
+def dataset_of_run(about: DatasetInfo, source: str, report: Report = quietly) -> Dataset:
     """The data that a stored run was trained on, for looking at its test images."""
     for copy in cache.copies(Path(source)):
         if copy.about.test_fingerprint == about.test_fingerprint:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mnist_tui.arrays import Ints, Pixels
+from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.errors import InputError
 
 MAX_IMAGES = 5_000_000
@@ -27,7 +27,7 @@ def check_count(count: int, source: Path) -> None:
         raise InputError(f"{source}: about {count:,} images; the limit is {MAX_IMAGES:,}")
 
 
-class About(Struct, frozen=True):
+class DatasetInfo(Struct, frozen=True):
     title: str
     classes: tuple[str, ...]
     framing: Framing
@@ -38,7 +38,7 @@ class About(Struct, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    about: About
+    about: DatasetInfo
     train_images: Pixels
     train_labels: Ints  # positions in `about.classes`
     test_images: Pixels
@@ -49,3 +49,6 @@ class Dataset:
             f"{self.about.title}: {len(self.train_labels):,} training and "
             f"{len(self.test_labels):,} test images in {len(self.about.classes)} classes"
         )
+
+    def describe_with_notes(self) -> str:
+        return " ".join([f"{self.describe()}.", *self.about.notes])

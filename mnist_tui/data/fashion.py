@@ -4,12 +4,13 @@ import gzip
 import hashlib
 import os
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 
 from mnist_tui.data.dataset import Dataset, Report
 from mnist_tui.data.known import FASHION
 from mnist_tui.errors import InputError, cause
-from mnist_tui.storage import cache_folder, write_whole
+from mnist_tui.system.storage import cache_folder
 
 SYSTEM_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 TIMEOUT_SECONDS = 20.0
@@ -55,10 +56,7 @@ def _download(folder: Path, report: Report) -> None:
                 break
             url = f"{mirror.rstrip('/')}/{name}"
             try:
-                content = _fetch(url, name, report)
-                _verify(content, name, md5)
-                folder.mkdir(parents=True, exist_ok=True)
-                write_whole(folder / name, content)
+                _fetch(url, folder / name, md5, report)
             except (OSError, ValueError) as error:
                 problems.append(f"{url}: {cause(error)}")
         if not (folder / name).is_file():
@@ -69,25 +67,45 @@ def _download(folder: Path, report: Report) -> None:
             )
 
 
-def _fetch(url: str, name: str, report: Report) -> bytes:
+@dataclass
+class _Progress:
+    """The progress bar that pooch expects."""
+
+    report: Report
+    task: str
+    total: int = 0
+    done: int = 0
+
+    def update(self, size: int) -> None:
+        self.done += size
+        self.report(self.task, min(1.0, self.done / (self.total or MAX_FILE_BYTES)))
+        if self.done > MAX_FILE_BYTES:
+            raise ValueError("the file is far too large")
+
+    def reset(self) -> None:
+        self.done = 0
+
+    close = reset
+
+
+def _fetch(url: str, file: Path, md5: str, report: Report) -> None:
+    import pooch
     import requests
 
-    content = bytearray()
+    def download(url: str, draft: str, _: object) -> None:
+        progress = _Progress(report, f"Downloading {file.name}")
+        pooch.HTTPDownloader(progress, 1 << 16, timeout=TIMEOUT_SECONDS)(url, draft, None)
+        _verify(Path(draft).read_bytes(), file.name, md5)  # pooch knows only one checksum a file
+
+    pooch.get_logger().setLevel("ERROR")
     try:
-        with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
-            if not response.ok:
-                raise ValueError(f"the server answered {response.status_code} {response.reason}")
-            size = int(response.headers.get("Content-Length", 0)) or MAX_FILE_BYTES
-            for chunk in response.iter_content(1 << 16):
-                content += chunk
-                report(f"Downloading {name}", min(1.0, len(content) / size))
-                if len(content) > MAX_FILE_BYTES:
-                    raise ValueError("the file is far too large")
+        pooch.retrieve(url, None, file.name, file.parent, downloader=download)
+    except requests.HTTPError as error:
+        raise ValueError(f"the server answered {str(error).partition(' for url')[0]}") from None
     except requests.exceptions.ChunkedEncodingError:
         raise ValueError("the connection was cut") from None
     except (requests.Timeout, requests.ConnectionError):
         raise ValueError("the server stalled, or can't be reached") from None
-    return bytes(content)
 
 
 def _verify(content: bytes, name: str, packed_md5: str) -> None:

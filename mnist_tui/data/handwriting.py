@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from mnist_tui.architectures import SIDE
-from mnist_tui.arrays import Floats, Mask, Pixels
+from mnist_tui.data.arrays import Floats, Mask, Pixels
 from mnist_tui.data.dataset import Framing
 from mnist_tui.data.known import DIGIT_BOX, framed_like_mnist
 from mnist_tui.data.pixels import LUMA, to_bytes, to_frames
+from mnist_tui.settings.architectures import SIDE
 
 SEARCH_SIDE = 512  # pictures are shrunk to about this before the ink is looked for
 FAINTEST_INK = 14.0  # grey levels between paper and ink, below which a picture is blank

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mnist_tui.architectures import SIDE
-from mnist_tui.arrays import Ints, Mask, Pixels
+from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.dataset import Framing
+from mnist_tui.settings.architectures import SIDE
 
 DIGIT_BOX = 20  # MNIST's digits are fitted into a box this large, then centred by mass
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from mnist_tui.arrays import Pixels
+from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.pixels import LUMA, to_bytes
 from mnist_tui.errors import InputError, cause
 

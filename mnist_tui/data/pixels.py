@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from mnist_tui.architectures import SIDE
-from mnist_tui.arrays import Floats, Pixels
+from mnist_tui.data.arrays import Floats, Pixels
+from mnist_tui.settings.architectures import SIDE
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 CHUNK_PIXELS = 4_000_000  # converted at a time, so that memory stays near the result's size

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from mnist_tui.arrays import Pixels
+from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Framing, Report, quietly
 from mnist_tui.data.formats.csv_files import is_table
 from mnist_tui.data.formats.csv_rows import read_rows
 from mnist_tui.data.formats.source import files_under
-from mnist_tui.data.handwriting import prepare
 from mnist_tui.data.pictures import is_picture, read_picture
 from mnist_tui.errors import InputError
 
@@ -26,6 +25,10 @@ class Sample:
     image: Pixels | None = None
     row: int | None = None  # in a CSV, from 1
     problem: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.file}, row {self.row}" if self.row else str(self.file)
 
 
 def read_samples(paths: list[Path], framing: Framing, report: Report = quietly) -> Iterator[Sample]:
@@ -47,6 +50,8 @@ def read_samples(paths: list[Path], framing: Framing, report: Report = quietly) 
 
 
 def _read(file: Path | Sample, framing: Framing) -> list[Sample]:
+    from mnist_tui.data.handwriting import prepare  # late: scipy is slow to load
+
     if isinstance(file, Sample):
         return [file]
     try:

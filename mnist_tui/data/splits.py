@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mnist_tui.arrays import Ints, Mask
+from mnist_tui.data.arrays import Ints, Mask
 from mnist_tui.errors import SettingError
-from mnist_tui.settings import Settings
+from mnist_tui.settings.definition import Settings
 
 TEST_SHARE = 0.15
 

@@ -8,12 +8,12 @@ from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
 
-from mnist_tui.analysis.scores import Reading
-from mnist_tui.architectures import SIDE
-from mnist_tui.arrays import Floats, Pixels
+from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.drawing.image import grey_image
 from mnist_tui.drawing.lines import Lines, beside, first_that_fits, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN, Palette
+from mnist_tui.settings.architectures import SIDE
+from mnist_tui.settings.losses import Loss
 
 EIGHTHS = " ▏▎▍▌▋▊▉"
 LEVELS = "▁▂▃▄▅▆▇█"
@@ -44,7 +44,7 @@ def shown_classes(scores: Floats, true: int | None, room: int) -> list[int]:
 class Bars:
     classes: tuple[str, ...]
     scores: Floats | None  # None before there is a model
-    reading: Reading
+    loss: Loss
     true: int | None = None
     other: Floats | None = None  # run A's scores, when these are run B's
 
@@ -70,9 +70,9 @@ class Bars:
 
     def caption(self, width: int, palette: Palette) -> Text:
         if self.other is not None:
-            title = first_that_fits(width - 15, self.reading.short_title, "").ljust(width - 15)
+            title = first_that_fits(width - 15, self.loss.titles[1], "").ljust(width - 15)
             return Text(f"{title}{'A':>{SCORE_WIDTH}} {'B':>{SCORE_WIDTH}}", palette.muted)
-        title = first_that_fits(width, self.reading.title, self.reading.short_title)
+        title = first_that_fits(width, *self.loss.titles)
         return fit("" if self.scores is None else title, width, palette.muted)
 
     def rows(self, width: int, room: int, palette: Palette) -> Lines:
@@ -93,7 +93,7 @@ class Bars:
                 line = fit(self.classes[label], space, text_style)
                 filled = round(float(np.clip(scores[label], 0, 1)) * space) * (space > 4)
                 line.stylize(style + Style(reverse=True), 0, filled)
-            figures = " ".join(self.reading.format(run[label]).rjust(SCORE_WIDTH) for run in runs)
+            figures = " ".join(self.loss.format(run[label]).rjust(SCORE_WIDTH) for run in runs)
             lines.append(line.append(f"{figures or '–':>{SCORE_WIDTH}} {mark}", text_style))
         return lines
 

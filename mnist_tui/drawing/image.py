@@ -6,7 +6,7 @@ import numpy as np
 from rich.style import Style
 from rich.text import Span, Text
 
-from mnist_tui.arrays import Floats, Ints, Pixels
+from mnist_tui.data.arrays import Floats, Ints, Pixels
 from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import PLAIN, Palette, Rgb, painted
 

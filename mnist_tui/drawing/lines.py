@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from mnist_tui.wording import plain
+from mnist_tui.text.escaping import plain
 
 Lines = list[Text]
 _WRAPPER = Console(color_system=None)

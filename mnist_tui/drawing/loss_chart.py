@@ -8,12 +8,12 @@ import numpy as np
 from rich.style import Style
 from rich.text import Text
 
-from mnist_tui.analysis.ticks import linear_ticks, log_ticks, round_step
 from mnist_tui.drawing.lines import Lines, fit
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.drawing.plot import Axis, Series, plot
-from mnist_tui.rules import as_text
+from mnist_tui.drawing.ticks import linear_ticks, log_ticks, round_step
 from mnist_tui.runs.history import History
+from mnist_tui.text.figures import as_text
 
 PIN_MARKS = "◆▲■✚"
 LOG_DECADES = 6  # a batch with next to no loss must not flatten everything else

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from rich.style import Style
 from rich.text import Text
 
-from mnist_tui.analysis.ticks import tick_label
-from mnist_tui.arrays import Floats
+from mnist_tui.data.arrays import Floats
 from mnist_tui.drawing.lines import Lines
+from mnist_tui.drawing.ticks import tick_label
 
 _ESCAPE = re.compile(r"\x1b\[([0-9;]*)m")
 

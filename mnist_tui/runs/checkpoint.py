@@ -7,21 +7,11 @@ from typing import Any
 import msgspec
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
 
+from mnist_tui.data.arrays import Tensors
 from mnist_tui.errors import InputError
+from mnist_tui.runs.events import Position
 from mnist_tui.runs.folder import RunFolder
-
-Tensors = dict[str, NDArray[Any]]
-
-
-class Position(msgspec.Struct):
-    """How far a run has come, with the sums of the epoch under way."""
-
-    step: int = 0
-    loss_sum: float = 0.0
-    correct: int = 0
-    seconds: float = 0.0
 
 
 class Header(msgspec.Struct, frozen=True):

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.analysis.significance import LEVEL, mcnemar, p_text, wilson_interval
 from mnist_tui.errors import InputError
-from mnist_tui.rules import as_text
 from mnist_tui.runs.history import History
-from mnist_tui.settings import SPECS
-from mnist_tui.wording import counted, percent
+from mnist_tui.settings.definition import SPECS
+from mnist_tui.text.figures import as_text, counted, percent
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ import numpy as np
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
-from mnist_tui.arrays import Floats, Ints
+from mnist_tui.data.arrays import Floats, Ints
 from mnist_tui.errors import InputError, cause
-from mnist_tui.events import Record
+from mnist_tui.runs.events import Record
 from mnist_tui.runs.info import FORMAT, RunInfo
 
 R = TypeVar("R", bound=Record)

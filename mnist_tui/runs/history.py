@@ -7,15 +7,23 @@ from functools import cached_property
 import numpy as np
 
 from mnist_tui.analysis.curve import Curve
-from mnist_tui.analysis.hints import hint
 from mnist_tui.analysis.selection import Evaluation
-from mnist_tui.arrays import Floats, Ints
-from mnist_tui.events import Changed, Epoch, Event, Preview, State, Status, Steps, Unsaved
+from mnist_tui.data.arrays import Floats, Ints
+from mnist_tui.runs.events import (
+    UNDER_WAY,
+    Changed,
+    Epoch,
+    Event,
+    Logits,
+    Preview,
+    State,
+    Status,
+    Steps,
+)
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.storage import runs_folder
-from mnist_tui.wording import counted, percent
-
-UNDER_WAY = ("training", "paused")
+from mnist_tui.runs.hints import hint
+from mnist_tui.system.storage import runs_folder
+from mnist_tui.text.figures import counted, percent
 
 
 class History:
@@ -54,7 +62,7 @@ class History:
                 self.state, self.message = event.state, event.message
             case Preview():
                 self.preview = event
-            case Unsaved():
+            case Logits():
                 self._unsaved[event.epoch] = event.logits
 
     def _fold(self, lines: bytes) -> None:
@@ -87,6 +95,12 @@ class History:
     def name(self) -> str:
         return self.folder.name
 
+    @property
+    def revision(self) -> object:
+        """Differs whenever anything about the run does."""
+        counts = self.step, len(self.epochs), len(self.changes), self.preview and self.preview.step
+        return self, self.folder, self.state, counts
+
     @cached_property
     def labels(self) -> Ints:
         return self.folder.labels()
@@ -117,7 +131,7 @@ class History:
     @property
     def epoch(self) -> int:
         """The epoch that the latest batch belongs to."""
-        return max(1, -(-self.step // self.info.steps_per_epoch))
+        return self.info.epoch_of(self.step)
 
     @property
     def images_per_second(self) -> float:
@@ -143,10 +157,14 @@ class History:
             )
         return f"{line}. {self.message}".strip()
 
-    def resume_command(self) -> str:
+    def way_on(self) -> str:
+        """How to go on with a run that has been stopped."""
+        if self.state != "stopped":
+            return ""
         is_stored = self.folder.path.parent == runs_folder() and not self.name.startswith("-")
         words = ["mnist-tui", "resume", self.name if is_stored else str(self.folder.path)]
-        return shlex.join(words + ["--model", self.settings.model] * self.settings.own_model)
+        consent = ["--model", self.settings.model] if self.settings.own_model else []
+        return f"Go on with: {shlex.join(words + consent)}"
 
 
 def open_history(folder: RunFolder) -> History:

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from mnist_tui.data.dataset import About
-from mnist_tui.settings import Settings
+from mnist_tui.data.dataset import DatasetInfo
+from mnist_tui.settings.definition import Settings
 
 FORMAT = 1
 
@@ -29,7 +29,7 @@ class RunInfo(Struct, frozen=True):
     format: int
     created: datetime
     settings: Settings
-    data: About
+    data: DatasetInfo
     train_size: int  # after any validation split or subset
     scaling: Scaling
     hardware: Hardware
@@ -39,3 +39,7 @@ class RunInfo(Struct, frozen=True):
     @property
     def steps_per_epoch(self) -> int:
         return -(-self.train_size // self.settings.batch_size)
+
+    def epoch_of(self, step: int) -> int:
+        """The epoch that batch number `step` belongs to."""
+        return max(1, -(-step // self.steps_per_epoch))

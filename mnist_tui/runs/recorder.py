@@ -1,56 +1,42 @@
-"""Where a run's events go: into its history, its folder, and to whoever is listening."""
+"""Where a run's events go: into its folder and its history."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
-from mnist_tui.arrays import Floats
 from mnist_tui.errors import RunError, cause
-from mnist_tui.events import Epoch, Event, Notice, Record, Unsaved
-from mnist_tui.runs.checkpoint import Position, Tensors
+from mnist_tui.runs.events import Event, Logits, Notice, Record, Snapshot, Status
 from mnist_tui.runs.history import History
 from mnist_tui.runs.writer import Writer
 
 
 class Recorder:
-    def __init__(self, history: History, writer: Writer) -> None:
-        self.history = history
-        self.listen: Callable[[Event], None] = lambda event: None
-        self.outlasts_disk = False  # whether to keep training when nothing can be saved
-        self._writer = writer
+    def __init__(self, history: History, writer: Writer, outlasts_disk: bool) -> None:
+        """With `outlasts_disk`, a failed write is no error: it is tried again with the next."""
+        self.history, self.writer = history, writer
+        self._outlasts_disk = outlasts_disk
         self._is_behind = False
 
-    def announce(self, event: Event) -> None:
-        self.history.apply(event)
-        self.listen(event)
-
-    def record(self, record: Record) -> None:
-        self._try(lambda: self._writer.add(record))
-        self.announce(record)
-
-    def record_epoch(self, row: Epoch, logits: Floats) -> None:
-        if not self._try(lambda: self._writer.add_logits(row.epoch, logits)):
-            self.announce(Unsaved(row.epoch, logits))
-        self.record(row)
-
-    def save(self, tensors: Tensors, position: Position) -> None:
-        if self._try(lambda: self._writer.save(tensors, position)) and self._is_behind:
-            self._is_behind = False
-            self.announce(Notice("Saving works again, and nothing was lost."))
-
-    def _try(self, write: Callable[[], None]) -> bool:
+    def record(self, event: Event) -> Iterator[Event]:
+        """Store `event`, and yield what whoever follows the run must be told."""
+        is_stored = False
         try:
-            write()
+            if isinstance(event, Record | Logits | Snapshot):
+                self.writer.write(event)
+                is_stored = True
         except OSError as error:
-            problem = (
-                f"Can't save to {self.history.folder.path}: {cause(error)}. "
-                "Any earlier checkpoint is kept."
-            )
-            if not self.outlasts_disk:
-                raise RunError(problem) from None
-            if not self._is_behind:
-                self.announce(Notice(f"{problem} Saving is tried again at each epoch."))
-            self._is_behind = True
-            return False
-        return True
+            yield from self._fall_behind(event, error)
+        if isinstance(event, Snapshot):
+            if is_stored and self._is_behind:
+                self._is_behind = False
+                yield Notice("Saving works again, and nothing was lost.")
+        elif not (isinstance(event, Logits) and is_stored):
+            self.history.apply(event)
+            yield event
 
-    def close(self) -> None:
-        self._writer.close()
+    def _fall_behind(self, event: Event, error: OSError) -> Iterator[Event]:
+        path = self.history.folder.path
+        problem = f"Can't save to {path}: {cause(error)}. Any earlier checkpoint is kept."
+        if not self._outlasts_disk and not (isinstance(event, Status) and event.state == "failed"):
+            raise RunError(problem) from None
+        if not self._is_behind:
+            self._is_behind = True
+            yield Notice(f"{problem} Saving is tried again at each epoch.")

@@ -11,15 +11,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mnist_tui.arrays import Ints
+from mnist_tui.data.arrays import Ints
 from mnist_tui.errors import InputError, cause, did_you_mean
-from mnist_tui.events import Epoch, Status
 from mnist_tui.runs.checkpoint import read_header
+from mnist_tui.runs.events import UNDER_WAY, Epoch, Status
 from mnist_tui.runs.folder import NewerRunError, RunFolder
-from mnist_tui.runs.history import UNDER_WAY
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.settings import parse
-from mnist_tui.storage import draft_of, runs_folder, write_whole
+from mnist_tui.settings.definition import parse
+from mnist_tui.system.storage import draft_of, runs_folder, write_whole
 
 
 def _folder_name(name: str) -> str:

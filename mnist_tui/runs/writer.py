@@ -6,11 +6,11 @@ import os
 import msgspec
 import numpy as np
 
-from mnist_tui.arrays import Floats
-from mnist_tui.events import Record
+from mnist_tui.data.arrays import Floats
 from mnist_tui.runs import checkpoint
+from mnist_tui.runs.events import Logits, Record, Snapshot
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.storage import write_whole
+from mnist_tui.system.storage import write_whole
 
 
 class Writer:
@@ -30,17 +30,15 @@ class Writer:
         for draft in self.folder.path.rglob(".*.draft"):
             draft.unlink()
 
-    def add_logits(self, epoch: int, logits: Floats) -> None:
-        self._logits[epoch] = logits
-        self._flush()
-
-    def add(self, record: Record) -> None:
-        self._lines += msgspec.json.encode(record) + b"\n"
-        self._flush()
-
-    def save(self, tensors: checkpoint.Tensors, position: checkpoint.Position) -> None:
-        self._flush(durably=True)
-        write_whole(self.folder.checkpoint_file, checkpoint.encode(tensors, position, self._length))
+    def write(self, event: Record | Logits | Snapshot) -> None:
+        if isinstance(event, Logits):
+            self._logits[event.epoch] = event.logits
+        elif isinstance(event, Record):
+            self._lines += msgspec.json.encode(event) + b"\n"
+        self._flush(durably=isinstance(event, Snapshot))
+        if isinstance(event, Snapshot):
+            content = checkpoint.encode(event.tensors, event.position, self._length)
+            write_whole(self.folder.checkpoint_file, content)
 
     def _flush(self, durably: bool = False) -> None:
         # Logits go first, so that no row in the log is without them.

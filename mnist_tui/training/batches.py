@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mnist_tui.arrays import Ints
+from mnist_tui.data.arrays import Ints
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.training.inputs import as_floats, augment, scale_

@@ -7,10 +7,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from mnist_tui.architectures import SIDE
 from mnist_tui.errors import SettingError
 from mnist_tui.runs.info import Hardware
-from mnist_tui.settings import Settings
+from mnist_tui.settings.architectures import SIDE
+from mnist_tui.settings.definition import Settings
+from mnist_tui.training.private_torch import cpu_has_bfloat16
 
 CORES = torch.get_num_threads()
 MAX_AUTO_THREADS = 8
@@ -24,6 +25,11 @@ DEVICES: dict[str, Callable[[], bool]] = {
     "mps": torch.backends.mps.is_available,
     "cpu": lambda: True,
 }
+SEEDERS: dict[str, Callable[[int], object]] = {  # torch.manual_seed would seed them all, slowly
+    "cuda": torch.cuda.manual_seed,
+    "mps": torch.mps.manual_seed,
+    "cpu": torch.default_generator.manual_seed,
+}
 
 
 def require(device: str) -> None:
@@ -34,12 +40,7 @@ def require(device: str) -> None:
 def has_native_bfloat16(device: str) -> bool:
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    # oneDNN also claims bfloat16 where it only emulates it, so ask the processor as well.
-    return bool(
-        device == "cpu"
-        and torch.cpu._is_avx512_bf16_supported()
-        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+    return device == "cpu" and cpu_has_bfloat16()
 
 
 def multiplications(model: nn.Module) -> int:
@@ -86,13 +87,3 @@ def tune_process(threads: int) -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 512 << 20)
-
-
-def generator(device: torch.device) -> torch.Generator:
-    """The source of random numbers that dropout uses on `device`."""
-    if device.type == "cuda":
-        torch.cuda.init()
-        return torch.cuda.default_generators[torch.cuda.current_device()]
-    if device.type == "mps":
-        return torch.mps._get_default_mps_generator()
-    return torch.default_generator

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mnist_tui.architectures import SIDE
-from mnist_tui.arrays import Ints, Pixels
+from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.runs.info import Scaling
+from mnist_tui.settings.architectures import SIDE
 
 FIXED_SCALINGS = {"unit": Scaling(0, 255), "raw": Scaling(0, 1)}
 # The largest distortions at strength 1.

@@ -1,18 +1,30 @@
 """One step of learning: forward, loss, backward, update."""
 
 import copy
+from collections.abc import Callable
 from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn import functional as F
 
-from mnist_tui.runs.checkpoint import Checkpoint, Tensors
+from mnist_tui.data.arrays import Tensors
+from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.info import Hardware
-from mnist_tui.settings import Settings
-from mnist_tui.training.losses import LOSSES
+from mnist_tui.settings.definition import Settings
+from mnist_tui.settings.losses import LOSSES
 from mnist_tui.training.models import as_arrays, load_weights
 from mnist_tui.training.optimizers import OPTIMIZERS
+
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
+
+
+def mean_loss(logits: Tensor, labels: Tensor, settings: Settings) -> Tensor:
+    loss = LOSSES[settings.loss]
+    criterion: Callable[..., Tensor] = getattr(F, loss.criterion)
+    if loss.is_joint:
+        return criterion(logits, labels, label_smoothing=settings.label_smoothing)
+    return criterion(logits, torch.zeros_like(logits).scatter_(1, labels[:, None], 1.0))
 
 
 class Learner:
@@ -35,7 +47,7 @@ class Learner:
             else nullcontext()
         )
         self._twin.train()
-        self._norms = [layer for layer in self._twin.modules() if isinstance(layer, _BatchNorm)]
+        self._norms = [layer for layer in self._twin.modules() if isinstance(layer, BATCH_NORMS)]
 
         self._weights = {name: weight.detach() for name, weight in model.named_parameters()}
         self._working = dict(self._twin.named_parameters())
@@ -58,7 +70,7 @@ class Learner:
             norm.training = len(images) > 1  # one image has no spread to normalise by
         with self._casting:
             logits = self._twin(images).float()
-        loss = LOSSES[settings.loss].mean(logits, labels, settings)
+        loss = mean_loss(logits, labels, settings)
         loss.backward()
 
         weights, grads, states = [], [], []

@@ -1,26 +1,26 @@
-"""The one training loop. The app, `train`, `resume` and `sweep` only consume its events."""
+"""The one training loop. It owns its position and settings, and yields what happens."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator, Sequence
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
-from mnist_tui.analysis.scores import sample_losses
-from mnist_tui.arrays import Floats, Ints, Pixels
+from mnist_tui.analysis.selection import Evaluation
+from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.splits import training_split
-from mnist_tui.errors import SettingError
-from mnist_tui.events import Changed, Epoch, Preview, Status, Steps
-from mnist_tui.runs.checkpoint import Checkpoint, Position
-from mnist_tui.runs.recorder import Recorder
-from mnist_tui.schedules import SCHEDULES, Span
+from mnist_tui.errors import DivergedError, SettingError
+from mnist_tui.runs import events
+from mnist_tui.runs.checkpoint import Checkpoint
+from mnist_tui.runs.events import Changed, Event, Position
+from mnist_tui.runs.info import RunInfo
+from mnist_tui.settings.schedules import SCHEDULES, Span
 from mnist_tui.training import hardware
 from mnist_tui.training.batches import Batches
-from mnist_tui.training.evaluation import logits_of
+from mnist_tui.training.evaluation import logits_in_chunks
 from mnist_tui.training.learner import Learner
 from mnist_tui.training.tally import Tally
 
@@ -28,32 +28,31 @@ REPORT_SECONDS = 0.3
 SAVE_SECONDS = 30.0
 
 
-class DivergedError(Exception):
-    """A loss, weight or logit is no longer a finite number."""
-
-
 class Loop:
     def __init__(
-        self, model: nn.Module, dataset: Dataset, recorder: Recorder, saved: Checkpoint | None
+        self,
+        model: nn.Module,
+        dataset: Dataset,
+        info: RunInfo,
+        saved: Checkpoint | None = None,
+        changes: Sequence[Changed] = (),
     ) -> None:
-        self.recorder, self.history = recorder, recorder.history
-        self.between: Callable[[], None] = lambda: None  # called between batches
-        info = self.history.info
+        """A loop at step 0, or at `saved` with the `changes` that had been made by then."""
         hardware.tune_process(info.hardware.threads)
+        self.info, self.settings = info, info.settings
         self.learner = Learner(model, info.settings, info.hardware)
         if saved:
             self.learner.restore(saved)
         self._position = saved.header.position if saved else Position()
+        self._span = Span(info.settings.epochs * info.steps_per_epoch)
+        for change in changes:
+            self._apply(change)
 
         self._dataset = dataset
         used, self._held_out = training_split(len(dataset.train_labels), info.settings)
         self._batches = Batches(dataset, used, info, self.learner.input_type)
-        self._span = Span(info.settings.epochs * info.steps_per_epoch)
-        for change in self.history.changes:
-            self._stretch_schedule(change)
-        self._random = hardware.generator(torch.device(info.hardware.device))
+        self._seed_dropout = hardware.SEEDERS[info.hardware.device]
         self._first_seed = int(np.random.SeedSequence(info.settings.seed).generate_state(1)[0])
-
         self._tally = Tally(info)
         self._unreported_seconds = 0.0
         self._saved_at = perf_counter()
@@ -63,35 +62,32 @@ class Loop:
         """The number of batches trained so far."""
         return self._position.step
 
-    def train(self, should_stop: Callable[[], bool]) -> None:
+    def train(self, should_stop: Callable[[], bool]) -> Iterator[Event]:
         """Train until the run ends, or until `should_stop` says so before some batch."""
-        try:
-            while self.step < self.history.total_steps and not should_stop():
-                self._train_batch()
-                if self.step % self.history.info.steps_per_epoch == 0:
-                    self._end_epoch()
-                elif perf_counter() - self._saved_at > SAVE_SECONDS:
-                    self._save()
-                elif self._unreported_seconds > REPORT_SECONDS:
-                    self._report_steps()
-                self.between()
-            self._report_steps()
-            if self.step >= self.history.total_steps:
-                self.recorder.record(Status("finished"))
-        except DivergedError:
-            self._diverge()
+        while self.step < self._span.end and not should_stop():
+            self._train_batch()
+            if self.step % self.info.steps_per_epoch == 0:
+                yield from self._end_epoch()
+            elif perf_counter() - self._saved_at > SAVE_SECONDS:
+                yield from self.save()
+            elif self._unreported_seconds > REPORT_SECONDS:
+                yield from self._report_steps()
+            yield events.Tick()
+        yield from self._report_steps()
+        if self.step >= self._span.end:
+            yield events.Status("finished")
 
     def _train_batch(self) -> None:
-        began, step, settings = perf_counter(), self.step, self.history.settings
+        began, step, settings = perf_counter(), self.step, self.settings
         images, labels = self._batches.at(step)
         rate = settings.lr * SCHEDULES[settings.schedule](self._span.progress(step))
-        self._random.manual_seed(self._first_seed + step)  # dropout depends on the step alone
+        self._seed_dropout(self._first_seed + step)  # so that it depends on the step alone
         loss, logits = self.learner.learn(images, labels, rate, settings)
         self._position.step += 1
         self._tally.add(loss, logits, labels)
         self._unreported_seconds += perf_counter() - began
 
-    def _report_steps(self) -> None:
+    def _report_steps(self) -> Iterator[Event]:
         began, position = perf_counter(), self._position
         losses, sizes, correct = self._tally.take()
         if not losses:
@@ -104,81 +100,71 @@ class Loop:
         self._unreported_seconds = 0.0
 
         good = next((i for i, loss in enumerate(losses) if not math.isfinite(loss)), len(losses))
-        images = sum(sizes)
-        self.recorder.record(Steps(self.history.step + good, tuple(losses[:good]), images, seconds))
+        last_good = self.step - len(losses) + good
+        yield events.Steps(last_good, tuple(losses[:good]), sum(sizes), seconds)
         if good < len(losses):
-            raise DivergedError
+            raise DivergedError(last_good + 1, self.settings.lr)
 
-    def _end_epoch(self) -> None:
-        self._report_steps()
-        began, data, position = perf_counter(), self._dataset, self._position
-        logits, loss, right = self._evaluate(data.test_images, data.test_labels)
-        validation_loss = validation_accuracy = None
-        if len(held := self._held_out):
-            _, validation_loss, hits = self._evaluate(
-                data.train_images[held], data.train_labels[held]
-            )
-            validation_accuracy = hits / len(held)
-        row = Epoch(
-            epoch=len(self.history.epochs) + 1,
-            train_loss=position.loss_sum / self.history.info.train_size,
-            train_accuracy=position.correct / self.history.info.train_size,
-            test_loss=loss,
-            test_accuracy=right / len(logits),
-            mistakes=len(logits) - right,
+    def _end_epoch(self) -> Iterator[Event]:
+        yield from self._report_steps()
+        began, data, position, held = perf_counter(), self._dataset, self._position, self._held_out
+        test = yield from self._evaluate(data.test_images, data.test_labels)
+        validation = None
+        if len(held):
+            validation = yield from self._evaluate(data.train_images[held], data.train_labels[held])
+        row = events.Epoch(
+            epoch=self.info.epoch_of(self.step),
+            train_loss=position.loss_sum / self.info.train_size,
+            train_accuracy=position.correct / self.info.train_size,
+            test_loss=test.loss,
+            test_accuracy=test.accuracy,
+            mistakes=test.mistakes,
             seconds=position.seconds,
+            validation_loss=validation.loss if validation else None,
+            validation_accuracy=validation.accuracy if validation else None,
             eval_seconds=perf_counter() - began,
-            validation_loss=validation_loss,
-            validation_accuracy=validation_accuracy,
         )
-        self.recorder.record_epoch(row, logits)
+        yield events.Logits(row.epoch, test.logits)
+        yield row
         self._position = Position(position.step)
-        self._save()
+        yield from self.save()
 
-    def _evaluate(self, images: Pixels, labels: Ints) -> tuple[Floats, float, int]:
-        """The logits, the mean loss and the number right."""
-        logits = logits_of(self.learner.model, images, self.history.info.scaling, self.between)
-        if not np.isfinite(logits).all():
-            raise DivergedError
-        loss = sample_losses(logits, labels, self.history.settings).mean()
-        return logits, float(loss), int((logits.argmax(1) == labels).sum())
+    def _evaluate(self, images: Pixels, labels: Ints) -> Generator[Event, None, Evaluation]:
+        chunks = []
+        for chunk in logits_in_chunks(self.learner.model, images, self.info.scaling):
+            if not np.isfinite(chunk).all():
+                raise DivergedError(self.step + 1, self.settings.lr)
+            chunks.append(chunk)
+            yield events.Tick()
+        return Evaluation(np.concatenate(chunks), labels, self.settings)
 
-    def _save(self) -> None:
-        self._report_steps()
-        if not self.learner.is_finite():
-            raise DivergedError  # and keep the last good checkpoint
-        self.recorder.save(self.learner.tensors(), self._position)
+    def save(self) -> Iterator[Event]:
+        yield from self._report_steps()
+        if not self.learner.is_finite():  # the last good checkpoint stays
+            raise DivergedError(self.step + 1, self.settings.lr)
+        yield events.Snapshot(self._position, self.learner.tensors())
         self._saved_at = perf_counter()
 
-    def _diverge(self) -> None:
-        rate = self.history.settings.lr
-        message = (
-            f"The loss stopped being a finite number at step {self.history.step + 1:,}. "
-            f"Try a lower rate than {rate:g}, such as {min(rate / 10, 0.01):g}."
-        )
-        self.recorder.record(Status("diverged", message))
+    def preview(self) -> Iterator[Event]:
+        """Save, and evaluate the model as it stands, unless an epoch's end has just done so."""
+        yield from self.save()
+        if self.step == 0 or self.step % self.info.steps_per_epoch:
+            test = yield from self._evaluate(self._dataset.test_images, self._dataset.test_labels)
+            yield events.Preview(self.step, test.loss, test.accuracy, test.logits)
 
-    def save(self, preview: bool = False) -> None:
-        """Write a checkpoint. With `preview`, also evaluate the model as it stands mid-epoch."""
-        try:
-            self._save()
-            step, data = self.step, self._dataset
-            if preview and (step == 0 or step % self.history.info.steps_per_epoch):
-                logits, loss, right = self._evaluate(data.test_images, data.test_labels)
-                self.recorder.announce(Preview(step, loss, right / len(logits), logits))
-        except DivergedError:
-            self._diverge()
+    def checked(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Those of `values` that are new. Raises if the run can't go on with them."""
+        if values.get("epochs", math.inf) < (epoch := self.info.epoch_of(self.step)):
+            raise SettingError("epochs", f"this run is already in epoch {epoch}")
+        return {k: value for k, value in values.items() if value != getattr(self.settings, k)}
 
-    def change(self, values: dict[str, Any]) -> None:
+    def change(self, values: dict[str, Any]) -> Iterator[Event]:
         """Go on with a new rate, momentum, weight decay or number of epochs."""
-        if values.get("epochs", math.inf) < self.history.epoch:
-            raise SettingError("epochs", f"this run is already in epoch {self.history.epoch}")
-        change = Changed(self.step, values)
-        self.recorder.record(change)
-        self._stretch_schedule(change)
-        self.save()
+        if new := self.checked(values):
+            self._apply(change := Changed(self.step, new))
+            yield change
+            yield from self.save()
 
-    def _stretch_schedule(self, change: Changed) -> None:
-        if "epochs" in change.values:
-            end = change.values["epochs"] * self.history.info.steps_per_epoch
-            self._span = self._span.moved(change.step, end)
+    def _apply(self, change: Changed) -> None:
+        self.settings = self.settings.changed(change.values)
+        self._span = self._span.moved(change.step, self.settings.epochs * self.info.steps_per_epoch)

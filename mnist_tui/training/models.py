@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from mnist_tui.data.arrays import Tensors
 from mnist_tui.errors import InputError
-from mnist_tui.runs.checkpoint import Tensors
-from mnist_tui.settings import Settings
+from mnist_tui.settings.definition import Settings
 from mnist_tui.training.own_model import load_own_model
 
 INITS: dict[str, Callable[[Tensor], Tensor] | None] = {
@@ -17,14 +17,18 @@ INITS: dict[str, Callable[[Tensor], Tensor] | None] = {
 }
 
 
+class BuiltInModel(nn.Sequential):
+    """A model made of layers that we know."""
+
+
 def build_model(settings: Settings, classes: int) -> nn.Module:
     """A model from N×1×28×28 images to N×classes logits, with the seed's first weights."""
     torch.default_generator.manual_seed(settings.seed)
     plan = settings.plan(classes)
-    if plan is None:
-        model = load_own_model(settings.model, classes)
-    else:
-        model = nn.Sequential(*(getattr(nn, kind)(*arguments) for kind, arguments in plan.layers))
+    if file := settings.own_model:
+        model = load_own_model(file, classes)
+    elif plan:
+        model = BuiltInModel(*(getattr(nn, kind)(*arguments) for kind, arguments in plan.layers))
 
     if initialise := INITS[settings.init]:
         for layer in model.modules():

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-from mnist_tui.settings import Settings
+from mnist_tui.settings.definition import Settings
 
 State = dict[str, Tensor]  # what an optimizer remembers about one weight
 

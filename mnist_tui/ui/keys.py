@@ -1,12 +1,8 @@
 """The keys that work on every screen. Help and the command palette show their tooltips."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from textual.binding import Binding
 
-from textual.app import App
-from textual.binding import Binding, BindingType
-
-from mnist_tui.ui.views import VIEWS
+from mnist_tui.ui.views.catalogue import VIEWS
 
 
 def _key(keys: str, action: str, label: str, tooltip: str, show: bool = False) -> Binding:
@@ -47,10 +43,3 @@ GROUPS = {
         _key("q", "quit", "Quit", "Quit, saving the run", show=True),
     ],
 }
-
-
-def documented(app: App[Any], bindings: Iterable[BindingType]) -> Iterator[tuple[str, Binding]]:
-    """The bindings that have a tooltip, each with its keys as they are shown."""
-    for binding in bindings:
-        if isinstance(binding, Binding) and binding.tooltip:
-            yield " ".join(map(app.get_key_display, Binding.make_bindings([binding]))), binding

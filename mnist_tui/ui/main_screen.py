@@ -1,23 +1,29 @@
 """The main screen: four panes, arranged to suit the terminal."""
 
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
 from textual.widget import Widget
 
-from mnist_tui.ui.bars import KeyBar, MessageLine, StatusLine
 from mnist_tui.ui.panes.chart import Chart
 from mnist_tui.ui.panes.epochs import Epochs
-from mnist_tui.ui.panes.form import Form
 from mnist_tui.ui.panes.inspector import Inspector
+from mnist_tui.ui.panes.settings import SettingsPane
+from mnist_tui.ui.session.advice import advice
+from mnist_tui.ui.session.session import Session
+from mnist_tui.ui.widgets.bars import KeyBar, MessageLine, StatusLine
 
 # Each arrangement's least width and height, and the order in which its grid is filled.
+# Textual's breakpoints only set classes, and its CSS can't put panes in another order.
 ARRANGEMENTS: dict[str, tuple[int, int, tuple[type[Widget], ...]]] = {
-    "huge": (170, 54, (Form, Chart, Inspector, Epochs)),
-    "wide": (114, 31, (Form, Chart, Inspector, Epochs)),
-    "narrow": (0, 0, (Chart, Inspector, Form, Epochs)),
+    "huge": (170, 54, (SettingsPane, Chart, Inspector, Epochs)),
+    "wide": (114, 31, (SettingsPane, Chart, Inspector, Epochs)),
+    "narrow": (0, 0, (Chart, Inspector, SettingsPane, Epochs)),
 }
+FIRST_KEYS = ("train", "one_batch", "browse(1)", "browse(-1)", "mistakes", "edit", "new_run")
 
 
 class MainScreen(Screen[None]):
@@ -30,18 +36,29 @@ class MainScreen(Screen[None]):
         Binding("z", "zoom", "Zoom", tooltip="Zoom the focused pane"),
     ]
 
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+
     def _arrangement(self) -> str:
         width, height = self.app.size
         return next(name for name, (w, h, _) in ARRANGEMENTS.items() if width >= w and height >= h)
 
     def compose(self) -> ComposeResult:
-        yield StatusLine()
-        self._panes = Container(id="panes", classes=self._arrangement())
-        with self._panes:
-            for kind in ARRANGEMENTS[self._arrangement()][2]:
-                yield kind(classes="pane")
-        yield MessageLine()
-        yield KeyBar()
+        session, arrangement = self._session, self._arrangement()
+        browser, live, form = session.browser, session.live, session.form
+        panes = (
+            SettingsPane(form, session.consent, browser, live),
+            Chart(session.shown, live),
+            Inspector(browser, session.queries),
+            Epochs(browser, form),
+        )
+        in_order = sorted(panes, key=lambda pane: ARRANGEMENTS[arrangement][2].index(type(pane)))
+        self._panes = Container(*in_order, id="panes", classes=arrangement)
+        yield StatusLine(browser, live, form)
+        yield self._panes
+        yield MessageLine(partial(advice, session))
+        yield KeyBar(lambda: session.space, FIRST_KEYS)
 
     def on_resize(self) -> None:
         name = self._arrangement()
@@ -80,7 +97,7 @@ class MainScreen(Screen[None]):
         self._turn_to(self._pane, not self._panes.has_class("zoomed"))
 
     def action_edit(self) -> None:
-        form = self.query_one(Form)
+        form = self.query_one(SettingsPane)
         self._turn_to(form, self._panes.has_class("zoomed") and self._pane is form)
         form.enter()
 

@@ -6,26 +6,25 @@ from sklearn import metrics
 
 from mnist_tui.analysis.confusion import Confusion
 from mnist_tui.analysis.curve import Curve
-from mnist_tui.analysis.hints import hint
-from mnist_tui.analysis.scores import READINGS, sample_losses, scores
+from mnist_tui.analysis.derivation import derive
+from mnist_tui.analysis.scores import sample_losses, scores
 from mnist_tui.analysis.significance import mcnemar, welch, wilson_interval
-from mnist_tui.analysis.ticks import linear_ticks, log_ticks
-from mnist_tui.analysis.working import work_out
+from mnist_tui.drawing.ticks import linear_ticks, log_ticks
+from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import open_history
-from mnist_tui.settings import SPECS, Settings
-from mnist_tui.training.losses import LOSSES
+from mnist_tui.settings.definition import Settings
+from mnist_tui.settings.losses import LOSSES
+from mnist_tui.training.learner import mean_loss
 from tests.support import train
 
-ALL_LOSSES = SPECS["loss"].rule.options
 
-
-def test_the_working_reaches_the_reference_loss():
-    working = work_out(np.array([0.2, 0.1, -0.1]), 0, Settings())
-    columns = {column.title: column for column in working.columns}
-    assert working.loss == pytest.approx(0.9729189, abs=1e-6)
-    assert columns["log p"].values[0] == pytest.approx(-0.9729189, abs=1e-6)
-    assert columns["softmax"].values == pytest.approx(columns["exp"].values / columns["exp"].total)
-    assert working.steps[-1].endswith("0.9729")
+def test_the_derivation_reaches_the_reference_loss():
+    derivation = derive(np.array([0.2, 0.1, -0.1]), 0, Settings())
+    columns = derivation.columns
+    assert derivation.loss == pytest.approx(0.9729189, abs=1e-6)
+    assert columns["log p"][0] == pytest.approx(-0.9729189, abs=1e-6)
+    assert columns["softmax"] == pytest.approx(columns["exp"] / derivation.totals["exp"])
+    assert derivation.steps[-1].endswith("0.9729")
 
 
 @pytest.mark.parametrize(
@@ -44,23 +43,22 @@ def test_a_batch_has_the_reference_loss(logits, expected):
     ("loss", "expected"),
     [("cross-entropy", 2000), ("sigmoid", 1000), ("squared-error", (1000**2 + 1001**2) / 2)],
 )
-def test_the_working_is_stable_for_huge_logits(loss, expected):
+def test_the_derivation_is_stable_for_huge_logits(loss, expected):
     with np.errstate(over="raise", invalid="raise", divide="raise"):
-        working = work_out(np.array([1000.0, -1000.0]), 1, Settings(loss=loss))
-    assert working.loss == pytest.approx(expected)
-    assert all(np.isfinite(column.values).all() for column in working.columns)
+        derivation = derive(np.array([1000.0, -1000.0]), 1, Settings(loss=loss))
+    assert derivation.loss == pytest.approx(expected)
+    assert all(np.isfinite(column).all() for column in derivation.columns.values())
 
 
-@pytest.mark.parametrize("loss", ALL_LOSSES)
+@pytest.mark.parametrize("loss", LOSSES)
 def test_what_is_shown_is_what_pytorch_trains_on(loss):
     settings = Settings(loss=loss, label_smoothing=0.1)
     logits, labels = torch.linspace(-3, 4, 35).view(5, 7).sin() * 3, torch.arange(5)
-    expected = LOSSES[loss].mean(logits, labels, settings).item()
+    expected = mean_loss(logits, labels, settings).item()
     assert sample_losses(logits.numpy(), labels.numpy(), settings).mean() == pytest.approx(expected)
-    assert scores(logits.numpy(), settings) == pytest.approx(
-        LOSSES[loss].score(logits).numpy(), abs=1e-6
-    )
-    assert set(READINGS) == set(LOSSES) == set(ALL_LOSSES)
+    kind, arguments = LOSSES[loss].scoring_layer
+    in_torch = getattr(torch.nn, kind)(*arguments)(logits).numpy()
+    assert scores(logits.numpy(), settings) == pytest.approx(in_torch, abs=1e-6)
 
 
 def test_the_matrix_agrees_with_scikit_learn_and_the_epoch_table(stored_run):

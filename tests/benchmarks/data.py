@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.storage import cache_folder, home
+from mnist_tui.system.storage import cache_folder, home
 from tests.benchmarks.harness import main, ours, report, timed, train
 from tests.renderings import WAYS, render
 from tests.support import idx_bytes

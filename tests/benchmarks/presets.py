@@ -4,8 +4,8 @@ from statistics import fmean, median, stdev
 
 import numpy as np
 
-from mnist_tui.presets import PRESETS
 from mnist_tui.runs import store
+from mnist_tui.settings.presets import PRESETS
 from tests.benchmarks.harness import main, train
 from tests.support import outcome
 

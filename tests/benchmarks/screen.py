@@ -7,7 +7,7 @@ import numpy as np
 
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.runs import store
-from mnist_tui.storage import cache_folder, home
+from mnist_tui.system.storage import cache_folder, home
 from tests.benchmarks.harness import main, ours, report, train
 from tests.terminal import Terminal
 

@@ -10,7 +10,7 @@ from statistics import fmean, median
 from mnist_tui.data.catalogue import BUNDLED_MNIST, load_dataset
 from mnist_tui.runs import store
 from mnist_tui.runs.history import open_history
-from mnist_tui.storage import home
+from mnist_tui.system.storage import home
 from tests.benchmarks.harness import main, ours, report, timed, train
 from tests.support import outcome
 from tests.terminal import Terminal

@@ -12,8 +12,9 @@ from PIL import Image
 from scipy.special import expit, softmax
 from torch import nn
 
-from mnist_tui.events import Epoch
-from mnist_tui.runs import store, sweep
+from mnist_tui.runs import store
+from mnist_tui.runs.events import Epoch
+from mnist_tui.sweeps import plan, ranking
 from tests.support import OWN_MODEL, flags, json_lines, outcome, run_command, train
 
 
@@ -155,12 +156,12 @@ def test_a_sweep_ranks_on_validation_keeps_diverged_rows_and_skips_what_is_done(
 )
 def test_a_sweep_says_whether_the_lead_exceeds_the_spread(first, second, verdict):
     combinations = [
-        sweep.Combination(
+        plan.Combination(
             {"lr": lr}, [Epoch(1, 0, 0, 0, 1 - each, 0, 0, 0, 0, each) for each in scores]
         )
         for lr, scores in ((2, second), (1, first))
     ]
-    assert re.search(f"lr=1 leads lr=2.*{verdict}", sweep.verdict(combinations))
+    assert re.search(f"lr=1 leads lr=2.*{verdict}", ranking.verdict(combinations))
 
 
 def test_exported_settings_give_the_same_run(small, tmp_path, capsys):

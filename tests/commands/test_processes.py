@@ -87,6 +87,12 @@ def test_however_the_app_ends_the_run_is_saved_and_nothing_is_left(endless, how)
     assert checkpoint.read(run.folder).header.position.step == run.step >= 1000
 
 
+def test_without_a_terminal_the_app_says_to_use_train(cached_mnist):
+    result = subprocess.run(COMMAND, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    assert (result.returncode, result.stdout) == (2, b"")
+    assert b"mnist-tui train" in result.stderr and b"\x1b" not in result.stderr
+
+
 def test_train_on_a_terminal_shows_progress_and_the_table(small):
     with Terminal("train", *flags(small), "--batch-size=1", "--epochs=6") as terminal:
         assert terminal.wait_for_exit() == 0

@@ -304,7 +304,7 @@ def test_a_runs_images_are_still_shown_after_its_data_has_gone(tmp_path, splits)
     path = write(tmp_path / "d.csv", as_text(rows_of(*splits["train"])))
     data = load_dataset(str(path))
     path.unlink()
-    assert np.array_equal(dataset_of_run(str(path), data.about).test_images, data.test_images)
+    assert np.array_equal(dataset_of_run(data.about, str(path)).test_images, data.test_images)
 
 
 def cell(rows, row, column, value):

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from mnist_tui.errors import InputError
-from mnist_tui.events import Notice
-from mnist_tui.messages import Ask, Classify, Examine, Explain
+from mnist_tui.inference.probe import Probe
+from mnist_tui.inference.questions import Classify, Examine, Explain
 from mnist_tui.runs import checkpoint, store
+from mnist_tui.runs.events import Notice
 from mnist_tui.runs.history import open_history
-from mnist_tui.training import launch, loop
-from mnist_tui.training.probe import Probe
-from tests.support import after, new_loop, outcome, resume, train
+from mnist_tui.training import loop
+from tests.support import advance, begun, closed, new_run, outcome, resume, train
 
 EVERYTHING = {
     "model": "cnn",
@@ -56,27 +56,26 @@ def test_a_run_stopped_again_and_again_ends_bit_for_bit_the_same(small, values, 
 
 def test_pausing_and_looking_never_change_a_run(small, mnist):
     settings, probe = small.changed(EVERYTHING), Probe()
-    watched = new_loop(settings)
-    launch.begin(watched)
+    watched = begun(settings)
     images, labels = mnist.test_images[:8], mnist.test_labels[:8]
     while watched.history.state == "training":
-        watched.save(preview=True)
+        list(watched.recorded(watched.loop.preview()))
         for question in (Classify(images), Explain(images[0], 7), Examine(images, labels)):
-            ask = Ask("topic", 1, watched.history.folder.path, "cnn", question)
-            assert probe.answer(ask, watched).problem == ""
-        watched.train(after(11))
-    launch.close(watched)
+            assert (
+                probe.ask(question, watched.history.folder, "cnn", watched.loop)[1]
+                == watched.loop.step
+            )
+        advance(watched, 11)
+    closed(watched)
     assert outcome(watched.history.folder) == outcome(train(settings).folder)
 
 
 def test_edits_made_while_paused_are_kept_through_a_resume(small):
     def edited(stop):
-        run = new_loop(small.changed({"schedule": "cosine"}))
-        launch.begin(run)
-        run.train(after(10))
-        run.change({"lr": 0.02, "momentum": 0.9, "weight_decay": 0.01, "epochs": 4})
-        run.train(after(stop))
-        launch.close(run)
+        run = begun(small.changed({"schedule": "cosine"}))
+        advance(run, 10)
+        advance(run, stop, lr=0.02, momentum=0.9, weight_decay=0.01, epochs=4)
+        closed(run)
         return run.history.folder
 
     interrupted, whole = edited(9), edited(10**9)
@@ -97,8 +96,8 @@ def test_a_finished_run_can_be_extended(small):
 
 def test_a_long_epoch_is_saved_on_the_way(small, monkeypatch):
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
-    run = new_loop(small)
-    run.train(after(5))
+    run = begun(small)
+    advance(run, 5)
     assert checkpoint.read(run.history.folder).header.position.step == 5
 
 
@@ -125,22 +124,20 @@ def test_a_full_disk_fails_a_headless_run_but_keeps_its_checkpoint(small, full_d
 
 
 def test_in_the_app_a_run_outlasts_a_full_disk_and_loses_nothing(small, full_disk):
-    run, events = new_loop(small), []
-    run.recorder.outlasts_disk, run.recorder.listen = True, events.append
-    launch.begin(run)
+    run = begun(small, outlasts_disk=True)
     full_disk(True)
-    run.train(after(40))
+    events = advance(run, 40)
     assert run.history.evaluation(2).logits.shape == (300, 10)
     full_disk(False)
-    run.train(after(40))
-    launch.close(run)
+    events += advance(run, 40)
+    closed(run)
     first, second = (event.text for event in events if isinstance(event, Notice))
     assert "No space left" in first and "works again" in second
     assert outcome(run.history.folder) == outcome(train(small).folder)
 
 
 def test_two_processes_never_write_one_run(small):
-    running = new_loop(small)
+    running = new_run(small)
     folder = running.history.folder
     for change in (resume, store.delete, lambda folder: store.rename(folder, "other")):
         with pytest.raises(InputError, match="in use by another process"):

@@ -3,19 +3,20 @@ import pytest
 import torch
 from torch import nn
 
-from mnist_tui.architectures import ARCHITECTURES
 from mnist_tui.data.splits import training_split
 from mnist_tui.errors import InputError, SettingError
+from mnist_tui.inference.layers import examine
+from mnist_tui.inference.probe import load_model, occlusion
 from mnist_tui.runs import checkpoint
-from mnist_tui.runs.info import Hardware
-from mnist_tui.settings import Settings, from_preset
-from mnist_tui.training import hardware, launch
+from mnist_tui.runs.info import Hardware, Scaling
+from mnist_tui.settings.architectures import ARCHITECTURES
+from mnist_tui.settings.definition import Settings, from_preset
+from mnist_tui.training import hardware
+from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.inputs import augment
-from mnist_tui.training.layers import examine
 from mnist_tui.training.learner import Learner
 from mnist_tui.training.models import build_model
-from mnist_tui.training.probe import load_model, occlusion
-from tests.support import OWN_MODEL, after, new_loop, outcome, train
+from tests.support import OWN_MODEL, advance, begun, closed, outcome, train
 
 
 @pytest.mark.parametrize(
@@ -141,12 +142,10 @@ def test_awkward_batch_sizes_work_under_batch_norm(small, batch_size, steps, pre
 
 
 def test_a_diverged_run_says_where_and_keeps_its_last_good_checkpoint(small):
-    loop = new_loop(small.changed({"hidden": "64,64,64,64"}))
-    launch.begin(loop)
-    loop.train(after(20))
-    loop.change({"lr": 1e6})
-    loop.train(after(1000))
-    launch.close(loop)
+    loop = begun(small.changed({"hidden": "64,64,64,64"}))
+    advance(loop, 20)
+    advance(loop, 1000, lr=1e6)
+    closed(loop)
     run = loop.history
     assert run.state == "diverged"
     assert f"step {run.step + 1}" in run.message and "lower rate" in run.message
@@ -188,6 +187,22 @@ def test_auto_precision_is_float32_without_native_bfloat16(monkeypatch):
     model = build_model(Settings(), 10)
     assert hardware.multiplications(model) == 784 * 512 + 512 * 256 + 256 * 128 + 128 * 64 + 64 * 10
     assert hardware.choose(Settings(device="cpu"), model, 64) == Hardware("cpu", "float32", 1)
+
+
+def test_a_torch_without_its_private_calls_gives_the_same_run(small, monkeypatch):
+    expected = train(small)
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
+    assert not hardware.has_native_bfloat16("cpu")
+    assert train(small).logits(3) == pytest.approx(expected.logits(3), abs=1e-4)
+
+
+def test_a_users_layers_are_evaluated_by_plain_pytorch(mnist):
+    model = nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
+    model[1].bias = nn.Parameter(torch.arange(20.0)[::2])  # strided, which oneDNN misreads
+    expected = model(torch.tensor(mnist.test_images[:9]) / 255).detach().numpy()
+    found = logits_of(model, mnist.test_images[:9], Scaling(0, 255))
+    assert found == pytest.approx(expected, abs=1e-5)
 
 
 def test_gradients_vanish_toward_the_input_through_sigmoids(small, mnist):

@@ -6,12 +6,17 @@ from contextlib import asynccontextmanager
 
 from mnist_tui.runs.history import open_history
 from mnist_tui.ui.app import MnistApp
-from mnist_tui.ui.state.bench import Bench
+from mnist_tui.ui.session.session import Session
+from mnist_tui.worker.client import WorkerProcess
 
 
 class Driver:
     def __init__(self, pilot):
-        self.pilot, self.app, self.bench = pilot, pilot.app, pilot.app.bench
+        self.pilot, self.app, self.session = pilot, pilot.app, pilot.app.session
+
+    @property
+    def run(self):
+        return self.session.shown.viewed
 
     def text(self):
         strips = self.app.screen._compositor.render_strips()
@@ -41,11 +46,11 @@ class Driver:
 @asynccontextmanager
 async def running(settings=None, folder=None, size=(120, 36)):
     run = open_history(folder) if folder else None
-    bench = Bench(settings or run.settings, run)
-    bench.source.wait(30)
+    session = Session(WorkerProcess(), settings or run.settings, run)
+    session.browser.loader.wait(30)
     try:
-        async with MnistApp(bench).run_test(size=size, notifications=True) as pilot:
+        async with MnistApp(session).run_test(size=size, notifications=True) as pilot:
             await pilot.pause()
             yield Driver(pilot)
     finally:
-        bench.close()
+        session.close()

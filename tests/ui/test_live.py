@@ -21,7 +21,7 @@ def slow(small):
 async def pause(ui):
     await ui.press("space")
     await ui.until("PAUSED")
-    run = ui.bench.run
+    run = ui.run
     await ui.until(lambda: run.preview or run.step % run.info.steps_per_epoch == 0)
 
 
@@ -31,10 +31,10 @@ async def test_start_pause_step_edit_and_continue(slow):
         await ui.press("space")
         await ui.until("epoch 2/")
         await ui.press("m", "n")
-        run, sample = ui.bench.run, ui.bench.browser.sample
+        run, sample = ui.run, ui.session.browser.sample
         epochs = len(run.epochs)
         await ui.until(lambda: len(run.epochs) > epochs)
-        assert ui.bench.browser.sample == sample and "img/s" in ui.text()
+        assert ui.session.browser.sample == sample and "img/s" in ui.text()
 
         await pause(ui)
         step = run.step
@@ -51,7 +51,7 @@ async def test_start_pause_step_edit_and_continue(slow):
 
         await ui.press("r")
         await ui.until("◆ tutorial-1")
-        assert ui.bench.run.settings.seed == 4
+        assert ui.run.settings.seed == 4
 
 
 async def test_a_run_in_the_app_is_the_headless_run_even_through_a_killed_worker(slow):
@@ -60,14 +60,14 @@ async def test_a_run_in_the_app_is_the_headless_run_even_through_a_killed_worker
         await ui.press("space", "space")
         await ui.until("PAUSED")
         await ui.press("space")
-        await ui.until(lambda: ui.bench.run.epochs)
-        ui.bench.trainer.link.process.kill()
+        await ui.until(lambda: ui.run.epochs)
+        ui.session.worker.process.kill()
         await ui.until("FAILED")
         assert "killed by signal 9" in ui.text()
         await ui.press("u")
         await ui.until("FINISHED")
-        assert [row.epoch for row in ui.bench.run.epochs] == list(range(1, 26))
-    assert outcome(ui.bench.run.folder) == outcome(train(settings).folder)
+        assert [row.epoch for row in ui.run.epochs] == list(range(1, 26))
+    assert outcome(ui.run.folder) == outcome(train(settings).folder)
 
 
 async def test_diverging_leaves_the_chart_and_the_last_good_evaluation(slow):
@@ -91,7 +91,7 @@ async def test_the_unfinished_run_is_offered_and_its_code_runs_only_on_a_yes(sma
         await ui.press("u")
         assert "Run this code?" in ui.text()
         await ui.press("n")
-        assert not ui.bench.is_starting and not (tmp_path / "net.ran").exists()
+        assert not ui.session.live.phase.is_starting and not (tmp_path / "net.ran").exists()
         await ui.press("u", "y")
         await ui.until("FINISHED")
         await ui.press("w")
@@ -175,7 +175,7 @@ async def test_random_keys_clicks_and_resizes_never_crash(
             screens.add(ui.app.screen.name)
             await ui.until(lambda: ui.text().strip(), seconds=5)
         assert len(screens) >= 7
-        assert "crashed" not in ui.bench.trainer.problem
+        assert "crashed" not in ui.session.live.problem
     assert all(run.state != "damaged" for run in store.summaries())
 
 
@@ -184,13 +184,13 @@ async def test_two_hundred_restarts_leak_no_process_descriptor_or_memory(slow):
 
         async def restart(rounds):
             for _ in range(rounds):
-                before = ui.bench.run
+                before = ui.run
                 await ui.app.run_action("new_run")
-                await ui.until(lambda before=before: ui.bench.run is not before)
+                await ui.until(lambda before=before: ui.run is not before)
                 await ui.app.run_action("train")
-                await ui.until(lambda: ui.bench.run.state == "paused")
-            await ui.until(lambda: ui.bench.run.preview)
-            family = [psutil.Process(), psutil.Process(ui.bench.trainer.link.process.pid)]
+                await ui.until(lambda: ui.run.state == "paused")
+            await ui.until(lambda: ui.run.preview)
+            family = [psutil.Process(), psutil.Process(ui.session.worker.process.pid)]
             children = [child.pid for child in family[0].children(recursive=True)]
             return (
                 children,

@@ -5,20 +5,17 @@ import shutil
 import numpy as np
 import pytest
 from scipy.special import softmax
+from textual.widgets import OptionList
 
 from mnist_tui.analysis.confusion import Confusion
 from mnist_tui.analysis.selection import Selection
-from mnist_tui.drawing.image import grey_image
-from mnist_tui.drawing.loss_chart import loss_chart
-from mnist_tui.drawing.palette import Palette
-from mnist_tui.events import Steps
 from mnist_tui.runs import store
-from mnist_tui.runs.history import History, open_history
-from mnist_tui.settings import Settings
-from mnist_tui.training import launch
+from mnist_tui.runs.history import open_history
+from mnist_tui.settings.definition import Settings
 from mnist_tui.ui.keys import GROUPS
-from mnist_tui.ui.state.browser import Browser
-from tests.support import after, new_loop, train
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.widgets.canvas import Canvas
+from tests.support import advance, begun, train
 from tests.ui.driving import running
 
 
@@ -55,45 +52,9 @@ async def test_all_four_panes_survive_resizing_and_too_small_says_so(stored_run)
                 assert inspector.size.width >= 46 and inspector.size.height >= 14
 
 
-def test_an_image_is_drawn_whole_in_its_true_greys(mnist):
-    image, drawn = mnist.test_images[0], np.zeros((28, 28), int)
-    for row, line in enumerate(grey_image(image, Palette(colours=256**3))):
-        for start, end, style in line.spans:
-            drawn[2 * row, start:end] = style.color.triplet.red
-            drawn[2 * row + 1, start:end] = style.bgcolor.triplet.red
-    assert np.array_equal(drawn, image)
-
-
-@pytest.mark.parametrize("is_log", [False, True])
-@pytest.mark.parametrize("losses", [[0.0], [0.0] * 9, [2.0] * 9, [3e38, 1e-45, 0.0]], ids=str)
-def test_the_chart_copes_with_any_finite_losses(stored_run, losses, is_log):
-    run = History(stored_run, log_length=0)
-    run.apply(Steps(len(losses), tuple(losses), 1, 1.0))
-    lines = loss_chart(run, [], (40, 12), is_log, Palette())
-    assert len(lines) == 12 and any("⠁" <= cell <= "⣿" for line in lines for cell in line.plain)
-
-
-def test_a_pinned_run_that_blew_up_does_not_flatten_the_chart(stored_run):
-    pin, run = History(stored_run, log_length=0), open_history(stored_run)
-    pin.apply(Steps(3, (2.3, 1e12, 1e30), 1, 1.0))
-    lines = loss_chart(run, [pin], (60, 20), False, Palette())
-    assert max(float(line.plain.partition("┤")[0]) for line in lines if "┤" in line.plain) < 20
-
-
-def test_on_the_log_axis_each_decade_is_as_tall_as_the_next(stored_run):
-    run = History(stored_run, log_length=0)
-    run.apply(Steps(300, tuple(np.geomspace(10, 0.01, 300)), 1, 1.0))
-    labels = [
-        line.plain.partition("┤")[0].strip()
-        for line in loss_chart(run, [], (60, 33), True, Palette())
-    ]
-    gaps = np.diff([labels.index(tick) for tick in ("10", "1", "0.1", "0.01")])
-    assert np.ptp(gaps) <= 1
-
-
 def test_filters_and_orders_match_the_logits(stored_run):
     run, browser = open_history(stored_run), Browser()
-    browser.look_at(run, run.labels)
+    browser.look_at(run, None)
     before, now = (softmax(run.logits(epoch).astype(float), 1) for epoch in (1, 2))
     was, is_right = before.argmax(1) == run.labels, now.argmax(1) == run.labels
     for selection, expected in [
@@ -116,15 +77,15 @@ def test_filters_and_orders_match_the_logits(stored_run):
     )
     browser.show_epoch(1)
     browser.select(Selection("forgotten"))
-    assert browser.is_empty
+    assert not len(browser.indices)
 
 
 async def test_mistakes_time_and_the_matrix_by_keys(stored_run):
     async with running(folder=stored_run, size=(80, 24)) as ui:
-        first, second = (f"{row.mistakes:,}" for row in ui.bench.run.epochs)
+        first, second = (f"{row.mistakes:,}" for row in ui.run.epochs)
         await ui.press("m", "n", "n", "p")
         assert f"mistakes 2/{second}" in ui.text()
-        sample = ui.bench.browser.sample
+        sample = ui.session.browser.sample
         await ui.press("tab", "tab", "up")
         assert f"#{sample} · past epoch 1" in ui.text() and f"/{first}" in ui.text()
         await ui.press("c")
@@ -132,7 +93,7 @@ async def test_mistakes_time_and_the_matrix_by_keys(stored_run):
         await ui.press("b")
         assert f"{second} mistakes" in ui.text()
         await ui.press("enter")
-        true, predicted, count = Confusion.of(ui.bench.browser.evaluation).worst_pairs(1)[0]
+        true, predicted, count = Confusion.of(ui.session.browser.evaluation).worst_pairs(1)[0]
         assert f"true {true} → {predicted} 1/{count}" in ui.text()
         await ui.press("f", *"right", "enter")
         assert "No test image matches" in ui.text()
@@ -145,7 +106,7 @@ async def test_the_form_checks_as_it_is_typed_and_shows_what_applies(small):
         await ui.fill("lr", "1e")
         assert "Rate: must be a number from" in ui.text()
         await ui.press("space")
-        assert not ui.bench.is_starting
+        assert not ui.session.live.phase.is_starting
         await ui.fill("lr", "0.5")
         await ui.fill("hidden", "10")
         assert "7,960 parameters" in ui.text() and "must be" not in ui.text()
@@ -153,7 +114,7 @@ async def test_the_form_checks_as_it_is_typed_and_shows_what_applies(small):
         assert "at most the 1,000 images" in ui.text()
         await ui.press("e", *["up"] * 18, "enter", *"least", "enter")
         assert "7,850 parameters" in ui.text() and "Hidden" not in ui.text()
-        assert ui.bench.draft.settings.dataset == small.dataset
+        assert ui.session.form.settings.dataset == small.dataset
 
 
 async def test_a_path_picked_in_the_form_shows_what_was_read(small_file, cached_mnist, monkeypatch):
@@ -177,7 +138,7 @@ async def test_the_runs_view_pins_compares_renames_loads_and_deletes(small):
         fixed = int((b.evaluation(3).right > a.evaluation(3).right).sum())
         assert f"fixed 1/{fixed}" in ui.text() and "◆ [/]a" in ui.text()
         await ui.press("h", "s", *"name", "enter", "n", *"new", "enter", "l")
-        assert ui.bench.draft.settings.lr == 0.002 and "◆ new" in ui.text()
+        assert ui.session.form.settings.lr == 0.002 and "◆ new" in ui.text()
         await ui.press("h", "d", "n")
         assert len(store.summaries()) == 2
         await ui.press("d", "y")
@@ -185,14 +146,13 @@ async def test_the_runs_view_pins_compares_renames_loads_and_deletes(small):
 
 
 async def test_a_run_training_elsewhere_is_followed_read_only(small):
-    loop = new_loop(small)
-    launch.begin(loop)
+    loop = begun(small)
     async with running(folder=loop.history.folder) as ui:
         await ui.press("space")
-        assert ui.bench.trainer.link is None and "read-only" in ui.text()
-        loop.train(after(100))
+        assert ui.session.worker.process is None and "read-only" in ui.text()
+        advance(loop, 100)
         await ui.until("FINISHED")
-        assert ui.bench.run.epochs == loop.history.epochs
+        assert ui.run.epochs == loop.history.epochs
 
 
 async def test_the_mouse_works_on_the_key_bar_the_table_and_the_matrix(stored_run):
@@ -202,11 +162,11 @@ async def test_the_mouse_works_on_the_key_bar_the_table_and_the_matrix(stored_ru
             row, line = [each for each in enumerate(ui.text().splitlines()) if text in each[1]][-1]
             await ui.pilot.click(offset=(line.index(text) + 1, row))
 
-        await click(f"{ui.bench.run.epochs[0].test_accuracy:.2%}")
+        await click(f"{ui.run.epochs[0].test_accuracy:.2%}")
         await ui.until("past epoch 1")
         await click("c Confusion")
         await ui.until("precision")
-        zeros = str(Confusion.of(ui.bench.browser.evaluation).counts[0, 0])
+        zeros = str(Confusion.of(ui.session.browser.evaluation).counts[0, 0])
         await click(f" {zeros} ")
         await ui.until(f"true 0, predicted 0: {zeros} images")
 
@@ -236,6 +196,37 @@ async def test_every_pane_copes_with_a_hundred_classes(small, tmp_path, mnist):
         for key in "gxi":
             await ui.press(key)
             assert "[/]類" in ui.text() and "\x1b" not in ui.text()
+
+
+@pytest.mark.parametrize("opener", ["command_palette", "change_theme", "pick('show')"])
+async def test_paging_a_list_that_has_no_height_yet_does_nothing(stored_run, opener):
+    async with running(folder=stored_run) as ui:
+        await ui.app.run_action(opener)
+        await ui.until(lambda: any(each.option_count for each in ui.app.screen.query(OptionList)))
+        options = ui.app.screen.query_one(OptionList)
+        options.highlighted, options.display = 1, False
+        await ui.pilot.pause()
+        options._clear_caches()
+        await ui.press("pageup", "pagedown")
+        options.display = True
+        await ui.pilot.pause()
+        await ui.press("pageup")
+        assert options.highlighted == 0
+
+
+async def test_asking_widgets_for_their_state_changes_nothing(stored_run):
+    async with running(folder=stored_run) as ui:
+        ui.session.worker.send = (sent := []).append
+        for key in "vwdgcxhi":
+            await ui.press("escape", key)
+            ui.session.queries.want([], ui.run)  # so that any question would be put again
+            sent.clear()
+            for canvas in ui.app.screen.query(Canvas):
+                before = dict(vars(canvas)), dict(vars(ui.session.browser))
+                canvas.state(), canvas.titles(), canvas.query_for_model()
+                for old, owner in zip(before, (canvas, ui.session.browser), strict=True):
+                    assert all(old.get(name) is value for name, value in vars(owner).items())
+            assert sent == []
 
 
 async def test_the_palette_has_every_action_and_the_theme_is_remembered(stored_run):

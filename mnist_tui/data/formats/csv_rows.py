@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from mnist_tui.arrays import Pixels
+from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import MAX_CLASSES, Report, check_count
 from mnist_tui.data.formats.csv_layout import Layout, find_layout, is_number
 from mnist_tui.data.formats.source import open_bytes, reading, upright

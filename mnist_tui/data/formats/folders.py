@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mnist_tui.architectures import SIDE
 from mnist_tui.data.dataset import Report
 from mnist_tui.data.formats.source import Contents, Split
 from mnist_tui.data.pictures import is_picture, read_picture
 from mnist_tui.data.pixels import to_frames
 from mnist_tui.errors import InputError
-from mnist_tui.wording import counted
+from mnist_tui.settings.architectures import SIDE
+from mnist_tui.text.figures import counted
 
 TRAIN = ("train", "training")
 TEST = ("test", "testing", "val", "valid", "validation")  # in order of preference

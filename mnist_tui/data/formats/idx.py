@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mnist_tui.arrays import Pixels
+from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Report, check_count
 from mnist_tui.data.formats.source import (
     Contents,

@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 
 from numpy.typing import NDArray
 
-from mnist_tui.arrays import Pixels
+from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import check_count
 from mnist_tui.errors import InputError, cause
 

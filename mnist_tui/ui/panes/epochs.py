@@ -5,30 +5,39 @@ from collections.abc import Sequence
 from rich.style import Style
 
 from mnist_tui.drawing.palette import BOLD, PLAIN
-from mnist_tui.events import Epoch
-from mnist_tui.runs.table import Column, epoch_columns
-from mnist_tui.ui.table import Table
+from mnist_tui.drawing.tables import Column, epoch_columns
+from mnist_tui.runs.events import Epoch
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.form import SettingsForm
+from mnist_tui.ui.widgets.table import Table
 
 
 class Epochs(Table[Epoch]):
+    def __init__(self, browser: Browser, form: SettingsForm) -> None:
+        super().__init__("pane")
+        self._browser, self._form = browser, form
+
+    @property
+    def cursor(self) -> int:
+        return max(0, self._browser.shown_epoch - 1)
+
     def rows(self) -> Sequence[Epoch]:
-        return self.bench.run.epochs if self.bench.run else []
+        return self._browser.run.epochs if self._browser.run else []
 
     def columns(self) -> list[Column[Epoch]]:
-        return epoch_columns(bool((self.bench.run or self.bench.draft).settings.validation))
+        return epoch_columns(bool((self._browser.run or self._form).settings.validation))
 
     def state(self) -> object:
-        self.cursor = max(0, self.bench.browser.shown_epoch - 1)
-        return self.bench.run, len(self.rows()), self.bench.browser.epoch, len(self.columns())
+        return self._browser.run, len(self.rows()), self._browser.epoch, len(self.columns())
 
     def titles(self) -> tuple[str, str]:
-        return "Epochs", "" if self.bench.browser.epoch is None else "b back to live"
+        return "Epochs", "" if self._browser.epoch is None else "b back to live"
 
     def choose(self, position: int) -> None:
         is_past_the_end = position == self.cursor == len(self.rows()) - 1
-        self.bench.browser.show_epoch(None if is_past_the_end else position + 1)
+        self._browser.show_epoch(None if is_past_the_end else position + 1)
 
     def row_style(self, position: int) -> Style:
         if position != self.cursor:
             return PLAIN
-        return BOLD if self.bench.browser.epoch is None else self.palette.cursor
+        return BOLD if self._browser.epoch is None else self.palette.cursor

@@ -9,20 +9,23 @@ from mnist_tui.drawing.lines import Lines, centred, fit, wrapped
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.runs.comparison import compare, latest_evaluation
 from mnist_tui.runs.history import History
-from mnist_tui.ui.canvas import Canvas, app_of
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.shown_runs import ShownRuns
+from mnist_tui.ui.widgets.canvas import Canvas
+from mnist_tui.ui.widgets.messages import GoTo
 
 LABEL_WIDTH = 16
 
 
-class Compare(Canvas):
+class CompareView(Canvas):
     BINDINGS = [
         Binding("f,enter", "browse('fixed')", "Fixed", tooltip="Browse what B fixed"),
         Binding("b", "browse('broken')", "Broken", tooltip="Browse what B broke"),
     ]
 
-    def __init__(self, a: History, b: History) -> None:
+    def __init__(self, a: History, b: History, shown: ShownRuns, browser: Browser) -> None:
         super().__init__()
-        self._a, self._b = a, b
+        self._a, self._b, self._shown, self._browser = a, b, shown, browser
         compare(a, b)  # refuses runs that can't be compared, before the view opens
 
     def state(self) -> object:
@@ -32,13 +35,13 @@ class Compare(Canvas):
         return "Compare", ""
 
     def action_browse(self, show: str) -> None:
-        self.bench.view(self._b)
-        browser = self.bench.browser
+        self._shown.view(self._b)
+        browser = self._browser
         browser.other = latest_evaluation(self._a)
         if self._b.preview:
             browser.show_epoch(len(self._b.epochs))  # the counts are of whole epochs
         browser.select(Selection(show))
-        app_of(self).show_inspector()
+        self.post_message(GoTo("inspector"))
 
     def draw(self, width: int, height: int) -> Lines:
         result = compare(self._a, self._b)

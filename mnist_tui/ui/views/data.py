@@ -1,44 +1,52 @@
 """What was read: counts, classes, and a sample image of each."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from rich.text import Text
 
-from mnist_tui.architectures import SIDE
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.drawing.bars import image_scale
 from mnist_tui.drawing.image import grey_image
 from mnist_tui.drawing.lines import Lines, beside, notice, wrapped
 from mnist_tui.drawing.palette import BOLD
-from mnist_tui.runs.table import Column
-from mnist_tui.ui.table import Table
+from mnist_tui.drawing.tables import Column
+from mnist_tui.settings.architectures import SIDE
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.form import SettingsForm
+from mnist_tui.ui.session.loading import DatasetLoader
+from mnist_tui.ui.widgets.table import Table
 
 Row = tuple[str, int, int]  # a class, and its numbers of training and test images
 
 
-class Body(Table[Row]):
-    _data: Dataset | None = None
-    _rows: Sequence[Row] = ()
+@lru_cache(maxsize=1)
+def _counts(data: Dataset) -> list[Row]:
+    names, splits = data.about.classes, (data.train_labels, data.test_labels)
+    counts = (np.bincount(labels, minlength=len(names)).tolist() for labels in splits)
+    return list(zip(names, *counts, strict=True))
+
+
+class DataView(Table[Row]):
+    def __init__(self, form: SettingsForm, browser: Browser) -> None:
+        super().__init__()
+        self._form, self._browser = form, browser
+
+    @property
+    def _loader(self) -> DatasetLoader:
+        loader = self._form.loader or self._browser.loader
+        assert loader
+        return loader
 
     def state(self) -> object:
-        source = self.bench.form_data or self.bench.source
-        if (data := source.result if source else None) is not self._data:
-            self._data, self._rows, self.cursor = data, (), 0
-            if data:
-                names = data.about.classes
-                counts = (
-                    np.bincount(each, minlength=len(names)).tolist()
-                    for each in (data.train_labels, data.test_labels)
-                )
-                self._rows = list(zip(names, *counts, strict=True))
-        return data, source and (source.progress, source.problem), self.cursor
+        return self._loader.data, self._loader.progress, self._loader.problem, self.cursor
 
     def titles(self) -> tuple[str, str]:
         return "Data", "↑↓ shows a sample of each class"
 
     def rows(self) -> Sequence[Row]:
-        return self._rows
+        return _counts(self._loader.data) if self._loader.data else ()
 
     def columns(self) -> list[Column[Row]]:
         return [
@@ -48,18 +56,17 @@ class Body(Table[Row]):
         ]
 
     def draw(self, width: int, height: int) -> Lines:
-        source, data = self.bench.form_data or self.bench.source, self._data
+        loader, data = self._loader, self._loader.data
         if data is None:
-            if source and source.problem:
-                return notice(source.problem, width, height, self.palette.bad)
-            return self.say(source.progress if source else "")
+            style = self.palette.bad if loader.problem else self.palette.muted
+            return notice(loader.problem or loader.progress, width, height, style)
         text = wrapped(f"{data.describe()}.", width, BOLD)
         text += wrapped(" ".join(data.about.notes), width, self.palette.warning)
         room = max(SIDE // 2, height - len(text) - 1)
         table = super().draw(44, room)
         images, labels = (
             (data.train_images, data.train_labels)
-            if self._rows[self.cursor][1]
+            if self.rows()[self.cursor][1]
             else (data.test_images, data.test_labels)
         )
         sample = images[(labels == self.cursor).argmax()]

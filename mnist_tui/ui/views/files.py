@@ -1,121 +1,131 @@
 """`predict` in the app: the user's own pictures, as the model sees them."""
 
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from textual import work
 from textual.binding import Binding
+from textual.worker import get_current_worker
 
-from mnist_tui.analysis.scores import READINGS, scores
-from mnist_tui.arrays import Floats
 from mnist_tui.data.samples import Sample, read_samples
 from mnist_tui.drawing.bars import Bars, sample_card
 from mnist_tui.drawing.lines import Lines, beside, centred, notice
-from mnist_tui.errors import InputError
-from mnist_tui.messages import Answer, Classify
-from mnist_tui.runs.table import Column
-from mnist_tui.ui.canvas import app_of
-from mnist_tui.ui.dialogs import PathPrompt
-from mnist_tui.ui.state.background import Background
-from mnist_tui.ui.table import Table
-from mnist_tui.wording import counted
+from mnist_tui.drawing.tables import Column
+from mnist_tui.errors import InputError, cause
+from mnist_tui.inference.predictions import Prediction, predictions
+from mnist_tui.inference.questions import Classify
+from mnist_tui.runs.history import History
+from mnist_tui.text.figures import counted, progress_line
+from mnist_tui.ui.session.queries import NO_MODEL, Query
+from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.dialogs import PathPrompt
+from mnist_tui.ui.widgets.messages import Attempt, OpenDialog
+from mnist_tui.ui.widgets.table import Table
+from mnist_tui.worker.protocol import Answer
 
 
-class Body(Table[Sample]):
+class Pictures:
+    """What was read from one path. It is compared by identity, however much it holds."""
+
+    def __init__(self, samples: list[Sample]) -> None:
+        self.samples = samples
+        self.images = [sample.image for sample in samples if sample.image is not None]
+
+
+@lru_cache(maxsize=1)
+def _rows(pictures: Pictures, answer: Answer | None, run: History | None) -> list[Prediction]:
+    wanted = len(pictures.images), len(run.info.data.classes) if run else 0
+    if run and answer and np.shape(answer.value) == wanted:
+        return predictions(pictures.samples, answer.value, run.info)
+    return list(map(Prediction, pictures.samples))
+
+
+def _name(row: Prediction) -> str:
+    return f"row {row.sample.row}" if row.sample.row else row.sample.file.name
+
+
+def _label(row: Prediction) -> str | None:
+    if row.sample.image is None:
+        return "unreadable" if row.sample.problem else "blank"
+    return row.label
+
+
+class FilesView(Table[Prediction], BrowsingCanvas):
     BINDINGS = [
         Binding("o,enter", "open", "Open", tooltip="Open a picture or folder"),
         Binding("n,right", "move(1)", "Next"),
         Binding("p,left", "move(-1)", "Prev"),
     ]
-    _reading: Background[list[Sample]] | None = None
-    _answer: Answer | None = None
-    _scores: dict[Sample, Floats] = {}
+    _pictures = Pictures([])
+    _news = "o opens a picture, or a folder of them."
 
     def on_mount(self) -> None:
-        self.set_interval(0.1, self.sync)  # pictures are read on a thread
-        if self.bench.run:
+        if self._browser.run:
             self.call_after_refresh(self.action_open)
 
-    def on_unmount(self) -> None:
-        self.bench.trainer.forget("files")
-        if self._reading:
-            self._reading.cancel()
-
     def action_open(self) -> None:
-        if self.bench.run is None:
-            raise InputError("there is no model yet: space starts training")
-        framing = self.bench.run.info.data.framing
+        if (run := self._browser.run) is None:
+            raise InputError(NO_MODEL)
+        prompt = PathPrompt("A picture, or a folder of them")
 
         def read(typed: str) -> None:
-            self.on_unmount()
-            self._reading = Background(
-                lambda report: list(read_samples([Path(typed).expanduser()], framing, report))
-            )
-            self.cursor, self._answer, self._scores = 0, None, {}
+            self._pictures, self._cursor = Pictures([]), 0
+            self._read(typed, run)
 
-        app_of(self).ask(PathPrompt("A picture, or a folder of them"), read)
+        self.post_message(OpenDialog(prompt, read))
 
-    def rows(self) -> Sequence[Sample]:
-        return (self._reading and self._reading.result) or []
+    @work(thread=True, exclusive=True)
+    def _read(self, typed: str, run: History) -> None:
+        def report(task: str, done: float) -> None:
+            if get_current_worker().is_cancelled:
+                raise CancelledError
+            if (news := progress_line(task, done)) != self._news:
+                self._news = news
+                self.post_message(Attempt())
+
+        try:
+            samples = read_samples([Path(typed).expanduser()], run.info.data.framing, report)
+            self._pictures = Pictures(list(samples))
+        except (RuntimeError, OSError) as error:  # such as ~nobody
+            self._news = cause(error)
+        except CancelledError:
+            return
+        self.post_message(Attempt())
+
+    def query_for_model(self) -> Query | None:
+        if not (pictures := self._pictures).images:
+            return None
+        return Query("files", pictures, lambda: Classify(np.array(pictures.images)))
+
+    def rows(self) -> Sequence[Prediction]:
+        return _rows(self._pictures, self._queries.latest("files"), self._browser.run)
+
+    def columns(self) -> list[Column[Prediction]]:
+        return [Column("file", 12, _name, is_text=True), Column("predicted", 11, _label)]
 
     def state(self) -> object:
-        run, reading = self.bench.run, self._reading
-
-        def readable() -> list[Sample]:
-            return [sample for sample in self.rows() if sample.image is not None]
-
-        if run and any(sample.image is not None for sample in self.rows()):
-            answer, is_current = self.bench.consult(
-                "files",
-                reading,
-                lambda: Classify(np.array([sample.image for sample in readable()])),
-            )
-            if answer and is_current and answer is not self._answer:
-                found = np.empty(0) if answer.problem else scores(answer.value, run.settings)
-                self._answer, self._scores = answer, dict(zip(readable(), found, strict=False))
-        return (
-            run,
-            reading and (reading, reading.progress, reading.is_done),
-            self._answer,
-            self.cursor,
-        )
+        answer = self._queries.latest("files")
+        return self._browser.run, self._pictures, self._news, answer, self.cursor
 
     def titles(self) -> tuple[str, str]:
         return "Your pictures, as the model sees them", counted(len(self.rows()), "image")
 
-    def _found(self, sample: Sample) -> Floats | None:
-        found = self._scores.get(sample)
-        return found if found is not None and len(found) == len(self.bench.classes) else None
-
-    def columns(self) -> list[Column[Sample]]:
-        def name(sample: Sample) -> str:
-            return f"row {sample.row}" if sample.row else sample.file.name
-
-        def label(sample: Sample) -> str | None:
-            if sample.image is None:
-                return "unreadable" if sample.problem else "blank"
-            found = self._found(sample)
-            return None if found is None else self.bench.classes[found.argmax()]
-
-        return [Column("file", 12, name, is_text=True), Column("predicted", 11, label)]
-
     def draw(self, width: int, height: int) -> Lines:
-        reading, run = self._reading, self.bench.run
-        if run is None:
-            return self.say("There is no model yet: space starts training.")
-        if reading is None or not self.rows():
-            return self.say(
-                (reading and (reading.problem or reading.progress))
-                or "o opens a picture, or a folder of them."
-            )
+        browser, answer = self._browser, self._queries.latest("files")
+        if browser.run is None:
+            return self.say(NO_MODEL)
+        if not self.rows():
+            return self.say(self._news)
         listing = super().draw(min(44, width // 3), height)
-        room, sample = width - listing[0].cell_len - 2, self.rows()[self.cursor]
-        problem = sample.problem or (self._answer.problem if self._answer else "")
-        if problem or sample.image is None:
+        room, row = width - listing[0].cell_len - 2, self.rows()[self.cursor]
+        problem = row.sample.problem or (answer.problem if answer else "")
+        if problem or row.sample.image is None:
             shown = notice(problem or "This picture is blank.", room, height, self.palette.warning)
         else:
-            bars = Bars(self.bench.classes, self._found(sample), READINGS[run.settings.loss])
-            shown = centred(
-                sample_card(sample.image, bars, room, height, self.palette), room, height
-            )
+            bars = Bars(browser.classes, row.scores, browser.loss)
+            card = sample_card(row.sample.image, bars, room, height, self.palette)
+            shown = centred(card, room, height)
         return beside([listing, shown], gap=2)

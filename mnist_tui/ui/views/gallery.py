@@ -6,16 +6,16 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 
-from mnist_tui.architectures import SIDE
 from mnist_tui.drawing.image import grey_image
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
-from mnist_tui.ui.canvas import Canvas, app_of
-from mnist_tui.ui.panes.inspector import nothing_to_show
+from mnist_tui.settings.architectures import SIDE
+from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.messages import Attempt, GoTo
 
 ENOUGH_TILES = 18  # full-size images are used where this many fit
 
 
-class Body(Canvas):
+class GalleryView(BrowsingCanvas):
     BINDINGS = [
         Binding("enter", "inspect", "Inspect", tooltip="Inspect this image"),
         Binding("z", "resize", "Size", tooltip="Full or half size"),
@@ -30,7 +30,7 @@ class Body(Canvas):
 
     @property
     def _caption_lines(self) -> int:
-        return 1 if max(map(cell_len, self.bench.classes), default=0) <= 4 else 2
+        return 1 if max(map(cell_len, self._browser.classes), default=0) <= 4 else 2
 
     def _grid(self, scale: float) -> tuple[int, int]:
         width, height = self.size
@@ -43,28 +43,21 @@ class Body(Canvas):
         return 1 if (columns * rows >= ENOUGH_TILES) != self._is_resized else 0.5
 
     def state(self) -> object:
-        browser = self.bench.browser
-        return (
-            self.bench.data,
-            browser.evaluation,
-            browser.selection,
-            browser.sample,
-            self._is_resized,
-        )
+        return self._browser.state, self._is_resized
 
     def titles(self) -> tuple[str, str]:
-        browser = self.bench.browser
-        place = "" if nothing_to_show(self.bench) else browser.describe(self.bench.classes)
+        browser = self._browser
+        place = "" if self._browser.why_empty() else browser.describe()
         return f"Gallery · true → predicted · {browser.moment}", place
 
     def action_inspect(self) -> None:
-        app_of(self).show_inspector()
+        self.post_message(GoTo("inspector"))
 
     def action_resize(self) -> None:
         self._is_resized = not self._is_resized
 
     def action_rows(self, by: int) -> None:
-        browser = self.bench.browser
+        browser = self._browser
         rank = browser.rank or 0
         browser.move(
             max(-rank, min(len(browser.indices) - 1 - rank, by * self._grid(self._scale)[0]))
@@ -74,18 +67,18 @@ class Body(Canvas):
         self.action_rows(by * self._grid(self._scale)[1])
 
     def on_mouse_scroll_down(self) -> None:
-        app_of(self).attempt(lambda: self.action_rows(1))
+        self.post_message(Attempt(lambda: self.action_rows(1)))
 
     def on_mouse_scroll_up(self) -> None:
-        app_of(self).attempt(lambda: self.action_rows(-1))
+        self.post_message(Attempt(lambda: self.action_rows(-1)))
 
     def on_click(self, event: events.Click) -> None:
         if (sample := event.style.meta.get("sample")) is not None:
-            is_second, self.bench.browser.sample = sample == self.bench.browser.sample, sample
-            app_of(self).attempt(self.action_inspect if is_second else lambda: None)
+            is_second, self._browser.sample = sample == self._browser.sample, sample
+            self.post_message(Attempt(self.action_inspect if is_second else lambda: None))
 
     def _caption(self, sample: int, width: int) -> Lines:
-        browser, names, palette = self.bench.browser, self.bench.classes, self.palette
+        browser, names, palette = self._browser, self._browser.classes, self.palette
         parts, style = [names[browser.labels[sample]], ""], palette.muted
         if now := browser.evaluation:
             mark, style = ("✓", palette.good) if now.right[sample] else ("✗", palette.bad)
@@ -96,8 +89,8 @@ class Body(Canvas):
         return [fit(text, width, style, "center") for text in texts]
 
     def draw(self, width: int, height: int) -> Lines:
-        browser, data, scale = self.bench.browser, self.bench.data, self._scale
-        if (reason := nothing_to_show(self.bench)) or data is None:
+        browser, data, scale = self._browser, self._browser.data, self._scale
+        if (reason := self._browser.why_empty()) or data is None:
             return self.say(reason or "This run's images are not at hand.")
         columns, rows = self._grid(scale)
         first = (browser.rank or 0) // (columns * rows) * (columns * rows)

@@ -1,20 +1,29 @@
 """Help, built from the key bindings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from rich.text import Text
+from textual.app import App
 from textual.binding import Binding, BindingType
 
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD
-from mnist_tui.ui.canvas import Canvas, app_of
-from mnist_tui.ui.keys import documented
+from mnist_tui.ui.widgets.canvas import Canvas
+from mnist_tui.ui.widgets.messages import Attempt
 
 KEY_WIDTH = 8
 COLUMN_WIDTH = 37
 
 
-class Help(Canvas):
+def documented(app: App[Any], bindings: Iterable[BindingType]) -> Iterator[tuple[str, Binding]]:
+    """The bindings that have a tooltip, each with its keys as they are shown."""
+    for binding in bindings:
+        if isinstance(binding, Binding) and binding.tooltip:
+            yield " ".join(map(app.get_key_display, Binding.make_bindings([binding]))), binding
+
+
+class HelpView(Canvas):
     BINDINGS = [
         Binding("down", "slide(1)", "Scroll", key_display="↑↓"),
         Binding("up", "slide(-1)", show=False),
@@ -35,10 +44,10 @@ class Help(Canvas):
         self._top = max(0, min(self._hidden, self._top + by))
 
     def on_mouse_scroll_down(self) -> None:
-        app_of(self).attempt(lambda: self.action_slide(1))
+        self.post_message(Attempt(lambda: self.action_slide(1)))
 
     def on_mouse_scroll_up(self) -> None:
-        app_of(self).attempt(lambda: self.action_slide(-1))
+        self.post_message(Attempt(lambda: self.action_slide(-1)))
 
     def _group(self, title: str, bindings: Iterable[BindingType], width: int) -> Lines:
         lines = [Text(title, BOLD)]

@@ -9,15 +9,18 @@ from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding
 
-from mnist_tui.analysis.ticks import round_step
-from mnist_tui.architectures import SIDE
 from mnist_tui.drawing.image import signed_image, signed_legend
 from mnist_tui.drawing.lines import Lines, beside, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.plot import Axis, Series, plot
-from mnist_tui.messages import Answer, Examine, Layer, LayerReport
-from mnist_tui.runs.table import Column
-from mnist_tui.ui.table import Table
+from mnist_tui.drawing.tables import Column
+from mnist_tui.drawing.ticks import round_step
+from mnist_tui.inference.questions import Examine, Layer, LayerReport
+from mnist_tui.settings.architectures import SIDE
+from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.table import Table
+from mnist_tui.worker.protocol import Answer
 
 IMAGES = 256  # that gradients and idle units are measured on
 REFRESH_SECONDS = 1.0
@@ -26,27 +29,27 @@ BAR_DECADES = 4
 LOWER_HEIGHT = 10
 
 
-class Body(Table[Layer]):
+class LayersView(Table[Layer], BrowsingCanvas):
     BINDINGS = [Binding("tab", "more", "More weights", tooltip="Next units' weights")]
-    _answer: Answer | None = None
-    _asked_step, _asked_at = -1, -math.inf
     _first_unit = _units_shown = 0
 
-    def on_unmount(self) -> None:
-        self.bench.trainer.forget("layers")
+    def query_for_model(self) -> Query | None:
+        run, data = self._browser.run, self._browser.data
+        if data is None:
+            return None
+        is_moving = run and run.state == "training"
+        moment = time.monotonic() // REFRESH_SECONDS if is_moving else run and run.step
+        few = np.linspace(0, len(data.train_labels) - 1, IMAGES).astype(int)
+        return Query(
+            "layers", moment, lambda: Examine(data.train_images[few], data.train_labels[few])
+        )
 
     def state(self) -> object:
-        run, data = self.bench.run, self.bench.data
-        if run and (run.state != "training" or time.monotonic() - self._asked_at > REFRESH_SECONDS):
-            self._asked_step, self._asked_at = run.step, time.monotonic()
-        if data:
-            spread = np.linspace(0, len(data.train_labels) - 1, IMAGES).astype(int)
-            self._answer, _ = self.bench.consult(
-                "layers",
-                self._asked_step,
-                lambda: Examine(data.train_images[spread], data.train_labels[spread]),
-            )
         return self._answer, self.cursor, self._first_unit
+
+    @property
+    def _answer(self) -> Answer | None:
+        return self._queries.latest("layers")
 
     @property
     def report(self) -> LayerReport | None:
@@ -95,10 +98,8 @@ class Body(Table[Layer]):
     def draw(self, width: int, height: int) -> Lines:
         report = self.report
         if report is None:
-            is_waiting = self.bench.data is not None or not (
-                self.bench.source and self.bench.source.problem
-            )
-            waiting = "Measuring." if is_waiting else "This run's images are not at hand."
+            has_failed = self._browser.loader and self._browser.loader.problem
+            waiting = "This run's images are not at hand." if has_failed else "Measuring."
             return self.say(self._answer.problem if self._answer else waiting)
         table = super().draw(min(width, 90), min(len(report.layers) + 1, height - LOWER_HEIGHT - 1))
         room = height - len(table) - 1
@@ -126,7 +127,7 @@ class Body(Table[Layer]):
         ]
 
     def _weights(self, report: LayerReport, width: int, height: int) -> Lines:
-        weights, classes = report.first_weights, self.bench.classes
+        weights, classes = report.first_weights, self._browser.classes
         if not len(weights):
             return []
         are_templates = len(report.layers) == 1 and len(weights) == len(classes)

@@ -11,8 +11,9 @@ from mnist_tui.analysis.confusion import Confusion
 from mnist_tui.analysis.selection import Selection
 from mnist_tui.drawing.lines import Lines, centred, fit, window
 from mnist_tui.drawing.palette import BOLD, PLAIN
-from mnist_tui.ui.canvas import Canvas, app_of
-from mnist_tui.wording import counted
+from mnist_tui.text.figures import counted
+from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.messages import Attempt, GoTo
 
 SHARE_WIDTH = 6
 OTHER_LINES = 7  # two above the cells, and five below
@@ -22,7 +23,7 @@ def _share(fraction: float | None) -> str:
     return "–" if fraction is None else "100%" if fraction == 1 else f"{min(fraction, 0.999):.1%}"
 
 
-class Body(Canvas):
+class MatrixView(BrowsingCanvas):
     BINDINGS = [
         Binding("enter", "inspect", "Browse cell", tooltip="Browse this cell's images"),
         Binding("tab", "worst", "Worst pair", tooltip="Next most confused pair"),
@@ -36,7 +37,7 @@ class Body(Canvas):
 
     @property
     def confusion(self) -> Confusion | None:
-        evaluation = self.bench.browser.evaluation
+        evaluation = self._browser.evaluation
         return Confusion.of(evaluation) if evaluation else None
 
     def cell(self, confusion: Confusion) -> tuple[int, int]:
@@ -45,12 +46,12 @@ class Body(Canvas):
         return self._cell
 
     def state(self) -> object:
-        return self.bench.browser.evaluation, self._cell
+        return self._browser.evaluation, self._cell
 
     def titles(self) -> tuple[str, str]:
-        now = self.bench.browser.evaluation
-        wrong = counted(int((~now.right).sum()), "mistake") if now else ""
-        return f"Confusion · {self.bench.browser.moment}", wrong
+        now = self._browser.evaluation
+        wrong = counted(now.mistakes, "mistake") if now else ""
+        return f"Confusion · {self._browser.moment}", wrong
 
     def action_move(self, down: int, right: int) -> None:
         if confusion := self.confusion:
@@ -65,13 +66,13 @@ class Body(Canvas):
     def action_inspect(self) -> None:
         if confusion := self.confusion:
             true, predicted = self.cell(confusion)
-            self.bench.browser.select(Selection("all", true, predicted, "confident mistakes"))
-            app_of(self).show_inspector()
+            self._browser.select(Selection("all", true, predicted, "confident mistakes"))
+            self.post_message(GoTo("inspector"))
 
     def on_click(self, event: events.Click) -> None:
         if cell := event.style.meta.get("cell"):
             is_second, self._cell = tuple(cell) == self._cell, (cell[0], cell[1])
-            app_of(self).attempt(self.action_inspect if is_second else lambda: None)
+            self.post_message(Attempt(self.action_inspect if is_second else lambda: None))
 
     def _heat(self, count: int, worst: int, is_right: bool) -> Style:
         """Scaled to the largest error, not to the diagonal, which would drown every error."""
@@ -94,7 +95,7 @@ class Body(Canvas):
         return Style(color=ink, bgcolor=ground.rich_color)
 
     def draw(self, width: int, height: int) -> Lines:
-        confusion, names, palette = self.confusion, self.bench.classes, self.palette
+        confusion, names, palette = self.confusion, self._browser.classes, self.palette
         if confusion is None:
             return self.say(
                 "The matrix appears with the first evaluation: train, or start and pause."
@@ -152,7 +153,7 @@ class Body(Canvas):
         )
 
     def _summary(self, confusion: Confusion, width: int) -> Lines:
-        names, (true, predicted) = self.bench.classes, self.cell(confusion)
+        names, (true, predicted) = self._browser.classes, self.cell(confusion)
         count = counted(int(confusion.counts[true, predicted]), "image")
         here = f"true {names[true]}, predicted {names[predicted]}: {count}"
         worst = "most confused:"

@@ -1,22 +1,27 @@
 """The draw pad: the model's answer follows each stroke."""
 
+from functools import lru_cache
+
 import numpy as np
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
 
-from mnist_tui.analysis.scores import READINGS, scores
-from mnist_tui.architectures import SIDE
-from mnist_tui.arrays import Pixels
-from mnist_tui.data.handwriting import prepare
+from mnist_tui.analysis.scores import scores
+from mnist_tui.data.arrays import Pixels
+from mnist_tui.data.dataset import Framing
 from mnist_tui.drawing.bars import Bars, card, image_scale
 from mnist_tui.drawing.image import grey_image
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD
-from mnist_tui.messages import Answer, Classify
-from mnist_tui.ui.canvas import Canvas, app_of
-from mnist_tui.ui.panes.inspector import inspected_image
-from mnist_tui.ui.state.sketch import Point, Sketch
+from mnist_tui.inference.questions import Classify
+from mnist_tui.settings.architectures import SIDE
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.queries import ModelQueries, Query
+from mnist_tui.ui.session.sketch import Point, Sketch
+from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.messages import Attempt
+from mnist_tui.worker.protocol import Answer
 
 STEP = 2  # pixels for each key: one row of the terminal
 DIRECTIONS = {
@@ -31,7 +36,14 @@ DIRECTIONS = {
 }
 
 
-class Body(Canvas):
+@lru_cache(maxsize=1)
+def _prepared(drawing: bytes, framing: Framing) -> Pixels | None:
+    from mnist_tui.data.handwriting import prepare  # late: scipy is slow to load
+
+    return prepare(np.frombuffer(drawing, np.uint8).reshape(SIDE, SIDE), framing)
+
+
+class PadView(BrowsingCanvas):
     BINDINGS = [
         Binding("enter", "pen", "Pen", tooltip="Lower or lift the pen"),
         Binding("e", "eraser", "Eraser", tooltip="Erase, or draw again"),
@@ -41,28 +53,31 @@ class Body(Canvas):
         *(Binding(key, f"move{step}", show=False) for key, step in DIRECTIONS.items()),
     ]
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, browser: Browser, queries: ModelQueries) -> None:
+        super().__init__(browser, queries)
         self.sketch = Sketch()
         self._at: Point = (6, 14)
         self._is_down = self._is_erasing = False
         self._dragging: int | None = None  # the mouse button held
         self._origin, self._scale = (0, 0), 1  # of the pad on screen
-        self._drawing: object = None
-        self._seen: Pixels | None = None
-        self._answer: Answer | None = None
 
-    def on_unmount(self) -> None:
-        self.bench.trainer.forget("pad")
+    @property
+    def _drawing(self) -> tuple[bytes, Framing]:
+        run = self._browser.run
+        return self.sketch.pixels.tobytes(), run.info.data.framing if run else "digit"
+
+    @property
+    def _answer(self) -> Answer | None:
+        return self._queries.latest("pad")
+
+    def query_for_model(self) -> Query:
+        seen = _prepared(*self._drawing)
+        images = (self.sketch.pixels if seen is None else seen)[None]
+        return Query("pad", self._drawing, lambda: Classify(images))
 
     def state(self) -> object:
-        run = self.bench.run
-        framing = run.info.data.framing if run else "digit"
-        if (drawing := (self.sketch.pixels.tobytes(), framing)) != self._drawing:
-            self._drawing, self._seen = drawing, prepare(self.sketch.pixels, framing)
-        seen = self.sketch.pixels if self._seen is None else self._seen
-        self._answer, _ = self.bench.consult("pad", drawing, lambda: Classify(seen[None]))
-        return drawing, self._answer, self._at, self._is_down, self._is_erasing, self._dragging
+        pen = self._at, self._is_down, self._is_erasing, self._dragging
+        return self._drawing, self._answer, pen
 
     def titles(self) -> tuple[str, str]:
         tool = "eraser" if self._is_erasing else "pen"
@@ -100,7 +115,7 @@ class Body(Canvas):
 
     def action_inspected(self) -> None:
         self._is_down = False
-        self.sketch.replace(inspected_image(self.bench))
+        self.sketch.replace(self._browser.image)
 
     def _pixel_under(self, event: events.MouseEvent) -> Point:
         x, y = event.get_content_offset_capture(self) - self._origin
@@ -120,7 +135,8 @@ class Body(Canvas):
             self._drag_to(self._pixel_under(event))
 
     def _drag_to(self, point: Point) -> None:
-        app_of(self).attempt(lambda: self._go(point, True, self._is_erasing or self._dragging == 3))
+        self._go(point, True, self._is_erasing or self._dragging == 3)
+        self.post_message(Attempt())
 
     def on_mouse_up(self) -> None:
         self._dragging = None
@@ -141,31 +157,26 @@ class Body(Canvas):
         ]
 
     def draw(self, width: int, height: int) -> Lines:
-        bench, palette, answer = self.bench, self.palette, self._answer
+        browser, palette, answer = self._browser, self.palette, self._answer
         self._scale = image_scale(width - 20, height - 4)
-        settings = (bench.run or bench.draft).settings
-        is_known = answer and not answer.problem and self._seen is not None
-        found = scores(answer.value[0], settings) if answer and is_known else None
-        if found is not None and len(found) != len(bench.classes):
+        prepared, found = _prepared(*self._drawing), None
+        if browser.run and answer and not answer.problem and prepared is not None:
+            found = scores(answer.value[0], browser.run.settings)
+        if found is not None and len(found) != len(browser.classes):
             found = None  # an answer from the run that was in view before
-        bars = Bars(bench.classes or ("",), found, READINGS[settings.loss])
+        bars = Bars(browser.classes or ("",), found, browser.loss)
 
-        seen = np.zeros((SIDE, SIDE), np.uint8) if self._seen is None else self._seen
+        seen = np.zeros((SIDE, SIDE), np.uint8) if prepared is None else prepared
         small = grey_image(seen, palette, 1 if width - SIDE * self._scale >= 70 else 0.5)
         small = [Text(), *small, fit("the model sees", small[0].cell_len, palette.muted, "center")]
         pad = self._pad()
-        block = beside(
-            [
-                card(pad, bars, min(width - small[1].cell_len - 2, pad[0].cell_len + 50), palette),
-                small,
-            ],
-            2,
-        )
+        room = min(width - small[1].cell_len - 2, pad[0].cell_len + 50)
+        block = beside([card(pad, bars, room, palette), small], 2)
         if answer and answer.problem:
             note = fit(answer.problem, width, palette.warning + BOLD, "center")
         else:
             how = "Blank. Drag with the mouse, or lower the pen with enter and use the arrows."
-            note = fit(how if self._seen is None else "", width, palette.muted, "center")
+            note = fit(how if prepared is None else "", width, palette.muted, "center")
         self._origin = (
             (width - block[0].cell_len) // 2 + 1,
             max(0, (height - len(block) - 2) // 2) + 1,

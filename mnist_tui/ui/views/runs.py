@@ -8,19 +8,22 @@ from textual.binding import Binding
 
 from mnist_tui.drawing.lines import Lines, fit
 from mnist_tui.drawing.loss_chart import PIN_MARKS
+from mnist_tui.drawing.tables import RUN_COLUMNS, Column
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
+from mnist_tui.runs.events import UNDER_WAY
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.store import Summary
-from mnist_tui.runs.table import RUN_COLUMNS, Column
-from mnist_tui.ui.canvas import app_of
-from mnist_tui.ui.dialogs import Choose, Confirm, Prompt
-from mnist_tui.ui.table import Table
-from mnist_tui.ui.views.compare import Compare
-from mnist_tui.wording import counted
+from mnist_tui.text.figures import counted
+from mnist_tui.ui.session.form import SettingsForm
+from mnist_tui.ui.session.live_run import LiveRun
+from mnist_tui.ui.session.shown_runs import ShownRuns
+from mnist_tui.ui.widgets.dialogs import Choose, Confirm, Prompt
+from mnist_tui.ui.widgets.messages import CompareRuns, GoTo, OpenDialog, ResumeRun
+from mnist_tui.ui.widgets.table import Table
 
 
-class Body(Table[Summary]):
+class RunsView(Table[Summary]):
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Show this run"),
         Binding("p", "pin", "Pin", tooltip="Pin or unpin on the chart"),
@@ -32,8 +35,9 @@ class Body(Table[Summary]):
         Binding("u", "resume", "Resume", tooltip="Resume it"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, shown: ShownRuns, live: LiveRun, form: SettingsForm) -> None:
         super().__init__()
+        self._shown_runs, self._live, self._form = shown, live, form
         self._runs = store.summaries()
         self._order, self._is_descending = RUN_COLUMNS[-1], True
         self._run_a: RunFolder | None = None
@@ -44,13 +48,13 @@ class Body(Table[Summary]):
 
     def _refresh_active(self) -> None:
         """Keep up with the runs that are training, without reading all the others again."""
-        live, listed = self.bench.live, [run.folder for run in self._runs]
+        live, listed = self._live.history, [run.folder for run in self._runs]
         if live and live.folder not in listed:
             self._runs.insert(0, store.summarise(live.folder))
-            self.cursor += bool(listed)
+            self._cursor += bool(listed)
             self._revision += 1
         for position, run in enumerate(self._runs):
-            if run.state in ("training", "paused") or (live and run.folder == live.folder):
+            if run.state in UNDER_WAY or (live and run.folder == live.folder):
                 self._runs[position] = store.summarise(run.folder)
                 self._revision += self._runs[position] != run
         self.sync()
@@ -60,17 +64,18 @@ class Body(Table[Summary]):
 
     def columns(self) -> list[Column[Summary]]:
         marks = {
-            pin.folder: mark for pin, mark in zip(self.bench.shown_pins, PIN_MARKS, strict=False)
+            pin.folder: mark
+            for pin, mark in zip(self._shown_runs.other_pins, PIN_MARKS, strict=False)
         }
 
         def name(run: Summary) -> str:
-            mark = marks.get(run.folder, "●" if self.bench.pins.holds(run.folder) else " ")
+            mark = marks.get(run.folder, "●" if self._shown_runs.is_pinned(run.folder) else " ")
             return f"{'A' if run.folder == self._run_a else mark} {run.folder.name}"
 
         return [replace(RUN_COLUMNS[0], title="  name", value=name), *RUN_COLUMNS[1:]]
 
     def state(self) -> object:
-        return self._revision, self.cursor, self._run_a, self.bench.pins.runs
+        return self._revision, self.cursor, self._run_a, self._shown_runs.pins
 
     def titles(self) -> tuple[str, str]:
         arrow = "↓" if self._is_descending else "↑"
@@ -96,28 +101,25 @@ class Body(Table[Summary]):
         return self._runs[self.cursor]
 
     def action_open(self) -> None:
-        self.bench.view(self.bench.history_of(self._chosen.folder))
-        app_of(self).show_inspector()
+        self._shown_runs.view(self._shown_runs.history_of(self._chosen.folder))
+        self.post_message(GoTo("inspector"))
 
     def action_pin(self) -> None:
-        self.bench.toggle_pin(self._chosen.folder)
+        self._shown_runs.toggle_pin(self._chosen.folder)
 
     def action_load(self) -> None:
-        settings = self.bench.history_of(self._chosen.folder).info.settings
-        self.bench.draft.load(settings.changed({"name": ""}))
-        self.bench.read_form_data()
-        app_of(self).action_close_view()
+        settings = self._shown_runs.history_of(self._chosen.folder).info.settings
+        self._form.load(settings.changed({"name": ""}))
+        self.post_message(GoTo("main"))
 
     def action_resume(self) -> None:
-        self.bench.resume(self.bench.history_of(self._chosen.folder))
-        app_of(self).action_close_view()
+        self.post_message(ResumeRun(self._shown_runs.history_of(self._chosen.folder)))
 
     def action_compare(self) -> None:
         chosen = self._chosen.folder
         first, self._run_a = self._run_a, None if self._run_a else chosen
         if first and first != chosen:
-            view = Compare(self.bench.history_of(first), self.bench.history_of(chosen))
-            app_of(self).open_view("compare", view)
+            self.post_message(CompareRuns(*map(self._shown_runs.history_of, (first, chosen))))
 
     def action_sort(self) -> None:
         def sort(position: int) -> None:
@@ -128,30 +130,29 @@ class Body(Table[Summary]):
             known = [run for run in self._runs if column.value(run) is not None]
             known.sort(key=column.value, reverse=self._is_descending)
             self._runs = known + [run for run in self._runs if column.value(run) is None]
-            self._order, self.cursor, self._revision = column, 0, self._revision + 1
+            self._order, self._cursor, self._revision = column, 0, self._revision + 1
 
         options = {column.title: "" for column in RUN_COLUMNS}
-        app_of(self).ask(Choose("Sort by", options, self._order.title), sort)
+        self.post_message(OpenDialog(Choose("Sort by", options, self._order.title), sort))
 
     def _replace(self, folder: RunFolder, by: RunFolder | None) -> None:
-        self.bench.moved(folder, by)
+        self._shown_runs.moved(folder, by)
         position = [run.folder for run in self._runs].index(folder)
         self._runs[position : position + 1] = [store.summarise(by)] if by else []
-        self.cursor = max(0, min(self.cursor, len(self._runs) - 1))
         self._run_a, self._revision = None, self._revision + 1
 
     def _idle_folder(self) -> RunFolder:
-        folder, live = self._chosen.folder, self.bench.live
-        if live and live.folder == folder and self.bench.trainer.is_busy:
+        if self._live.is_writing(folder := self._chosen.folder):
             raise InputError(f"{folder.name} is under way: let it finish, or start another run")
         return folder
 
     def action_rename(self) -> None:
         folder = self._idle_folder()
-        app_of(self).ask(
-            Prompt("New name", folder.name),
-            lambda name: self._replace(folder, store.rename(folder, name)),
-        )
+
+        def rename(name: str) -> None:
+            self._replace(folder, store.rename(folder, name))
+
+        self.post_message(OpenDialog(Prompt("New name", folder.name), rename))
 
     def action_delete(self) -> None:
         folder = self._idle_folder()
@@ -160,6 +161,5 @@ class Body(Table[Summary]):
             store.delete(folder)
             self._replace(folder, None)
 
-        app_of(self).ask(
-            Confirm("Delete", f"Delete {folder.name} and its weights for good?"), delete
-        )
+        question = f"Delete {folder.name} and its weights for good?"
+        self.post_message(OpenDialog(Confirm("Delete", question), delete))

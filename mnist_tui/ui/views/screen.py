@@ -4,22 +4,28 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 
-from mnist_tui.ui.bars import KeyBar, StatusLine
-from mnist_tui.ui.canvas import Canvas
-from mnist_tui.ui.too_small import HEIGHT, WIDTH
+from mnist_tui.ui.session.session import Session
+from mnist_tui.ui.widgets.bars import KeyBar, StatusLine
+from mnist_tui.ui.widgets.canvas import Canvas
+from mnist_tui.ui.widgets.messages import Attempt
+from mnist_tui.ui.widgets.too_small import HEIGHT, WIDTH
 
 
 class ViewScreen(Screen[None]):
     AUTO_FOCUS = ".view"
     BINDINGS = [Binding("escape", "app.close_view", "Close", tooltip="Close the view")]
 
-    def __init__(self, name: str, body: Canvas) -> None:
+    def __init__(self, name: str, body: Canvas, session: Session) -> None:
         super().__init__(name)
-        self.body = body
+        self.body, self._session = body, session
         body.can_focus, body.least = True, (WIDTH - 2, HEIGHT - 4)  # less the bars and border
         body.add_class("pane", "view")
 
     def compose(self) -> ComposeResult:
-        yield StatusLine()
+        session = self._session
+        yield StatusLine(session.browser, session.live, session.form)
         yield self.body
-        yield KeyBar()
+        yield KeyBar(lambda: session.space)
+
+    def on_mount(self) -> None:
+        self.post_message(Attempt())  # the view may have a question for the model

@@ -1,0 +1,37 @@
+"""One sample's way from logits to loss, written out as a teacher would on a board."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mnist_tui.analysis.scores import sample_losses, targets
+from mnist_tui.data.arrays import Floats
+from mnist_tui.settings.definition import Settings
+from mnist_tui.settings.losses import LOSSES
+from mnist_tui.text.figures import number
+
+
+@dataclass(frozen=True)
+class Derivation:
+    columns: dict[str, Floats]  # by title, with a value for each class
+    totals: dict[str, float]  # of the columns whose sum means something
+    steps: list[str]
+    loss: float
+
+
+def derive(logits: Floats, label: int, settings: Settings) -> Derivation:
+    loss, z, labels = LOSSES[settings.loss], logits.astype(np.float64), np.array([label])
+    y = targets(labels, len(z), settings)[0]
+    costs = loss.costs(z, y) + 0.0  # which turns −0 into 0
+    marked = {"logit z": z, **loss.columns(z, y), "target y": y, "Σcost": costs}
+    columns = {title.removeprefix("Σ"): values for title, values in marked.items()}
+    totals = {title: float(columns[title].sum()) for title in columns if f"Σ{title}" in marked}
+    blanks = {
+        "total": {title: number(total, 4) for title, total in totals.items()},
+        "true": {title: number(values[label], 4) for title, values in columns.items()},
+        "classes": len(z),
+        "likelihood": "−log p(true)" if y[label] == 1 else "Σ −y·log p, with smoothed targets y",
+    }
+    *steps, last = (step.format(**blanks) for step in loss.steps)
+    result = float(sample_losses(z[None], labels, settings)[0])
+    return Derivation(columns, totals, [*steps, f"{last} = {number(result, 4)}"], result)

@@ -1,0 +1,61 @@
+"""`mnist-tui`: the app."""
+
+import gc
+import io
+import sys
+from argparse import Namespace
+from contextlib import suppress
+from typing import Any
+
+from mnist_tui.cli.output import Output
+from mnist_tui.errors import InputError
+from mnist_tui.settings.config import resolve
+from mnist_tui.text.escaping import plain
+from mnist_tui.ui.session.session import Session
+from mnist_tui.worker.client import WorkerProcess
+
+
+class _Terminal(io.FileIO):
+    """Drops output once the terminal has hung up.
+
+    An error would kill Textual's writer thread, and the app would wait for it for ever.
+    """
+
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except OSError:
+            return len(content)
+
+
+def run(arguments: Namespace, out: Output) -> int:
+    session = Session(WorkerProcess(), resolve(arguments.settings, arguments.config))
+    if arguments.model:
+        session.consent.give(session.form.settings.model)
+    return show(session, out, start=arguments.start)
+
+
+def show(session: Session, out: Output, start: bool = False) -> int:
+    """Run the app, then leave the run's result on the terminal."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):  # Textual draws on stderr
+        session.close()
+        raise InputError("the app needs a terminal. To train without one, use: mnist-tui train")
+    # Textual makes objects by the hundred thousand as it loads, and none of them is garbage.
+    gc.disable()
+    from mnist_tui.ui.app import MnistApp
+
+    gc.freeze()
+    gc.enable()
+    screen = io.BufferedWriter(_Terminal(sys.stderr.fileno(), "w", closefd=False))
+    sys.__stderr__ = io.TextIOWrapper(screen, sys.stderr.encoding, "replace")  # type: ignore[misc]
+    app = MnistApp(session, start)
+    try:
+        app.run()
+    finally:
+        session.close()
+    live = session.live.history
+    if run := live or session.shown.viewed:
+        with suppress(OSError):  # after a hang-up there is no terminal to print to
+            for line in filter(None, (run.result(), session.live.notice, run.way_on())):
+                out.line(plain(line))
+    return app.return_code or int(live is not None and live.state in ("diverged", "failed"))

@@ -1,0 +1,39 @@
+"""`mnist-tui runs`"""
+
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+from mnist_tui.cli.output import Output, say
+from mnist_tui.drawing.tables import RUN_COLUMNS
+from mnist_tui.runs.store import Summary, summaries
+
+
+def _record(run: Summary) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "run": run.folder.name,
+        "state": run.state,
+        "folder": str(run.folder.path),
+        "epochs": run.last.epoch if run.last else 0,
+        "test_accuracy": run.last.test_accuracy if run.last else None,
+    }
+    if run.info is None:
+        return record | {"problem": run.problem}
+    return record | {"created": run.info.created.isoformat(), "settings": asdict(run.info.settings)}
+
+
+def run(arguments: Namespace, out: Output) -> int:
+    runs = summaries()
+    if arguments.json:
+        for each in runs:
+            out.json(_record(each))
+    elif runs:
+        rows = [[column.cell(each) for column in RUN_COLUMNS] for each in runs]
+        numbers = [i for i, column in enumerate(RUN_COLUMNS) if not column.is_text]
+        out.table([[column.title for column in RUN_COLUMNS], *rows], numbers)
+    else:
+        say("No runs yet. Start one with: mnist-tui")
+    for each in runs:
+        if each.problem:
+            say(each.problem)
+    return 0

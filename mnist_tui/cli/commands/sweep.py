@@ -1,0 +1,78 @@
+"""`mnist-tui sweep`"""
+
+import sys
+import textwrap
+from argparse import Namespace
+
+from mnist_tui.cli.output import Output, say
+from mnist_tui.cli.training import read_dataset
+from mnist_tui.errors import InputError
+from mnist_tui.runs.store import Summary
+from mnist_tui.settings.config import resolve, with_consent
+from mnist_tui.sweeps.jobs import Job, list_jobs, run_jobs
+from mnist_tui.sweeps.plan import Combination, plan
+from mnist_tui.sweeps.ranking import mean_and_deviation, ranked, verdict
+from mnist_tui.system.signals import stop_requests
+from mnist_tui.text.figures import counted, percent
+
+
+def run(arguments: Namespace, out: Output) -> int:
+    base = resolve(arguments.settings, arguments.config)
+    combinations = plan(base, arguments.vary, arguments.seeds)
+    if "model" not in combinations[0].values:
+        with_consent(base, arguments.model)
+    if arguments.jobs is not None and not 1 <= arguments.jobs <= 256:
+        raise InputError("--jobs takes a whole number from 1 to 256")
+    jobs = list_jobs(base, combinations, arguments.seeds, read_dataset(base, out))
+    say(f"{counted(len(jobs), 'run')}, of which {sum(j.is_done for j in jobs):,} done already.")
+
+    done = 0
+    with stop_requests() as stop, out.progress() as report:
+        report("Starting", 0.0)
+        for job, result, failure in run_jobs(jobs, arguments.jobs, stop):
+            done += 1
+            if failure:
+                say(failure)
+            _print_run(job, result, f"[{done}/{len(jobs)}]", out, arguments.json)
+            report(f"{done} of {len(jobs)} runs", done / len(jobs))
+    if done < len(jobs):
+        say("Interrupted. The same command goes on from here.")
+        return 130
+    _print_ranking(combinations, out, arguments.json)
+    return int(any(each.failed for each in combinations))
+
+
+def _print_run(job: Job, result: Summary, count: str, out: Output, as_json: bool) -> None:
+    row = result.last if result.state == "finished" else None
+    if as_json:
+        out.json(
+            {
+                "event": "run",
+                "run": result.folder.name,
+                "state": result.state,
+                "settings": job.combination.values | {"seed": job.settings.seed},
+                "validation_accuracy": row and row.validation_accuracy,
+                "test_accuracy": row and row.test_accuracy,
+            }
+        )
+    elif not sys.stderr.isatty():
+        outcome = percent(row.validation_accuracy) if row else result.state
+        say(f"{count} {result.folder.name}: {outcome}")
+
+
+def _print_ranking(combinations: list[Combination], out: Output, as_json: bool) -> None:
+    rows = [["", "settings", "validation", "±", "test", "±", "runs"]]
+    for rank, each in enumerate(ranked(combinations), start=1):
+        figures = (*mean_and_deviation(each.validation), *mean_and_deviation(each.test))
+        counts = {"finished": len(each.results), "diverged": each.diverged, "failed": each.failed}
+        if as_json:
+            names = ("validation_mean", "validation_deviation", "test_mean", "test_deviation")
+            record = {"event": "combination", "rank": rank, "settings": each.values}
+            out.json(record | dict(zip(names, figures, strict=True)) | counts)
+        runs = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+        rows.append([str(rank), each.label, *map(percent, figures), runs])
+    if as_json:
+        out.json({"event": "finished", "verdict": verdict(combinations)})
+    else:
+        out.table(rows, right=(0, 2, 3, 4, 5))
+        out.line(f"\n{textwrap.fill(verdict(combinations), 79)}")

@@ -1,0 +1,63 @@
+"""Results go to stdout, and messages and progress to stderr."""
+
+import json
+import sys
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import IO, Any
+
+from rich.console import Console
+
+from mnist_tui.data.dataset import Report, quietly
+from mnist_tui.drawing.tables import aligned
+from mnist_tui.text.escaping import plain
+
+
+def say(message: str) -> None:
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+class Output:
+    def __init__(self, file: IO[str]) -> None:
+        self.file = file
+
+    def line(self, text: str = "") -> None:
+        print(text, file=self.file, flush=True)
+
+    def json(self, record: dict[str, Any]) -> None:
+        self.line(json.dumps(record))
+
+    def table(self, rows: Sequence[Sequence[str]], right: Container[int] = ()) -> None:
+        heading, *lines = aligned(rows, right)
+        Console(file=self.file).out(heading, style="bold", highlight=False)
+        self.line("\n".join(lines))
+
+    @contextmanager
+    def progress(self) -> Iterator[Report]:
+        """A bar that shows on a terminal while the work lasts."""
+        if not sys.stderr.isatty():
+            yield quietly
+            return
+        from rich.progress import BarColumn, Progress, TextColumn  # late: the app has no use for it
+
+        task, share = TextColumn("{task.description}", markup=False), "{task.percentage:3.0f}%"
+        console, file = Console(stderr=True), self.file
+        with Progress(
+            task, BarColumn(), share, console=console, transient=True, refresh_per_second=4
+        ) as progress:
+            bar = progress.add_task("", total=1, visible=False)
+            self.file = sys.stdout if file.isatty() else file  # rich prints this above the bar
+            try:
+                yield lambda task, done: progress.update(
+                    bar, description=plain(task), completed=done, visible=True
+                )
+            finally:
+                self.file = file
+
+
+@contextmanager
+def results() -> Iterator[Output]:
+    """Keep stdout for results. Whatever else is printed, as by a user's model, goes to stderr."""
+    out = Output(sys.stdout)
+    with redirect_stdout(sys.stderr):
+        yield out

@@ -1,0 +1,109 @@
+"""The arguments of every command."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+from mnist_tui import __version__
+from mnist_tui.errors import InputError, did_you_mean
+from mnist_tui.settings.definition import SPECS
+from mnist_tui.settings.presets import PRESETS
+
+COMMANDS = {
+    "train": "train with no screen",
+    "resume": "go on with a run (default: the latest unfinished)",
+    "open": "show a stored run in the app, or follow one that is training",
+    "runs": "list the stored runs",
+    "compare": "tell whether run B is better than run A",
+    "sweep": "train every combination of some settings over several seeds",
+    "predict": "classify your own pictures, folders of them, or the rows of a CSV",
+    "export": "write a run's table (.csv), settings (.toml) or model (.safetensors, .onnx)",
+}
+RUN = "a run's name, its folder, or latest"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def _add_settings(parser: Parser) -> None:
+    group = parser.add_argument_group("settings (a preset, then --config, then these)")
+    group.add_argument("--config", type=Path, metavar="FILE", help="A TOML file of settings.")
+    for name, spec in SPECS.items():
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            metavar="X",
+            nargs="?" if spec.bare else None,
+            const=spec.bare,
+            help=f"{spec.help} Takes {spec.rule.allowed}.".replace("%", "%%"),
+        )
+
+
+def _listing(title: str, entries: dict[str, str]) -> str:
+    return "\n".join([f"{title}:", *(f"  {name:15}{about}" for name, about in entries.items())])
+
+
+def build_parser(command: str | None) -> Parser:
+    """The parser for one command, or for the app itself."""
+    parser = Parser(
+        prog=f"mnist-tui {command or ''}".strip(),
+        description=COMMANDS[command] if command else _listing("commands", COMMANDS),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    match command:
+        case None:
+            parser.usage = (
+                "mnist-tui [SETTINGS] [--start]   open the app\n       mnist-tui COMMAND ..."
+            )
+            add("--version", action="version", version=f"mnist-tui {__version__}")
+            add("--start", action="store_true", help="start training at once")
+        case "resume":
+            add("run", nargs="?", help=RUN)
+            add("--epochs", metavar="N", help="train to this many epochs in all")
+        case "open":
+            add("run", help=RUN)
+        case "compare":
+            add("a", help=RUN)
+            add("b", help=RUN)
+        case "sweep":
+            add("--vary", action="append", default=[], metavar="SETTING=A,B", help="values to try")
+            add("--seeds", type=int, default=3, metavar="N", help="runs of each (default: 3)")
+            add("--jobs", type=int, metavar="N", help="runs at a time (default: one a core)")
+        case "predict":
+            add("run", help=RUN)
+            add("files", nargs="+", type=Path, metavar="file")
+            add("--output", type=Path, metavar="FILE.csv", help="write ImageId,Label")
+        case "export":
+            add("run", help=RUN)
+            add("output", type=Path)
+    if command in ("predict", "export"):
+        add("--force", action="store_true", help="replace the output if it exists")
+    if command in ("resume", "open", "predict", "export"):
+        add("--model", metavar="FILE.py:Net", help="agree to run the code of the run's own model")
+    if command not in (None, "open", "export"):
+        add("--json", action="store_true", help="print JSON Lines")
+    if command in (None, "train", "sweep"):
+        parser.usage = parser.usage or "%(prog)s [SETTINGS] [OPTIONS]"
+        parser.epilog = _listing("presets", {name: each.about for name, each in PRESETS.items()})
+        _add_settings(parser)
+    return parser
+
+
+def parse_arguments(words: list[str]) -> tuple[str, argparse.Namespace]:
+    command = words[0] if words and not words[0].startswith("-") else None
+    if command is not None and command not in COMMANDS:
+        raise InputError(f"no such command: {command}{did_you_mean(command, COMMANDS)}")
+    parser = build_parser(command)
+    arguments, unknown = parser.parse_known_intermixed_args(words[bool(command) :])
+    if unknown:
+        word = unknown[0].partition("=")[0]
+        if command is None and word in COMMANDS:
+            raise InputError(f"the command comes first: mnist-tui {word} ...")
+        flags = (f"--{name.replace('_', '-')}" for name in vars(arguments))
+        raise InputError(f"unknown argument: {word}{did_you_mean(word, flags)}")
+    given = {name: getattr(arguments, name, None) for name in SPECS}
+    arguments.settings = {name: value for name, value in given.items() if value is not None}
+    return command or "app", arguments

@@ -1,0 +1,70 @@
+"""What `train`, `resume` and `sweep` print: a progress bar and a table, or JSON Lines."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from mnist_tui.cli.output import Output, say
+from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.dataset import Dataset
+from mnist_tui.drawing.tables import epoch_columns
+from mnist_tui.runs.events import Epoch, Steps
+from mnist_tui.runs.history import History
+from mnist_tui.settings.definition import DATASETS, Settings
+from mnist_tui.system.signals import stop_requests
+from mnist_tui.text.figures import clock, speed
+
+if TYPE_CHECKING:  # torch loads late, so that bad input is refused at once
+    from mnist_tui.training.active_run import ActiveRun
+
+EXIT_STATUS = {"finished": 0, "stopped": 130}
+
+
+def read_dataset(settings: Settings, out: Output) -> Dataset:
+    with out.progress() as report:
+        dataset = load_dataset(settings.dataset, report)
+    if settings.dataset not in DATASETS:
+        say(dataset.describe_with_notes())
+    return dataset
+
+
+def train_to_end(active: "ActiveRun", changes: dict[str, Any], out: Output, as_json: bool) -> int:
+    run, hardware = active.history, active.history.info.hardware
+    say(
+        f"{run.name}: {run.info.parameters:,} parameters, {run.info.train_size:,} images of "
+        f"{run.info.data.title}, {hardware.device}, {hardware.precision}"
+    )
+    columns = epoch_columns(bool(run.settings.validation))
+
+    def print_row(cells: Iterable[str]) -> None:
+        out.line("  ".join(cell.rjust(c.width) for cell, c in zip(cells, columns, strict=True)))
+
+    with stop_requests() as stop, out.progress() as report:
+        if not as_json:
+            print_row(column.title for column in columns)
+            for row in run.epochs:
+                print_row(column.cell(row) for column in columns)
+        for event in active.to_end(stop.is_made, changes):
+            try:
+                if isinstance(event, Epoch) and as_json:
+                    out.json(msgspec.to_builtins(event))
+                elif isinstance(event, Epoch):
+                    print_row(column.cell(event) for column in columns)
+                elif isinstance(event, Steps):
+                    pace = f"{speed(run.images_per_second)}, {clock(run.seconds_left or 0)} left"
+                    task = f"epoch {run.epoch}/{run.settings.epochs}, {pace}"
+                    report(task, run.step / run.total_steps)
+            except OSError:  # the terminal or pipe has gone, which must not cost the run
+                stop.make()
+    _conclude(run, out, as_json)
+    return EXIT_STATUS.get(run.state, 1)
+
+
+def _conclude(run: History, out: Output, as_json: bool) -> None:
+    if as_json:
+        accuracy = run.epochs[-1].test_accuracy if run.epochs else None
+        record = {"event": run.state, "run": run.name, "test_accuracy": accuracy, "step": run.step}
+        out.json(record | ({"message": run.message} if run.message else {}))
+    for line in filter(None, (run.result(), run.hint(), run.way_on())):
+        say(line)

@@ -1,1 +1,0 @@
-"""One module for each command, with a `run(arguments)` that returns the exit status."""

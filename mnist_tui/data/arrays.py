@@ -1,0 +1,12 @@
+"""Names for the kinds of array that pass between modules."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]  # 28×28, or N×28×28; 0 is black
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Tensors = dict[str, NDArray[Any]]  # a model's or an optimizer's, by name

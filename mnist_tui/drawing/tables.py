@@ -1,0 +1,93 @@
+"""The columns of the epoch table and of the list of runs, for the app and the command line."""
+
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from rich.cells import cell_len
+
+from mnist_tui.runs.events import Epoch
+from mnist_tui.runs.info import RunInfo
+from mnist_tui.runs.store import Summary
+from mnist_tui.text.escaping import plain
+from mnist_tui.text.figures import number, percent
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True)
+class Column(Generic[Row]):
+    title: str
+    width: int
+    value: Callable[[Row], Any]
+    write: Callable[[Any], str] = str
+    need: int = 0  # a narrow table drops the columns with the lowest need first
+    is_text: bool = False  # set to the left, and widened where there is room
+
+    def cell(self, row: Row) -> str:
+        value = self.value(row)
+        return "–" if value is None else plain(self.write(value))
+
+
+def fitting(columns: Sequence[Column[Row]], width: int, gap: int) -> list[Column[Row]]:
+    kept = list(columns)
+    while len(kept) > 1 and sum(column.width + gap for column in kept) - gap > width:
+        kept.remove(min(kept, key=lambda column: column.need))
+    return kept
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[str]:
+    """Rows as lines of text. The columns numbered in `right` are set to the right."""
+    columns = []
+    for position, cells in enumerate(zip(*rows, strict=True)):
+        width, is_right = max(cell_len(plain(cell)) for cell in cells), position in right
+        pads = ((cell, " " * (width - cell_len(cell))) for cell in map(plain, cells))
+        columns.append([pad + cell if is_right else cell + pad for cell, pad in pads])
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:.{(seconds < 9.99) + (seconds < 99.9)}f}"
+
+
+def epoch_columns(has_validation: bool) -> list[Column[Epoch]]:
+    validation: list[Column[Epoch]] = [
+        Column("val loss", 8, lambda row: row.validation_loss, number, 2),
+        Column("val acc", 7, lambda row: row.validation_accuracy, percent, 7),
+    ]
+    return [
+        Column("epoch", 5, lambda row: row.epoch, need=9),
+        Column("train loss", 10, lambda row: row.train_loss, number, 5),
+        Column("test loss", 9, lambda row: row.test_loss, number, 3),
+        Column("train acc", 9, lambda row: row.train_accuracy, percent, 4),
+        Column("test acc", 8, lambda row: row.test_accuracy, percent, 8),
+        *(validation if has_validation else []),
+        Column("wrong", 5, lambda row: row.mistakes, need=6),
+        Column("secs", 4, lambda row: row.seconds, _seconds, 1),
+    ]
+
+
+def _of_info(value: Callable[[RunInfo], object]) -> Callable[[Summary], object]:
+    return lambda run: value(run.info) if run.info else None
+
+
+def _model_name(info: RunInfo) -> str:
+    return file.name if (file := info.settings.own_model) else info.settings.model
+
+
+RUN_COLUMNS: list[Column[Summary]] = [
+    Column("name", 18, lambda run: run.folder.name, need=9, is_text=True),
+    Column("state", 8, lambda run: run.state, need=7, is_text=True),
+    Column("dataset", 13, _of_info(lambda info: info.data.title), need=3, is_text=True),
+    Column("model", 7, _of_info(_model_name), need=4, is_text=True),
+    Column("rate", 7, _of_info(lambda info: info.settings.lr), "{:g}".format, 1),
+    Column("epochs", 6, lambda run: run.last and run.last.epoch, need=5),
+    Column("test acc", 8, lambda run: run.last and run.last.test_accuracy, percent, 8),
+    Column(
+        "started",
+        16,
+        _of_info(lambda info: info.created),
+        lambda created: f"{created.astimezone():%Y-%m-%d %H:%M}",
+        2,
+    ),
+]

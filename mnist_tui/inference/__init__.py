@@ -1,0 +1,1 @@
+"""What a trained model is asked: predictions, evidence, and its layers."""

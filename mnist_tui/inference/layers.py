@@ -1,0 +1,89 @@
+"""Measuring a model layer by layer: shapes, gradients, and units that have stopped learning."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mnist_tui.data.arrays import Floats, Ints, Pixels
+from mnist_tui.inference.questions import Layer, LayerReport
+from mnist_tui.runs.info import RunInfo
+from mnist_tui.settings.architectures import ACTIVATIONS, SIDE
+from mnist_tui.training.inputs import as_floats, scale_
+from mnist_tui.training.learner import mean_loss
+
+MOST_WEIGHT_IMAGES = 128
+UNLISTED = (nn.Flatten, nn.Dropout, nn.Identity)
+
+
+def _never_fires(output: Tensor) -> Tensor:
+    return output.transpose(0, 1).flatten(1).amax(1) <= 0
+
+
+# For each activation: the word for a unit with next to no slope, and the test for one.
+IDLE: dict[type, tuple[str, Callable[[Tensor], Tensor]]] = {
+    nn.ReLU: ("dead", _never_fires),
+    nn.GELU: ("dead", _never_fires),
+    nn.Sigmoid: ("saturated", lambda output: (output - 0.5).abs() > 0.48),
+    nn.Tanh: ("saturated", lambda output: output.abs() > 0.96),
+}
+
+
+def examine(model: nn.Module, images: Pixels, labels: Ints, info: RunInfo) -> LayerReport:
+    calls: list[tuple[nn.Module, Tensor]] = []
+    hooks = [
+        layer.register_forward_hook(lambda layer, _, output: calls.append((layer, output)))
+        for layer in model.modules()
+        if not any(layer.children())
+    ]
+    try:
+        logits = model.eval()(scale_(as_floats(images, torch.device("cpu")), info.scaling))
+    finally:
+        for hook in hooks:
+            hook.remove()
+    model.zero_grad()
+    mean_loss(logits, torch.tensor(labels).long(), info.settings).backward()
+
+    layers: list[Layer] = []
+    activation = "none"
+    for module, output in calls:
+        if type(module) in IDLE and layers:
+            word, is_idle = IDLE[type(module)]
+            share = is_idle(output.detach()).float().mean().item()
+            layers[-1] = replace(layers[-1], idle_share=share, idle_word=word)
+            activation = type(module).__name__.lower()
+        elif not isinstance(module, UNLISTED):
+            layers.append(_describe(module, output))
+    return LayerReport(layers, activation, _curve(activation), _first_weights(model))
+
+
+def _describe(module: nn.Module, output: Tensor) -> Layer:
+    weights = list(module.parameters())
+    norms = [weight.grad.norm().item() for weight in weights if weight.grad is not None]
+    return Layer(
+        kind=type(module).__name__,
+        shape=tuple(getattr(output, "shape", ()))[1:],
+        parameters=sum(weight.numel() for weight in weights),
+        gradient_norm=math.hypot(*norms) if norms else None,
+    )
+
+
+def _curve(activation: str) -> Floats:
+    inputs = torch.linspace(-4, 4, 161, requires_grad=True)
+    outputs = getattr(nn, ACTIVATIONS[activation])()(inputs)
+    (slopes,) = torch.autograd.grad(outputs.sum(), inputs)
+    return torch.stack([inputs, outputs, slopes]).detach().numpy()
+
+
+def _first_weights(model: nn.Module) -> Floats:
+    first = next((m for m in model.modules() if isinstance(m, nn.Linear | nn.Conv2d)), None)
+    if isinstance(first, nn.Linear) and first.in_features == SIDE**2:
+        weights = first.weight.view(-1, SIDE, SIDE)
+    elif isinstance(first, nn.Conv2d):
+        weights = first.weight[:, 0]
+    else:
+        return np.empty((0, SIDE, SIDE))
+    return weights[:MOST_WEIGHT_IMAGES].detach().numpy().copy()

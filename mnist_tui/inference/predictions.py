@@ -1,0 +1,38 @@
+"""A stored run's answers for the user's own pictures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mnist_tui.analysis.scores import scores
+from mnist_tui.data.arrays import Floats
+from mnist_tui.data.samples import Sample
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.info import RunInfo
+
+
+@dataclass(frozen=True)
+class Prediction:
+    sample: Sample
+    label: str | None = None  # None for a blank or unreadable picture
+    scores: Floats | None = None
+
+
+def predictions(samples: list[Sample], logits: Floats, info: RunInfo) -> list[Prediction]:
+    """`logits` has a row for each sample that has an image."""
+    rows = iter(scores(logits, info.settings))
+    found = ((each, None if each.image is None else next(rows)) for each in samples)
+    return [
+        Prediction(each, None if row is None else info.data.classes[row.argmax()], row)
+        for each, row in found
+    ]
+
+
+def predict(samples: list[Sample], folder: RunFolder, model: str) -> list[Prediction]:
+    if not (images := [sample.image for sample in samples if sample.image is not None]):
+        return list(map(Prediction, samples))
+    from mnist_tui.inference.probe import load_model  # late: only now is torch needed
+    from mnist_tui.training.evaluation import logits_of
+
+    info, (network, _) = folder.info(), load_model(folder, model)
+    return predictions(samples, logits_of(network, np.stack(images), info.scaling), info)

@@ -1,0 +1,49 @@
+"""What a model can be asked, and what it answers. The app uses these without torch."""
+
+from dataclasses import dataclass
+
+from mnist_tui.data.arrays import Floats, Ints, Pixels
+
+
+@dataclass(frozen=True)
+class Classify:
+    """Answered with N×classes logits."""
+
+    images: Pixels
+
+
+@dataclass(frozen=True)
+class Explain:
+    """Answered with 28×28 values: above 0 where a pixel speaks for `label`, below 0 against."""
+
+    image: Pixels
+    label: int
+
+
+@dataclass(frozen=True)
+class Examine:
+    """Answered with a LayerReport, measured on these images."""
+
+    images: Pixels
+    labels: Ints
+
+
+@dataclass(frozen=True)
+class Layer:
+    kind: str
+    shape: tuple[int, ...]  # of one image's output
+    parameters: int
+    gradient_norm: float | None
+    idle_share: float | None = None
+    idle_word: str = ""  # "dead" or "saturated"
+
+
+@dataclass(frozen=True)
+class LayerReport:
+    layers: list[Layer]
+    activation: str
+    curve: Floats  # 3×N: inputs, the activation's outputs, and its slopes
+    first_weights: Floats  # units×side×side; empty if the first layer doesn't look at pixels
+
+
+Question = Classify | Explain | Examine

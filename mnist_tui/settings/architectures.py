@@ -1,0 +1,145 @@
+"""The built-in models, each a list of layers.
+
+They are described without torch, so the form can count parameters as they are typed.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+SIDE = 28
+
+# Each activation's class in torch.nn.
+ACTIVATIONS = {
+    "relu": "ReLU",
+    "sigmoid": "Sigmoid",
+    "tanh": "Tanh",
+    "gelu": "GELU",
+    "none": "Identity",
+}
+
+
+class Plan:
+    """A list of torch.nn layers that keeps track of shape and size as it grows."""
+
+    def __init__(self, activation: str, dropout: float) -> None:
+        self.activation = activation
+        self.dropout = dropout
+        self.layers: list[tuple[str, tuple[float, ...]]] = []  # class name, arguments
+        self.shape: tuple[int, ...] = (1, SIDE, SIDE)
+        self.parameters = 0
+        self.outputs = 0  # numbers that one image leaves in memory
+
+    def add(self, kind: str, *arguments: float) -> Self:
+        self.layers.append((kind, arguments))
+        self.outputs += math.prod(self.shape)
+        return self
+
+    def flatten(self) -> Self:
+        self.shape = (math.prod(self.shape),)
+        return self.add("Flatten")
+
+    def dense(self, width: int) -> Self:
+        (inputs,), self.shape = self.shape, (width,)
+        self.parameters += (inputs + 1) * width
+        return self.add("Linear", inputs, width)
+
+    def conv(self, channels: int, kernel: int, stride: int = 1, padding: int = 0) -> Self:
+        inputs, side, _ = self.shape
+        side = (side + 2 * padding - kernel) // stride + 1
+        self.shape = (channels, side, side)
+        self.parameters += (inputs * kernel**2 + 1) * channels
+        return self.add("Conv2d", inputs, channels, kernel, stride, padding)
+
+    def pool(self) -> Self:
+        channels, side, _ = self.shape
+        self.shape = (channels, side // 2, side // 2)
+        return self.add("MaxPool2d", 2)
+
+    def norm(self) -> Self:
+        self.parameters += 2 * self.shape[0]
+        return self.add("BatchNorm1d" if len(self.shape) == 1 else "BatchNorm2d", self.shape[0])
+
+    def activate(self) -> Self:
+        return self.add(ACTIVATIONS[self.activation])
+
+    def drop(self) -> Self:
+        return self.add("Dropout", self.dropout) if self.dropout else self
+
+
+def mlp(plan: Plan, widths: tuple[int, ...]) -> None:
+    plan.flatten()
+    for width in widths:
+        plan.dense(width).activate().drop()
+
+
+def lenet(plan: Plan, widths: tuple[int, ...]) -> None:
+    plan.conv(6, 5, padding=2).pool().activate()
+    plan.conv(16, 5).pool().activate()
+    mlp(plan, (120, 84))
+
+
+def cnn(plan: Plan, widths: tuple[int, ...]) -> None:
+    # The stride leaves every later layer a 12×12 map: a fifth of the work of 28×28.
+    plan.conv(widths[0], 6, stride=2)
+    for position, channels in enumerate(widths[1:], start=2):
+        if position > 2:
+            plan.norm()
+        plan.activate().conv(channels, 3, padding=int(position < len(widths)))
+    plan.pool().norm().activate()
+    plan.flatten().drop().dense(128).norm().activate()
+
+
+def deep_cnn(plan: Plan, widths: tuple[int, ...]) -> None:
+    for position, channels in enumerate(widths, start=1):
+        plan.conv(channels, 3, padding=1)
+        if position in (1, 3, len(widths)):
+            plan.pool()
+        plan.norm().activate()
+    plan.flatten().drop().dense(128).norm().activate()
+
+
+@dataclass(frozen=True)
+class Architecture:
+    about: str
+    body: Callable[[Plan, tuple[int, ...]], None]  # adds all but the last, dense layer
+    widths: tuple[int, ...] = ()  # the default for `hidden`; empty if it takes none
+
+
+ARCHITECTURES = {
+    "linear": Architecture("One weight for each pixel and class.", mlp),
+    "mlp": Architecture("Dense layers of any widths.", mlp, (512, 256, 128, 64)),
+    "lenet": Architecture("LeNet-5: two convolutions and three dense layers.", lenet),
+    "cnn": Architecture(
+        "Convolutions of any widths, the first one strided for speed.", cnn, (16, 32)
+    ),
+    "deep-cnn": Architecture(
+        "3×3 convolutions of any widths: slower, and better.", deep_cnn, (16, 32, 64, 64)
+    ),
+}
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A user's own model, which is written `file.py:Net`."""
+
+    path: Path
+    name: str
+
+    @classmethod
+    def parse(cls, model: str) -> Self | None:
+        file, _, name = model.rpartition(":")
+        return None if model in ARCHITECTURES else cls(Path(file), name)
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.name}"
+
+
+def plan_model(
+    model: str, hidden: tuple[int, ...], classes: int, activation: str = "relu", dropout: float = 0
+) -> Plan:
+    architecture, plan = ARCHITECTURES[model], Plan(activation, dropout)
+    architecture.body(plan, hidden if architecture.widths else ())
+    return plan.dense(classes)

@@ -1,0 +1,70 @@
+"""Settings from the outside world: a preset, then a TOML file, then flags."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from mnist_tui.errors import InputError, SettingError, cause, did_you_mean
+from mnist_tui.settings.architectures import ModelFile
+from mnist_tui.settings.definition import DATASETS, Settings, from_preset, parse, setting_name
+
+MAX_CONFIG_BYTES = 1_000_000
+
+
+def resolve(flags: dict[str, Any], config: Path | None = None) -> Settings:
+    layers = [read_config(config) if config else {}, anchored(flags, Path.cwd())]
+    settings = from_preset((layers[0] | layers[1]).get("preset", Settings.preset))
+    for layer in layers:
+        settings = settings.changed(layer)
+    return settings
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise InputError(f"a settings file may hold {MAX_CONFIG_BYTES:,} bytes at most")
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return anchored({setting_name(key): value for key, value in table.items()}, path.parent)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {cause(error)}") from None
+
+
+def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
+    """Checked values with absolute paths, so that a run can go on from any folder."""
+    values = {name: parse(name, value) for name, value in values.items()}
+    if values.get("dataset", Settings.dataset) not in DATASETS:
+        typed = values["dataset"]
+        path = _absolute("dataset", typed, base)
+        if not path.exists():
+            raise SettingError(
+                "dataset",
+                f"must be {', '.join(DATASETS)} or a path, and there is nothing at {path}"
+                + did_you_mean(typed, DATASETS),
+            )
+        values["dataset"] = str(path)
+    if file := ModelFile.parse(values.get("model", Settings.model)):
+        values["model"] = str(ModelFile(_absolute("model", file.path, base), file.name))
+    return values
+
+
+def _absolute(name: str, typed: str | Path, base: Path) -> Path:
+    try:
+        return (base / Path(typed).expanduser()).resolve()
+    except (OSError, RuntimeError) as error:
+        raise SettingError(name, f"{typed}: {cause(error)}") from None
+
+
+def with_consent(settings: Settings, named: str | None) -> Settings:
+    """Settings whose model may be run. A file that only mentions code is no reason to run it."""
+    if named is None:
+        if settings.own_model:
+            raise InputError(
+                f"this model is code in a file. If you trust it, add: --model {settings.model}"
+            )
+        return settings
+    chosen = settings.changed(anchored({"model": named}, Path.cwd()))
+    if chosen.model != settings.model and not (chosen.own_model and settings.own_model):
+        raise SettingError("model", f"this run's model is {settings.model}, not {named}")
+    return chosen

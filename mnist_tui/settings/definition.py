@@ -1,0 +1,205 @@
+"""Every setting of a run, defined once for the form, the flags, TOML files and stored runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from mnist_tui.errors import SettingError, did_you_mean
+from mnist_tui.settings.architectures import ACTIVATIONS, ARCHITECTURES, ModelFile, Plan, plan_model
+from mnist_tui.settings.losses import LOSSES
+from mnist_tui.settings.presets import PRESETS
+from mnist_tui.settings.rules import Choice, ChoiceOrPath, Name, Number, Rule, Widths, complaint
+from mnist_tui.settings.schedules import SCHEDULES
+from mnist_tui.text.figures import as_text
+
+MAX_PARAMETERS = 200_000_000
+
+DATASETS = {
+    "mnist": "70,000 handwritten digits.",
+    "fashion-mnist": "70,000 pictures of clothes: the same size, and harder.",
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    label: str
+    rule: Rule
+    help: str
+    applies: Callable[["Settings"], bool] = lambda settings: True
+    live: bool = False  # may change while a run is paused
+    bare: str | None = None  # what the flag means when it is given no value
+
+
+def setting(default: object, *spec: Any, **options: Any) -> Any:
+    return field(default=default, metadata={"spec": Spec(*spec, **options)})
+
+
+def _has_widths(settings: "Settings") -> bool:
+    return not settings.own_model and bool(ARCHITECTURES[settings.model].widths)
+
+
+def _has_hidden_layers(settings: "Settings") -> bool:
+    return not settings.own_model and settings.model != "linear"
+
+
+def _uses_adam(settings: "Settings") -> bool:
+    return settings.optimizer != "sgd"
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Settings:
+    """A valid recipe. The defaults are the `tutorial` preset."""
+
+    preset: str = setting(
+        "tutorial", "Preset", Choice(PRESETS),
+        "A recipe to start from.")
+    dataset: str = setting(
+        "mnist", "Dataset", ChoiceOrPath(DATASETS, "a path"),
+        "The images to learn from.")
+    model: str = setting(
+        "mlp", "Model", ChoiceOrPath(ARCHITECTURES, "file.py:Net", marker=".py:"),
+        "The network to train.")
+    hidden: tuple[int, ...] = setting(
+        ARCHITECTURES["mlp"].widths, "Hidden", Widths(32, 65_536),
+        "Units in each dense layer, or channels in each convolution.", _has_widths)
+    activation: str = setting(
+        "relu", "Activation", Choice(ACTIVATIONS),
+        "The bend between layers.", _has_hidden_layers)
+    optimizer: str = setting(
+        "sgd", "Optimizer", Choice(("sgd", "adam", "adamw")),
+        "How gradients become steps.")
+    lr: float = setting(
+        0.01, "Rate", Number(1e-12, 1_000_000),
+        "The learning rate: the size of each step.", live=True)
+    momentum: float = setting(
+        0.5, "Momentum", Number(0, 0.9999),
+        "The share of the last step that carries over.",
+        lambda settings: not _uses_adam(settings), live=True)
+    batch_size: int = setting(
+        64, "Batch", Number(1, 10_000_000, int),
+        "Images in each step.")
+    epochs: int = setting(
+        10, "Epochs", Number(1, 100_000, int),
+        "Passes over the training images.", live=True)
+    schedule: str = setting(
+        "constant", "Schedule", Choice(SCHEDULES),
+        "How the rate changes over the run.")
+    weight_decay: float = setting(
+        0.0, "Decay", Number(0, 100),
+        "Weight decay: a pull of every weight toward zero.", live=True)
+    beta1: float = setting(
+        0.9, "Beta 1", Number(0, 0.9999),
+        "Adam's momentum.", _uses_adam, live=True)
+    beta2: float = setting(
+        0.999, "Beta 2", Number(0, 0.999999),
+        "Adam's memory of squared gradients.", _uses_adam)
+    loss: str = setting(
+        "cross-entropy", "Loss", Choice(LOSSES),
+        "What training makes small.")
+    label_smoothing: float = setting(
+        0.0, "Smoothing", Number(0, 0.99),
+        "The share of each target spread over all classes.",
+        lambda settings: LOSSES[settings.loss].is_joint)
+    dropout: float = setting(
+        0.0, "Dropout", Number(0, 0.99),
+        "The share of units silenced in each step.", _has_hidden_layers)
+    augment: float = setting(
+        0.0, "Augment", Number(0, 3, words={"off": 0, "on": 1, "false": 0, "true": 1}),
+        "Random shift, turn and zoom. 1 is up to 2 pixels, 10° and 10%.", bare="on")
+    init: str = setting(
+        "default", "Init", Choice(("default", "normal", "zeros")),
+        "The first weights: PyTorch's own, deviation 0.01, or all zero.")
+    scaling: str = setting(
+        "standard", "Scaling", Choice(("standard", "unit", "raw")),
+        "Pixels as mean 0 and deviation 1, as 0..1, or as 0..255.")
+    train_size: int = setting(
+        0, "Train size", Number(1, 10_000_000, int, {"all": 0}),
+        "Train on this many images. A few hundred show overfitting.")
+    validation: int = setting(
+        0, "Validation", Number(1, 10_000_000, int, {"none": 0}),
+        "Training images to hold out and score at each epoch.")
+    seed: int = setting(
+        0, "Seed", Number(0, 2**32 - 1, int),
+        "The same seed gives the same run.")
+    device: str = setting(
+        "auto", "Device", Choice(("auto", "cpu", "cuda", "mps")),
+        "Where to train. Auto takes a GPU if there is one.")
+    precision: str = setting(
+        "auto", "Precision", Choice(("auto", "float32", "bfloat16")),
+        "Auto trains in bfloat16 where that is faster.")
+    threads: int = setting(
+        0, "Threads", Number(1, 256, int, {"auto": 0}),
+        "CPU threads. Auto chooses from the model and the machine.")
+    name: str = setting(
+        "", "Name", Name(50),
+        "What to call the run. Empty uses the preset's name.")
+    # fmt: on
+
+    def __post_init__(self) -> None:
+        for name in SPECS:
+            object.__setattr__(self, name, parse(name, getattr(self, name)))
+        plan = self.plan(classes=10)
+        if plan and plan.parameters > MAX_PARAMETERS:
+            raise SettingError(
+                "hidden", f"makes {plan.parameters:,} parameters; the limit is {MAX_PARAMETERS:,}"
+            )
+
+    @property
+    def own_model(self) -> ModelFile | None:
+        """The user's code, if the model is theirs. It runs only with their consent."""
+        return ModelFile.parse(self.model)
+
+    def plan(self, classes: int) -> Plan | None:
+        if self.own_model:
+            return None
+        return plan_model(self.model, self.hidden, classes, self.activation, self.dropout)
+
+    def changed(self, values: dict[str, Any]) -> "Settings":
+        """A copy with new values. A new model brings its own widths, unless some are given."""
+        values = {name: parse(name, value) for name, value in values.items()}
+        model = values.get("model", self.model)
+        if model != self.model and model in ARCHITECTURES and ARCHITECTURES[model].widths:
+            values.setdefault("hidden", ARCHITECTURES[model].widths)
+        return replace(self, **values)
+
+    def in_use(self) -> dict[str, Any]:
+        """The settings that have an effect, given this model, loss and optimizer."""
+        return {name: getattr(self, name) for name, spec in SPECS.items() if spec.applies(self)}
+
+    def recipe(self) -> dict[str, Any]:
+        """What decides the result: the settings in use, less those that only name things."""
+        return {k: v for k, v in self.in_use().items() if k not in ("preset", "name")}
+
+    def text(self, name: str) -> str:
+        """A setting's value as the form shows it."""
+        rule, value = SPECS[name].rule, getattr(self, name)
+        if isinstance(rule, Number) and rule.words and value == 0:
+            return next(iter(rule.words))
+        return as_text(value)
+
+
+SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Settings)}
+
+
+def setting_name(spelling: str) -> str:
+    """The field that `batch-size` or `batch_size` stands for."""
+    name = spelling.strip().lower().replace("-", "_")
+    if name not in SPECS:
+        known = (each.replace("_", "-") for each in SPECS)
+        raise SettingError(spelling, f"no such setting{did_you_mean(spelling, known)}")
+    return name
+
+
+def parse(name: str, value: object) -> Any:
+    """One setting's checked value, from text or from a TOML or JSON value."""
+    rule, text = SPECS[name].rule, as_text(value).strip()
+    try:
+        return rule.parse(text)
+    except ValueError:
+        raise SettingError(name, complaint(rule, text)) from None
+
+
+def from_preset(name: str) -> Settings:
+    preset = parse("preset", name)
+    return Settings(preset=preset).changed(PRESETS[preset].values)

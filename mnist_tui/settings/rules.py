@@ -1,0 +1,102 @@
+"""The kinds of value that a setting can take. Each reads text, and says what it allows."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from mnist_tui.errors import did_you_mean
+from mnist_tui.text.escaping import plain
+
+
+class Rule(Protocol):
+    @property
+    def allowed(self) -> str: ...
+
+    def parse(self, text: str) -> object:
+        """The value that `text` stands for. Raises ValueError if there is none."""
+
+
+def complaint(rule: Rule, text: str) -> str:
+    hint = did_you_mean(text, rule.options) if isinstance(rule, Choice) else ""
+    return f"must be {rule.allowed}, not {text[:80]!r}{hint}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    options: Collection[str]
+
+    @property
+    def allowed(self) -> str:
+        *most, last = self.options
+        return f"{', '.join(most)} or {last}"
+
+    def parse(self, text: str) -> str:
+        if text.lower() not in self.options:
+            raise ValueError(text)
+        return text.lower()
+
+
+@dataclass(frozen=True)
+class ChoiceOrPath(Choice):
+    """A built-in name, or a path that holds `marker`."""
+
+    form: str
+    marker: str = ""
+
+    @property
+    def allowed(self) -> str:
+        return f"{', '.join(self.options)} or {self.form}"
+
+    def parse(self, text: str) -> str:
+        is_path = text and self.marker in text and "\0" not in text
+        return text if is_path and text.lower() not in self.options else super().parse(text)
+
+
+@dataclass(frozen=True)
+class Number:
+    low: float
+    high: float
+    kind: type[int] | type[float] = float
+    words: Mapping[str, float] = field(default_factory=dict)  # such as "auto", for 0
+
+    @property
+    def allowed(self) -> str:
+        noun = "a whole number" if self.kind is int else "a number"
+        word = f"{next(iter(self.words))} or " if self.words else ""
+        return f"{word}{noun} from {self.low:,} to {self.high:,}"
+
+    def parse(self, text: str) -> float:
+        value = self.kind(self.words.get(text.lower(), text))
+        if not (self.low <= value <= self.high or value in self.words.values()):
+            raise ValueError(text)
+        return value
+
+
+@dataclass(frozen=True)
+class Widths:
+    most: int
+    widest: int
+
+    @property
+    def allowed(self) -> str:
+        return f"1 to {self.most} widths like 256,64, each from 1 to {self.widest:,}"
+
+    def parse(self, text: str) -> tuple[int, ...]:
+        widths = tuple(int(part) for part in text.replace(",", " ").replace("x", " ").split())
+        if not (1 <= len(widths) <= self.most and 1 <= min(widths) <= max(widths) <= self.widest):
+            raise ValueError(text)
+        return widths
+
+
+@dataclass(frozen=True)
+class Name:
+    longest: int
+
+    @property
+    def allowed(self) -> str:
+        return f"up to {self.longest} printable characters, other than the word latest"
+
+    def parse(self, text: str) -> str:
+        if len(text) > self.longest or plain(text) != text or text == "latest":
+            raise ValueError(text)
+        return text

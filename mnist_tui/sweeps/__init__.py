@@ -1,0 +1,1 @@
+"""Training every combination of some settings over several seeds, and ranking them."""

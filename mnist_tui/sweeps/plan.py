@@ -1,0 +1,75 @@
+"""The combinations of settings that a sweep tries."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from mnist_tui.errors import InputError, SettingError
+from mnist_tui.runs.events import Epoch
+from mnist_tui.settings.config import anchored
+from mnist_tui.settings.definition import Settings, setting_name
+from mnist_tui.text.figures import as_text
+
+MAX_RUNS = 10_000
+FIXED = {
+    "seed": "use --seeds",
+    "name": "it only names a run",
+    "preset": "vary the settings in which the presets differ",
+    "dataset": "runs are ranked on the same validation images",
+    "validation": "runs are ranked on the same validation images",
+}
+
+
+@dataclass
+class Combination:
+    values: dict[str, Any]
+    results: list[Epoch] = field(default_factory=list)  # the last row of each finished run
+    diverged: int = 0
+    failed: int = 0
+
+    @property
+    def label(self) -> str:
+        pairs = (
+            f"{name.replace('_', '-')}={as_text(value)}" for name, value in self.values.items()
+        )
+        return " ".join(pairs) or "as given"
+
+    @property
+    def validation(self) -> list[float]:
+        return [row.validation_accuracy or 0.0 for row in self.results]
+
+    @property
+    def test(self) -> list[float]:
+        return [row.test_accuracy for row in self.results]
+
+    @property
+    def is_sound(self) -> bool:
+        return bool(self.results) and not self.diverged + self.failed
+
+
+def plan(base: Settings, varied: list[str], seeds: int) -> list[Combination]:
+    axes: dict[str, list[Any]] = {}
+    for text in varied:
+        spelling, _, listed = text.partition("=")
+        name = setting_name(spelling)
+        if name in FIXED:
+            raise SettingError(name, f"can't be varied: {FIXED[name]}")
+        if not listed:
+            raise InputError(f"--vary takes a setting and values, like lr=0.01,0.1, not {text!r}")
+        values = [anchored({name: value}, Path.cwd())[name] for value in listed.split(",")]
+        axes[name] = list(dict.fromkeys(axes.get(name, []) + values))
+    count = math.prod(map(len, axes.values())) * seeds
+    if not 1 <= count <= MAX_RUNS:
+        raise InputError(f"that makes {count:,} runs; a sweep takes 1 to {MAX_RUNS:,}")
+
+    # Combinations that differ only in a setting that they don't use are the same recipe.
+    distinct: dict[str, Combination] = {}
+    for chosen in product(*axes.values()):
+        recipe = base.changed(dict(zip(axes, chosen, strict=True))).recipe()
+        distinct.setdefault(repr(recipe), Combination({k: recipe[k] for k in axes if k in recipe}))
+    for name in axes:
+        if not any(name in combination.values for combination in distinct.values()):
+            raise SettingError(name, "has no effect with this model, loss and optimizer")
+    return list(distinct.values())

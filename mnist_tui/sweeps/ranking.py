@@ -1,0 +1,39 @@
+"""Which combination won a sweep, and whether its lead is more than seed noise."""
+
+import math
+from statistics import fmean, stdev
+
+from mnist_tui.analysis.significance import LEVEL, p_text, welch
+from mnist_tui.sweeps.plan import Combination
+
+
+def mean_and_deviation(values: list[float]) -> tuple[float | None, float | None]:
+    return fmean(values) if values else None, stdev(values) if len(values) > 1 else None
+
+
+def ranked(combinations: list[Combination]) -> list[Combination]:
+    """Best validation accuracy first. Those that diverged for any seed come after the rest."""
+    return sorted(
+        combinations, key=lambda each: (not each.is_sound, -fmean(each.validation or [0]))
+    )
+
+
+def verdict(combinations: list[Combination]) -> str:
+    sound = [each for each in ranked(combinations) if each.is_sound]
+    if not sound:
+        return "No combination finished with every seed."
+    if len(sound) == 1:
+        return f"{sound[0].label} is the only combination that finished with every seed."
+    first, second = sound[:2]
+    lead = 100 * (fmean(first.validation) - fmean(second.validation))
+    opening = f"{first.label} leads {second.label} by {lead:.2f} points"
+    if len(first.results) < 2:
+        return f"{opening}. One seed can't tell that from noise: add --seeds 5."
+    spread = 100 * math.hypot(stdev(first.validation), stdev(second.validation)) / math.sqrt(2)
+    p = welch(first.validation, second.validation)
+    size = "exceeds" if lead > spread else "is within"
+    meaning = "likely real" if p < LEVEL and lead > spread else "not shown to be real"
+    return (
+        f"{opening}, which {size} the spread between seeds ({spread:.2f} points). "
+        f"The lead is {meaning} (Welch's t-test, {p_text(p)})."
+    )

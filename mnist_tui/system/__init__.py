@@ -1,0 +1,1 @@
+"""What the operating system provides: folders, whole files and signals."""

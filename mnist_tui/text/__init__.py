@@ -1,0 +1,1 @@
+"""How numbers and users' text are written, the same on every screen."""

@@ -1,0 +1,18 @@
+"""Keeping users' text as text, on a terminal and in a spreadsheet."""
+
+JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in many scripts
+
+
+def plain(text: str) -> str:
+    """Users' text with control characters defused, so it can't steer the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() or c in JOINERS else " " if c.isspace() else "\ufffd" for c in text
+    )
+
+
+def spreadsheet_cell(text: str) -> str:
+    """Users' text as a CSV cell that no spreadsheet runs as a formula."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not text[1:].isdecimal() else text

@@ -1,0 +1,184 @@
+"""The settings form. Its fields come from the settings' definition."""
+
+from pathlib import Path
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Input, Static
+
+from mnist_tui.drawing.lines import Lines, fit
+from mnist_tui.settings.architectures import ARCHITECTURES
+from mnist_tui.settings.definition import DATASETS, SPECS
+from mnist_tui.settings.presets import PRESETS
+from mnist_tui.settings.rules import Choice, ChoiceOrPath
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.consent import Consent
+from mnist_tui.ui.session.form import SettingsForm
+from mnist_tui.ui.session.live_run import LiveRun
+from mnist_tui.ui.widgets.canvas import Canvas
+from mnist_tui.ui.widgets.dialogs import Choose, PathPrompt
+from mnist_tui.ui.widgets.messages import Attempt, GoTo, OpenDialog
+
+ABOUT = {
+    "preset": {name: preset.about for name, preset in PRESETS.items()},
+    "model": {name: each.about for name, each in ARCHITECTURES.items()},
+    "dataset": DATASETS,
+}
+YOUR_OWN = {
+    "dataset": "IDX files, CSV, .npz, or folders of pictures.",
+    "model": "A class or function in a Python file: file.py:Net.",
+}
+
+
+class ChoiceField(Canvas, can_focus=True):
+    BINDINGS = [
+        Binding("enter", "pick", "List"),
+        Binding("right", "cycle(1)", "Change", key_display="←→"),
+        Binding("left", "cycle(-1)", show=False),
+    ]
+
+    def __init__(self, setting: str, rule: Choice, form: SettingsForm, consent: Consent) -> None:
+        super().__init__("field", setting)
+        self._setting, self._rule, self._form, self._consent = setting, rule, form, consent
+
+    @property
+    def value(self) -> str:
+        return self._form.texts[self._setting]
+
+    def state(self) -> object:
+        return self.value
+
+    def draw(self, width: int, height: int) -> Lines:
+        shown = self.value if self.value in self._rule.options else Path(self.value).name
+        line = fit(shown, width - 1).append("▾", "" if self.has_focus else self.palette.muted)
+        return [Text.assemble(line, style=self.palette.cursor if self.has_focus else "")]
+
+    def on_click(self) -> None:
+        self.action_pick()
+
+    def action_cycle(self, by: int) -> None:
+        options = list(self._rule.options)
+        position = options.index(self.value) + by if self.value in options else 0
+        self._form.edit(self._setting, options[position % len(options)])
+
+    def action_pick(self) -> None:
+        about = ABOUT.get(self._setting, {})
+        options = {name: about.get(name, "") for name in self._rule.options}
+        if isinstance(self._rule, ChoiceOrPath):
+            options["your own…"] = YOUR_OWN[self._setting]
+
+        def chosen(position: int) -> None:
+            if position < len(self._rule.options):
+                self._form.edit(self._setting, list(options)[position])
+            else:
+                typed = "" if self.value in options else self.value
+                prompt = PathPrompt(YOUR_OWN[self._setting], typed)
+                self.post_message(OpenDialog(prompt, self._set_path))
+
+        self.post_message(
+            OpenDialog(Choose(SPECS[self._setting].label, options, self.value), chosen)
+        )
+
+    def _set_path(self, text: str) -> None:
+        self._form.edit(self._setting, text)
+        if self._setting in self._form.errors(with_data=False):
+            return
+        if self._setting == "model":
+            self._consent.give(self._form.settings.model)  # the user has just named it
+        else:
+            self.post_message(GoTo("data"))
+
+
+class TextField(Input):
+    BINDINGS = [Binding("enter", "screen.leave_form", show=False)]
+
+    def __init__(self, setting: str, text: str) -> None:
+        super().__init__(text, name=setting, classes="field", compact=True, max_length=200)
+        self.cursor_blink = False  # a blinking cursor would keep an idle app busy
+
+
+class SettingsPane(VerticalScroll):
+    BINDINGS = [
+        Binding("down", "move(1)", "Field", key_display="↑↓"),
+        Binding("up", "move(-1)", "Previous field", show=False),
+        Binding("enter", "screen.edit", show=False),
+    ]
+    BORDER_TITLE = "Settings"
+
+    def __init__(
+        self, form: SettingsForm, consent: Consent, browser: Browser, live: LiveRun
+    ) -> None:
+        super().__init__(classes="pane")
+        self._form, self._consent, self._browser, self._live = form, consent, browser, live
+        self._rows: dict[str, tuple[Static, Widget]] = {}
+        self._marks: dict[str, str] = {}
+        self._shown_state: object = None
+        self._revision = -1
+        self._last = "preset"
+
+    def compose(self) -> ComposeResult:
+        form, consent = self._form, self._consent
+        for name, spec in SPECS.items():
+            field: Widget = (
+                TextField(name, form.texts[name])
+                if not isinstance(spec.rule, Choice)
+                else ChoiceField(name, spec.rule, form, consent)
+            )
+            self._rows[name] = Static(spec.label, classes="label"), field
+            for widget in self._rows[name]:
+                widget.display = spec.applies(form.settings)
+                yield widget
+
+    def on_mount(self) -> None:
+        self.sync()
+
+    def sync(self) -> None:
+        form, run, errors = self._form, self._browser.run, self._form.errors()
+        edited = form.differences(run.settings) if run and not self._live.phase.is_starting else []
+        data = form.loader and form.loader.data
+        state = form.revision, form.settings, errors, edited, data, run
+        if state == self._shown_state:
+            return
+        is_replaced = form.revision != self._revision
+        self._shown_state, self._revision = state, form.revision
+        for name, (label, field) in self._rows.items():
+            label.display = field.display = SPECS[name].applies(form.settings)
+            mark = "✗" if name in errors else "•" if name in edited else ""
+            if mark != self._marks.get(name, ""):
+                self._marks[name] = mark
+                label.update(f"{SPECS[name].label} {mark}", layout=False)
+                label.set_class(mark == "✗", "wrong").set_class(mark == "•", "edited")
+            if is_replaced and isinstance(field, TextField) and field.value != form.texts[name]:
+                with field.prevent(Input.Changed):
+                    field.value, field.cursor_position = form.texts[name], 0
+        classes = len(data.about.classes if data else self._browser.classes) or 10
+        if plan := form.settings.plan(classes):
+            self.border_subtitle = f"{plan.parameters:,} parameters"
+        elif run and run.settings.model == form.settings.model:
+            self.border_subtitle = f"{run.info.parameters:,} parameters"
+        else:
+            self.border_subtitle = "counted at the start"
+
+    @on(Input.Changed)
+    def typed(self, event: Input.Changed) -> None:
+        if event.input.value != self._form.texts[name := str(event.input.name)]:
+            self._form.edit(name, event.input.value)
+            self.post_message(Attempt())
+
+    def enter(self, name: str | None = None) -> None:
+        """Focus a field: the one named, or the one that had the focus last."""
+        self._last = name or self._last
+        field = self._rows[self._last][1]
+        self.screen.set_focus(
+            field if field.display else self._rows["preset"][1], scroll_visible=False
+        )
+        self.scroll_to_widget(field, animate=False)
+
+    def action_move(self, by: int) -> None:
+        names = [name for name, (_, field) in self._rows.items() if field.display]
+        current = self.screen.focused.name if self.screen.focused else None
+        self.enter(names[(names.index(current) + by) % len(names)] if current in names else None)

@@ -1,0 +1,69 @@
+"""The one thing most worth saying on the message line."""
+
+from typing import Literal
+
+from mnist_tui.settings.definition import DATASETS, SPECS, Settings
+from mnist_tui.settings.presets import PRESETS
+from mnist_tui.ui.session.session import Session
+
+Tone = Literal["muted", "accent", "warning", "bad"]
+
+
+def _labels(names: list[str]) -> str:
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return ", ".join(SPECS[name].label for name in names[:3]) + more
+
+
+def _edits(session: Session) -> str:
+    """When the form's edits will take effect."""
+    run, form = session.shown.viewed, session.form
+    if run is None or session.live.phase.is_starting:
+        return ""
+    live = list(form.live_changes(run.settings))
+    if not session.live.is_writing(run.folder):
+        if live == ["epochs"] and form.settings.epochs > run.settings.epochs:
+            return "u extends this run to the new number of epochs; r starts a new run."
+        live = []
+    later = [name for name in form.differences(run.settings) if name not in live]
+    when = "when you continue" if run.state == "paused" else "if you pause and continue"
+    parts = [f"{_labels(live)}: for this run, {when}."] if live else []
+    if later and (run is session.live.history or form.typed):
+        parts.append(f"{_labels(later)}: for the next run (r).")
+    return " ".join(parts)
+
+
+def _about_field(settings: Settings, name: str) -> str:
+    if name == "preset":
+        return PRESETS[settings.preset].about
+    if name in ("dataset", "model") and "/" in getattr(settings, name):
+        return str(getattr(settings, name))
+    return SPECS[name].help
+
+
+def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
+    """`field` is the one that has the focus, if any has."""
+    form, live, browser, run = session.form, session.live, session.browser, session.shown.viewed
+    if errors := form.errors():
+        name = field if field in errors and field else next(iter(errors))
+        return f"✗ {SPECS[name].label}: {errors[name]}", "bad"
+    if field:
+        is_edited = run is not None and field in form.differences(run.settings)
+        edits = _edits(session) if is_edited and field != "preset" else ""
+        return (edits, "warning") if edits else (_about_field(form.settings, field), "muted")
+
+    offer, loader = session.offer, browser.loader
+    data = browser.data if not run and form.settings.dataset not in DATASETS else None
+    elsewhere = "Another process is training this run. It is shown read-only."
+    candidates: list[tuple[object, Tone]] = [
+        (live.problem or browser.problem, "bad"),
+        ((form.loader and form.loader.progress) or (loader and loader.progress), "accent"),
+        (live.phase.is_starting and "Starting: PyTorch takes a moment to load.", "muted"),
+        (run and run.message, "bad"),
+        (live.notice or (run and loader and loader.problem) or _edits(session), "warning"),
+        (run and run.hint(), "warning"),
+        (offer and f"{offer.name} is unfinished: u resumes it, space starts a new run.", "accent"),
+        (session.shown.is_following and elsewhere, "muted"),
+        (data and data.describe_with_notes(), "accent"),
+        (not run and PRESETS[form.settings.preset].about, "muted"),
+    ]
+    return next(((str(text), tone) for text, tone in candidates if text), ("", "muted"))

@@ -1,0 +1,87 @@
+"""The form's contents: text as typed, and the settings or the errors that it amounts to."""
+
+from pathlib import Path
+from typing import Any
+
+from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.splits import check_sizes
+from mnist_tui.errors import SettingError
+from mnist_tui.settings.config import anchored
+from mnist_tui.settings.definition import DATASETS, SPECS, Settings, from_preset
+from mnist_tui.ui.session.loading import DatasetLoader
+
+KEPT_ACROSS_PRESETS = ("seed", "device", "precision", "threads", "name")
+
+
+class SettingsForm:
+    def __init__(self, settings: Settings) -> None:
+        self.revision = 0  # counts the times that texts were replaced, other than by typing
+        self.loader: DatasetLoader | None = None  # of the dataset that the form names
+        self._fill(settings)
+
+    def load(self, settings: Settings) -> None:
+        self._fill(settings)
+        self.read_data()
+
+    def _fill(self, settings: Settings) -> None:
+        self.revision += 1
+        self.settings = settings  # a field with an error keeps its last good value here
+        self.texts = {name: settings.text(name) for name in SPECS}
+        self._errors: dict[str, str] = {}
+        self.typed: set[str] = set()  # the fields edited by hand since a run began
+
+    def read_data(self, afresh: bool = False) -> DatasetLoader:
+        source, loader = self.settings.dataset, self.loader
+        if loader is None or source != loader.source or (afresh and loader.is_done):
+            if loader:
+                loader.cancel()
+            self.loader = loader = DatasetLoader(source, load_dataset)
+        return loader
+
+    def errors(self, with_data: bool = True) -> dict[str, str]:
+        errors = {k: v for k, v in self._errors.items() if SPECS[k].applies(self.settings)}
+        if with_data and self.loader and self.loader.problem:
+            errors.setdefault("dataset", self.loader.problem)
+        elif with_data and self.loader and self.loader.data:
+            try:
+                check_sizes(len(self.loader.data.train_labels), self.settings)
+            except SettingError as error:
+                errors.setdefault(error.setting, error.problem)
+        return errors
+
+    def check(self, with_data: bool = True) -> None:
+        for name, problem in self.errors(with_data).items():
+            raise SettingError(name, problem)
+
+    def edit(self, name: str, text: str) -> None:
+        if name == "preset":
+            kept = {each: getattr(self.settings, each) for each in KEPT_ACROSS_PRESETS}
+            if self.settings.dataset not in DATASETS:
+                kept["dataset"] = self.settings.dataset
+            self.load(from_preset(text).changed(kept))
+            return
+        self.texts[name] = text
+        self.typed.add(name)
+        self._errors.pop(name, None)
+        try:
+            self.settings = self.settings.changed(anchored({name: text}, Path.cwd()))
+        except SettingError as error:
+            self._errors[name] = error.problem
+        if name == "dataset":
+            self.read_data(afresh=self.settings.dataset not in DATASETS)
+        if name == "model":
+            self.revision += 1
+            self.texts["hidden"] = self.settings.text("hidden")
+            self._errors.pop("hidden", None)
+
+    def differences(self, running: Settings) -> list[str]:
+        """The fields that differ from a run's."""
+        return [k for k, v in self.settings.recipe().items() if v != getattr(running, k)]
+
+    def live_changes(self, running: Settings) -> dict[str, Any]:
+        """The edits that a paused run can go on with. Picking a preset makes none."""
+        return {
+            name: getattr(self.settings, name)
+            for name in self.differences(running)
+            if name in self.typed and SPECS[name].live and SPECS[name].applies(running)
+        }

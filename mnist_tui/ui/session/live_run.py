@@ -1,0 +1,50 @@
+"""The run that this app trains, as seen from the app's side of the worker."""
+
+from mnist_tui.errors import InputError
+from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Status
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.history import History
+from mnist_tui.ui.session.phase import Happening, Phase, transition
+from mnist_tui.worker.protocol import Continue, Died, Done, Opened, Reply, Resume, Start, Worker
+
+
+class LiveRun:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self.phase = Phase()
+        self.history: History | None = None
+        self.notice = self.problem = ""
+
+    def is_writing(self, folder: RunFolder) -> bool:
+        return bool(self.history and self.history.folder == folder and self.phase.stage != "idle")
+
+    def advance(self, happening: Happening) -> None:
+        self.phase, requests = transition(self.phase, happening)
+        for number, command in requests:
+            if isinstance(command, Start | Resume):
+                self.notice = ""
+            if isinstance(command, Start | Resume | Continue):
+                self.problem = ""
+            self._worker.send((number, command))
+
+    def receive(self, reply: Reply) -> None:
+        run = self.history
+        match reply:
+            case Notice(text=text):
+                self.notice = text
+            case Event() if run:
+                run.apply(reply)
+            case Opened(_, folder, log_length):
+                try:
+                    self.history, self.problem = History(RunFolder(folder), log_length), ""
+                    self.history.apply(Status("training"))
+                except InputError as error:
+                    self.history, self.problem = None, str(error)
+            case Done(problem=problem) if problem:
+                self.problem = problem
+            case Died() if run and run.state in UNDER_WAY:
+                run.apply(Status("failed", f"{reply} u resumes this run, and r starts another."))
+            case Died():
+                self.problem = f"{reply} r starts a new run."
+        if isinstance(reply, Done | Status | Died):
+            self.advance(reply)

@@ -1,0 +1,41 @@
+"""Reading a dataset on a thread, so that the screen keeps answering.
+
+This is no Textual worker: it starts while Textual is still loading, for the first frame's sake,
+and quitting must not wait for a stalled download, as it would for a worker's thread.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from threading import Thread
+
+from mnist_tui.data.dataset import Dataset, Report
+from mnist_tui.errors import cause
+from mnist_tui.text.figures import progress_line
+
+
+class DatasetLoader:
+    def __init__(self, source: str, load: Callable[[str, Report], Dataset]) -> None:
+        self.source = source
+        self.data: Dataset | None = None
+        self.problem = self.progress = ""
+        self.is_done = self._is_cancelled = False
+        self._thread = Thread(target=self._run, args=(load,), daemon=True)
+        self._thread.start()
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+
+    def _report(self, task: str, done: float) -> None:
+        if self._is_cancelled:
+            raise CancelledError
+        self.progress = progress_line(task, done)
+
+    def _run(self, load: Callable[[str, Report], Dataset]) -> None:
+        try:
+            self.data = load(self.source, self._report)
+        except Exception as error:  # a thread's traceback would land on the screen
+            self.problem = cause(error)
+        self.progress, self.is_done = "", True

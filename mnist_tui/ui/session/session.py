@@ -1,0 +1,118 @@
+"""The parts of the app's state, joined: what the training keys do, and keeping up."""
+
+from typing import Literal
+
+from mnist_tui.errors import InputError
+from mnist_tui.runs.events import UNDER_WAY
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.history import History, open_history
+from mnist_tui.settings.definition import DATASETS, Settings
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.consent import Consent
+from mnist_tui.ui.session.form import SettingsForm
+from mnist_tui.ui.session.live_run import LiveRun
+from mnist_tui.ui.session.phase import DataRead, Queued
+from mnist_tui.ui.session.queries import ModelQueries
+from mnist_tui.ui.session.shown_runs import ShownRuns
+from mnist_tui.worker.protocol import Answer, Continue, Died, Opened, Pause, Resume, Worker
+
+
+class Session:
+    def __init__(self, worker: Worker, settings: Settings, run: History | None = None) -> None:
+        self.worker = worker
+        self.form, self.consent, self.browser = SettingsForm(settings), Consent(), Browser()
+        self.live = LiveRun(worker)
+        self.shown = ShownRuns(self.browser, self.live, self.form)
+        self.queries = ModelQueries(worker, self.consent)
+        self.offer: RunFolder | None = None  # an unfinished run, for as long as none is in view
+        self._loading: object = None
+        self.shown.view(run)
+
+    @property
+    def space(self) -> Literal["Start", "Pause", "Continue", "Resume"]:
+        """What the space bar does just now."""
+        phase, run = self.live.phase, self.shown.viewed
+        if phase.is_busy:
+            return "Pause" if phase.is_training else "Continue"
+        return "Resume" if run and run.state == "stopped" else "Start"
+
+    def press_space(self) -> None:
+        match self.space:
+            case "Pause":
+                self.live.advance(Pause())
+            case "Continue":
+                self.go_on()
+            case "Resume":
+                self.resume()
+            case "Start" if self.shown.is_following:
+                raise InputError("another process is training this run; r starts a new one")
+            case "Start":
+                self.start()
+
+    def start(self) -> None:
+        form, settings = self.form, self.form.settings
+        has_failed = form.loader is not None and bool(form.loader.problem)
+        form.read_data(afresh=has_failed or settings.dataset not in DATASETS)
+        form.check()
+        self.live.advance(Queued(settings.changed({"model": self.consent.model_of(settings)})))
+        form.typed.clear()
+
+    def go_on(self, one_batch: bool = False) -> None:
+        if one_batch and not self.live.phase.can_step:
+            raise InputError("a run must be paused to train one batch")
+        changes = {}
+        if self.live.history and not self.live.phase.is_starting:
+            self.form.check(with_data=False)
+            changes = self.form.live_changes(self.live.history.settings)
+        self.live.advance(Continue(changes, one_batch))
+
+    def resume(self, run: History | None = None) -> None:
+        """Go on with `run`, or else the run in view or on offer. More epochs extend it."""
+        viewed = self.shown.viewed
+        run = run or viewed or (open_history(self.offer) if self.offer else None)
+        if run is None or self.live.is_writing(run.folder):
+            raise InputError("there is no stopped run to resume")
+        edits = self.form.live_changes(run.settings) if run is viewed else {}
+        changes = {"epochs": edits["epochs"]} if "epochs" in edits else {}
+        if run.state == "finished" and changes.get("epochs", 0) <= run.settings.epochs:
+            raise InputError("this run has finished; raise Epochs in the form to extend it")
+        self.live.advance(Resume(run.folder.path, self.consent.model_of(run.settings), changes))
+        self.form.load(run.settings.changed({"name": ""} | changes))
+
+    def poll(self, after_key: bool = False) -> bool:
+        """Take in whatever has happened. Returns whether anything has."""
+        replies = self.worker.receive()
+        for reply in replies:
+            self.live.receive(reply)
+            if isinstance(reply, Answer | Died):
+                self.queries.receive(reply)
+            if isinstance(reply, Died):
+                self.worker.close(needs_saving=False)
+            if isinstance(reply, Opened) and self.live.history:
+                self.shown.turn_to(self.live.history)
+        if self.offer and (self.shown.viewed or not self.offer.path.exists()):
+            self.offer = None
+        has_news = bool(replies) | self.shown.follow(after_key) | self._poll_loaders()
+        self.browser.update()
+        return has_news
+
+    def _poll_loaders(self) -> bool:
+        loader, queued = self.form.loader, self.live.phase.queued
+        if queued and loader and (loader.is_done or loader.source != queued.settings.dataset):
+            is_usable = loader.data is not None and loader.source == queued.settings.dataset
+            self.live.advance(DataRead(is_usable))
+        loaders = filter(None, (loader, self.browser.loader))
+        loading = self.live.phase.queued, [(each, each.progress, each.is_done) for each in loaders]
+        has_news, self._loading = loading != self._loading, loading
+        if has_news and self.shown.viewed is None:
+            self.shown.view(None)
+        return has_news
+
+    def close(self) -> None:
+        is_under_way = self.live.history is not None and self.live.history.state in UNDER_WAY
+        for reply in self.worker.close(needs_saving=is_under_way):
+            if self.live.phase.stage != "idle":  # once it is, the worker's end is no news
+                self.live.receive(reply)
+        for loader in filter(None, (self.form.loader, self.browser.loader)):
+            loader.cancel()
+            loader.wait(1)  # to let go of any half-written cache

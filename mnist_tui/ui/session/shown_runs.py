@@ -1,0 +1,109 @@
+"""The run in view, and those pinned on the chart beside it."""
+
+import time
+from functools import partial
+
+from mnist_tui.data.catalogue import dataset_of_run
+from mnist_tui.errors import InputError
+from mnist_tui.runs.events import UNDER_WAY
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.history import History, open_history
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.form import SettingsForm
+from mnist_tui.ui.session.live_run import LiveRun
+from mnist_tui.ui.session.loading import DatasetLoader
+
+MOST_PINS = 4
+FOLLOW_SECONDS = 0.25
+
+
+class ShownRuns:
+    def __init__(self, browser: Browser, live: LiveRun, form: SettingsForm) -> None:
+        self._browser, self._live, self._form = browser, live, form
+        self.pins: list[History] = []
+        self._previous: History | None = None  # pinned only because the next run began
+        self._followed_at = 0.0
+
+    @property
+    def viewed(self) -> History | None:
+        return self._browser.run
+
+    @property
+    def other_pins(self) -> list[History]:
+        return [pin for pin in self.pins if not self.viewed or pin.folder != self.viewed.folder]
+
+    @property
+    def is_following(self) -> bool:
+        """Whether the run in view is being trained by another process."""
+        run = self.viewed
+        return run is not None and run is not self._live.history and run.state in UNDER_WAY
+
+    def history_of(self, folder: RunFolder) -> History:
+        live = self._live.history
+        return live if live and self._live.is_writing(folder) else open_history(folder)
+
+    def view(self, run: History | None) -> None:
+        if run is None:
+            return self._browser.look_at(None, self._form.read_data())
+        about = run.info.data
+        for loader in filter(None, (self._browser.loader, self._form.loader)):
+            if loader.data and loader.data.about.test_fingerprint == about.test_fingerprint:
+                return self._browser.look_at(run, loader)
+        loader = DatasetLoader(run.settings.dataset, partial(dataset_of_run, about))
+        return self._browser.look_at(run, loader)
+
+    def back_to_live(self) -> None:
+        if self._live.history and self.viewed is not self._live.history:
+            self.view(self._live.history)
+        self._browser.show_epoch(None)
+
+    def turn_to(self, new: History) -> None:
+        """View a run that has just begun, and pin the last one in place of the one before."""
+        last = self.viewed
+        self.unpin(new.folder)
+        if last and last.step and last.folder != new.folder and not self.is_pinned(last.folder):
+            chosen = [pin for pin in self.pins if pin is not self._previous]
+            self.pins, self._previous = [*chosen, last][-MOST_PINS:], last
+        self.view(new)
+
+    def is_pinned(self, folder: RunFolder) -> bool:
+        return any(pin.folder == folder for pin in self.pins)
+
+    def unpin(self, folder: RunFolder) -> None:
+        self.pins = [pin for pin in self.pins if pin.folder != folder]
+
+    def toggle_pin(self, folder: RunFolder) -> None:
+        if self.is_pinned(folder):
+            self.unpin(folder)
+        elif len(self.pins) == MOST_PINS:
+            raise InputError(f"{MOST_PINS} runs are pinned already: unpin one first")
+        else:
+            self.pins = [*self.pins, self.history_of(folder)]
+
+    def moved(self, folder: RunFolder, to: RunFolder | None) -> None:
+        """Keep up with a run that has been renamed, or deleted."""
+        live = self._live
+        for run in filter(None, (self.viewed, live.history, *self.pins)):
+            if run.folder == folder and to:
+                run.folder = to
+        if to is None:
+            self.unpin(folder)
+            if live.history and live.history.folder == folder:
+                live.history = None
+            if self.viewed and self.viewed.folder == folder:
+                self.view(live.history)
+
+    def follow(self, even_if_ended: bool) -> bool:
+        """Keep up with what other processes do to the run in view. Returns whether they have."""
+        run, now = self.viewed, time.monotonic()
+        if run is None or run is self._live.history or now - self._followed_at < FOLLOW_SECONDS:
+            return False
+        if run.state in ("finished", "diverged") and not even_if_ended:
+            return False
+        self._followed_at = now
+        try:
+            return run.follow()
+        except InputError as error:  # such as deleted from under us
+            self._live.problem = str(error)
+            self.view(self._live.history)
+            return True

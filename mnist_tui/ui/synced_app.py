@@ -1,0 +1,97 @@
+"""Keeping the screen in step with the session. Bad input ends in a message, not a crash."""
+
+from collections.abc import Callable, Mapping
+
+from textual.actions import ActionParseResult
+from textual.app import App
+from textual.dom import DOMNode
+from textual.widgets import OptionList
+
+from mnist_tui.errors import InputError
+from mnist_tui.text.escaping import plain
+from mnist_tui.ui.panes.settings import SettingsPane
+from mnist_tui.ui.session.consent import ConsentNeededError
+from mnist_tui.ui.session.session import Session
+from mnist_tui.ui.widgets.canvas import Canvas
+from mnist_tui.ui.widgets.dialogs import Confirm
+from mnist_tui.ui.widgets.messages import Attempt, OpenDialog
+
+POLL_SECONDS = 0.025
+
+
+class SyncedApp(App[None]):
+    session: Session
+    _has_objected = False  # the message goes with the next key
+
+    def on_mount(self) -> None:
+        self.set_interval(POLL_SECONDS, self._poll)
+
+    def _poll(self) -> None:
+        if self.session.poll():
+            self._redraw()
+
+    def sync(self) -> None:
+        self.session.poll(after_key=True)
+        self._redraw()
+
+    def _redraw(self) -> None:
+        screens = [screen for screen in self.screen_stack if self.is_running and screen.is_current]
+        nodes = [node for screen in screens for node in screen.walk_children() if node.is_attached]
+        queries = (node.query_for_model() for node in nodes if isinstance(node, Canvas))
+        self.session.queries.want(filter(None, queries), self.session.shown.viewed)
+        for node in nodes:
+            if isinstance(node, Canvas | SettingsPane):
+                node.sync()
+
+    def on_descendant_focus(self) -> None:
+        self.sync()
+
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        if self._has_objected:
+            self._has_objected = False
+            self.clear_notifications()
+        if "page_" in str(action) and not all(
+            each.scrollable_content_region for each in self.screen.query(OptionList)
+        ):
+            return True  # Textual raises KeyError on paging a list that has no size yet
+        try:
+            return await super().run_action(action, default_namespace, namespaces)
+        except (InputError, ConsentNeededError) as error:
+            self._object(error, lambda: self.call_later(self.run_action, action, default_namespace))
+            return True
+        finally:
+            self.sync()
+
+    def attempt(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except (InputError, ConsentNeededError) as error:
+            self._object(error, work)
+        self.sync()
+
+    def _object(self, error: Exception, retry: Callable[[], object]) -> None:
+        if isinstance(error, ConsentNeededError):
+
+            def agree(confirmed: bool) -> None:
+                self.session.consent.give(error.model)
+                retry()
+
+            question = f"This model is Python code, and can do whatever you can: {error.model}"
+            self.on_open_dialog(OpenDialog(Confirm("Run this code?", question), agree))
+        else:
+            self._has_objected = True
+            self.notify(plain(str(error)), severity="warning", markup=False, timeout=4)
+
+    def on_attempt(self, message: Attempt) -> None:
+        self.attempt(message.work)
+
+    def on_open_dialog(self, message: OpenDialog) -> None:
+        def answered(answer: object) -> None:
+            self.attempt(lambda: None if answer is None else message.then(answer))
+
+        self.push_screen(message.dialog, answered)

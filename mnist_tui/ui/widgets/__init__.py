@@ -1,0 +1,1 @@
+"""The widgets that panes and views are built from."""

@@ -1,0 +1,90 @@
+"""The base of every widget that draws itself as lines of text."""
+
+from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
+
+from mnist_tui.drawing.lines import Lines, notice
+from mnist_tui.drawing.palette import Palette
+from mnist_tui.errors import InputError
+from mnist_tui.text.escaping import plain
+from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.widgets.themes import palette_of
+
+
+class Canvas(Widget):
+    """Says what it depends on in `state`, and is drawn again only when that changes.
+
+    `state`, `titles` and `query_for_model` change nothing.
+    """
+
+    ALLOW_SELECT = False
+    ALLOW_MAXIMIZE = False
+    least = (1, 1)  # width and height; with less, as in the middle of a resize, it stays blank
+
+    def __init__(self, classes: str = "", name: str | None = None) -> None:
+        super().__init__(classes=classes, name=name)
+        self._drawn_state: object = None
+        self._titles = ("", "")
+        self._lines: Lines | None = None
+        self._strips: dict[int, Strip] = {}
+
+    @property
+    def palette(self) -> Palette:
+        return palette_of(self.app)
+
+    def state(self) -> object:
+        raise NotImplementedError
+
+    def draw(self, width: int, height: int) -> Lines:
+        raise NotImplementedError
+
+    def titles(self) -> tuple[str, str]:
+        """For the top and the bottom border."""
+        return "", ""
+
+    def query_for_model(self) -> Query | None:
+        return None
+
+    def say(self, text: str) -> Lines:
+        return notice(text, *self.size, self.palette.muted)
+
+    def on_mount(self) -> None:
+        self.sync()
+
+    def on_resize(self) -> None:
+        self.sync()
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips = {}
+
+    def sync(self) -> None:
+        try:
+            state, titles = (self.state(), self.size, self.palette, self.has_focus), self.titles()
+        except InputError:  # a damaged file, which `lines` will report
+            state, titles = None, self._titles
+        if titles != self._titles:
+            self._titles = titles
+            self.border_title, self.border_subtitle = (Text(plain(text)) for text in titles)
+        if state is None or state != self._drawn_state:
+            self._drawn_state, self._lines, self._strips = state, None, {}
+            self.refresh()
+
+    @property
+    def lines(self) -> Lines:
+        if self._lines is None:
+            try:
+                has_room = self.size.width >= self.least[0] and self.size.height >= self.least[1]
+                self._lines = self.draw(*self.size) if has_room else []
+            except InputError as error:
+                self._lines = notice(str(error), *self.size, self.palette.bad)
+        return self._lines
+
+    def render_line(self, y: int) -> Strip:
+        if y not in self._strips:
+            line = self.lines[y] if y < len(self.lines) else Text()
+            segments = Text.assemble(line).render(self.app.console)
+            strip = Strip(segments).adjust_cell_length(self.size.width)
+            self._strips[y] = strip.apply_style(self.rich_style)
+        return self._strips[y]

@@ -1,0 +1,37 @@
+"""What widgets ask of the app. Each of these ends in a redraw, and bad input in a message."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from textual.message import Message
+
+from mnist_tui.runs.history import History
+from mnist_tui.ui.widgets.dialogs import Dialog
+
+
+@dataclass
+class Attempt(Message):
+    work: Callable[[], object] = lambda: None
+
+
+@dataclass
+class OpenDialog(Message):
+    dialog: Dialog[Any]
+    then: Callable[[Any], object]  # called with the answer, unless it is cancelled
+
+
+@dataclass
+class GoTo(Message):
+    place: str  # "main", "inspector", or a view's name
+
+
+@dataclass
+class ResumeRun(Message):
+    run: History
+
+
+@dataclass
+class CompareRuns(Message):
+    a: History
+    b: History

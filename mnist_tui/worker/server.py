@@ -1,0 +1,155 @@
+"""The background process: commands in, events out. The app runs it as `python -m`."""
+
+import os
+import signal
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Timer
+
+from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.errors import InputError, RunError
+from mnist_tui.inference.probe import Probe
+from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Status, Tick
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.settings.architectures import ModelFile
+from mnist_tui.settings.definition import Settings
+from mnist_tui.system.signals import STOP_SIGNALS
+from mnist_tui.system.storage import runs_folder
+from mnist_tui.training import launch
+from mnist_tui.training.active_run import ActiveRun
+from mnist_tui.training.own_model import explain
+from mnist_tui.worker import protocol
+from mnist_tui.worker.channel import Channel
+from mnist_tui.worker.protocol import Answer, Ask, Command, Quit, Reply, Request
+
+GRACE_SECONDS = 10  # to save and leave once the app has gone
+
+
+class Server:
+    def __init__(self, inbox: SimpleQueue[Request], send: Callable[[Reply], None]) -> None:
+        self._inbox, self._send = inbox, send
+        self._commands: deque[tuple[int, Command | Quit]] = deque()
+        self._run: ActiveRun | None = None
+        self._probe = Probe()
+
+    def serve(self) -> None:
+        while True:
+            while not self._commands:
+                self._check_inbox(wait=True)
+            request, command = self._commands.popleft()
+            if isinstance(command, Quit):
+                return self._close()
+            problem = ""
+            try:
+                self._obey(request, command)
+            except (InputError, RunError) as error:
+                problem = str(error)
+            self._send(
+                protocol.Done(request, self._run.history.state if self._run else None, problem)
+            )
+            self._check_inbox()
+            if (run := self._run) and not self._commands:
+                is_paused = run.history.state == "paused"
+                work = run.loop.preview() if is_paused else run.loop.train(self._has_commands)
+                self._relay(run.while_under_way(work))
+            if self._run and self._run.history.state not in UNDER_WAY:
+                self._close()
+
+    def _has_commands(self) -> bool:
+        return bool(self._commands)
+
+    def _relay(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, Tick):
+                self._check_inbox()
+            else:
+                self._send(event)
+
+    def _check_inbox(self, wait: bool = False) -> None:
+        """Answer questions at once, and line up commands for the next gap between batches."""
+        questions: dict[str, tuple[int, Ask]] = {}
+        while wait or not self._inbox.empty():
+            (request, message), wait = self._inbox.get(), False
+            if isinstance(message, Ask):
+                questions[message.topic] = request, message
+            else:
+                self._commands.append((request, message))
+        for request, ask in questions.values():
+            self._send(self._answer(request, ask))
+
+    def _answer(self, request: int, ask: Ask) -> Answer:
+        folder, run = RunFolder(ask.folder), self._run
+        loop = run.loop if run and run.history.folder == folder else None
+        try:
+            return Answer(
+                request, ask.topic, *self._probe.ask(ask.question, folder, ask.model, loop)
+            )
+        except InputError as error:
+            return Answer(request, ask.topic, problem=str(error))
+        except Exception as error:  # the user's model may raise anything
+            return Answer(request, ask.topic, problem=explain(error, ModelFile.parse(ask.model)))
+
+    def _obey(self, request: int, command: Command) -> None:
+        run = self._run
+        match command:
+            case protocol.Start(settings):
+                self._close()
+                self._open(request, self._start(settings), {})
+            case protocol.Resume(folder, model, changes):
+                self._close()
+                resumed = launch.resume(RunFolder(folder), model, changes, outlasts_disk=True)
+                self._open(request, resumed, changes)
+            case protocol.Pause() if run and run.history.state == "training":
+                self._relay(run.recorded([Status("paused")]))
+            case protocol.Continue(changes, one_batch) if run and run.history.state == "paused":
+                once = run.loop.train(should_stop=iter((False, True)).__next__)
+                change = run.loop.change(run.loop.checked(changes))
+                self._relay(
+                    run.while_under_way(change, once if one_batch else [Status("training")])
+                )
+
+    def _open(self, request: int, run: ActiveRun, changes: dict[str, object]) -> None:
+        self._run = run
+        self._send(protocol.Opened(request, run.history.folder.path, run.history.log_length))
+        self._relay(run.begin(changes))
+
+    def _start(self, settings: Settings) -> ActiveRun:
+        dataset = load_dataset(settings.dataset)
+        try:
+            return launch.start(settings, dataset, runs_folder(), outlasts_disk=True)
+        except RunError as error:
+            spare = Path(tempfile.mkdtemp(prefix="mnist-tui-"))
+            self._send(Notice(f"{error} This run is kept in {spare} instead."))
+            return launch.start(settings, dataset, spare, outlasts_disk=True)
+
+    def _close(self) -> None:
+        if self._run:
+            self._relay(self._run.close())
+            self._run = None
+
+
+def _app_has_gone() -> Request:
+    deadline = Timer(GRACE_SECONDS, os._exit, [1])  # even a model stuck in a loop must not linger
+    deadline.daemon = True
+    deadline.start()
+    return 0, Quit()
+
+
+def main() -> None:
+    # The pipes move to other descriptors, so that a model that prints can't corrupt them.
+    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    for descriptor in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    channel: Channel[Request, Reply] = Channel(source, sink, _app_has_gone)
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: channel.inbox.put((0, Quit())))
+    Server(channel.inbox, channel.send).serve()
+    channel.close()
+    os._exit(0)  # everything is saved, and unloading torch would only keep the user waiting
+
+
+if __name__ == "__main__":
+    main()

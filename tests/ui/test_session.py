@@ -1,0 +1,163 @@
+"""The app's state with no screen, against a worker that answers when the test says so."""
+
+from collections import deque
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mnist_tui.errors import InputError
+from mnist_tui.inference.questions import Classify
+from mnist_tui.runs.events import Status
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.history import open_history
+from mnist_tui.ui.session import shown_runs
+from mnist_tui.ui.session.phase import DataRead, Phase, Queued, transition
+from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.session import Session
+from mnist_tui.worker.protocol import Answer, Continue, Died, Done, Opened, Pause, Resume, Start
+from tests.support import train
+
+
+class ScriptedWorker:
+    def __init__(self, folder):
+        self.folder, self.state = folder, None
+        self.requests, self.replies, self.arrived = deque(), deque(), []
+
+    def send(self, request):
+        self.requests.append(request)
+
+    def receive(self):
+        arrived, self.arrived = self.arrived, []
+        return arrived
+
+    def close(self, needs_saving):
+        self.requests.clear()
+        self.replies.clear()
+        self.state = None
+        return []
+
+    def become(self, state):
+        self.replies.append(Status(state))
+        self.state = state if state in ("training", "paused") else None
+
+    def obey(self, refuses=False):
+        if not self.requests:
+            return
+        (number, command), problem = self.requests.popleft(), "no" * refuses
+        if isinstance(command, Start | Resume):
+            self.end("stopped")
+            if not refuses:
+                self.replies.append(Opened(number, self.folder.path, 0))
+                self.become("training")
+        elif isinstance(command, Pause) and self.state == "training":
+            self.become("paused")
+        elif isinstance(command, Continue) and self.state and not (refuses or command.one_batch):
+            self.become("training")
+        self.replies.append(Done(number, self.state, problem))
+
+    def end(self, state):
+        if self.state:
+            self.become(state)
+
+    def deliver(self):
+        if self.replies:
+            self.arrived.append(self.replies.popleft())
+
+    def catch_up(self, session):
+        session.poll()
+        while self.requests or self.replies:
+            self.obey()
+            self.deliver()
+            session.poll()
+
+
+def die(session, worker):
+    worker.arrived.append(Died("was killed"))
+    session.poll()
+
+
+MOVES = {
+    "space": lambda session, worker: session.press_space(),
+    "r": lambda session, worker: session.start(),
+    "u": lambda session, worker: session.resume(),
+    ".": lambda session, worker: session.go_on(one_batch=True),
+    "poll": lambda session, worker: session.poll(),
+    "obey": lambda session, worker: worker.obey(),
+    "refuse": lambda session, worker: worker.obey(refuses=True),
+    "deliver": lambda session, worker: (worker.deliver(), session.poll()),
+    "catch up": lambda session, worker: worker.catch_up(session),
+    "finish": lambda session, worker: worker.end("finished"),
+    "diverge": lambda session, worker: worker.end("diverged"),
+    "die": die,
+}
+
+
+@pytest.fixture
+def play(stored_run):
+    def play(moves):
+        worker = ScriptedWorker(stored_run)
+        session = Session(worker, stored_run.info().settings)
+        session.form.loader.wait(30)
+        for move in moves:
+            with suppress(InputError):
+                MOVES[move](session, worker)
+        worker.catch_up(session)
+        return session, worker
+
+    return play
+
+
+@settings(max_examples=500)
+@given(moves=st.lists(st.sampled_from([*MOVES, "space", "obey", "deliver"]), max_size=40))
+def test_after_any_keys_and_replies_the_app_agrees_with_its_worker(play, moves):
+    session, worker = play(moves)
+    assert not session.live.phase.is_starting
+    expected = {"training": ["Pause"], "paused": ["Continue"], None: ["Start", "Resume"]}
+    assert session.space in expected[worker.state]
+    session.start()  # and a new run can always begin
+    worker.catch_up(session)
+    assert (worker.state, session.shown.viewed.state) == ("training", "training")
+
+
+@given(moves=st.lists(st.sampled_from(["space", "poll", "obey", "deliver"]), max_size=30))
+def test_no_press_of_space_is_lost_however_late_the_replies(play, moves):
+    _, worker = play(["space", *moves])
+    assert worker.state == ("paused" if moves.count("space") % 2 else "training")
+
+
+def test_a_refusal_that_a_new_run_has_overtaken_does_not_stick(play):
+    session, _ = play(["r", "catch up", "space", "space", "r", "poll", "obey", "refuse"])
+    assert (session.live.phase.is_starting, session.space) == (False, "Pause")
+    assert session.live.problem == ""
+
+
+def test_unreadable_data_leaves_the_earlier_run_as_it_was(small):
+    paused = Phase("open", is_paused=True, sent=3)
+    queued, _ = transition(paused, Queued(small))
+    assert queued.is_starting and queued.is_training
+    assert transition(queued, DataRead(is_usable=False)) == (paused, [])
+
+
+def test_a_question_is_put_once_and_an_answer_to_a_forgotten_one_is_dropped(play):
+    session, worker = play(["r"])
+    queries, run = session.queries, session.shown.viewed
+    for keys in ("a", "a", "b", "", "c"):
+        queries.want([Query("pad", key, lambda: Classify(None)) for key in keys], run)
+    assert [number for number, _ in worker.requests] == [1, 2, 3]
+    queries.receive(Answer(2, "pad"))
+    assert queries.latest("pad") is None
+    queries.receive(Answer(3, "pad", "logits"))
+    assert queries.current("pad").value == "logits"
+
+
+@pytest.mark.parametrize(("steps", "looks"), [(10**9, 0), (5, 3)])
+def test_only_an_unfinished_run_is_polled(small, monkeypatch, steps, looks):
+    run = open_history(train(small, steps).folder)
+    session, calls = Session(ScriptedWorker(run.folder), small, run), []
+    monkeypatch.setattr(shown_runs, "FOLLOW_SECONDS", 0)
+    monkeypatch.setattr(RunFolder, "in_use", lambda folder: calls.append(folder))
+    for _ in range(3):
+        session.poll()
+    assert len(calls) == looks
