@@ -54,7 +54,7 @@ class Outcomes:
 
     now: Evaluation
     right_before: Callable[[], Mask]  # in any epoch so far
-    right_in_other: Callable[[], Mask]  # in the run that this one is compared with
+    other: Evaluation | None  # of run A, when this one is compared with it
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,12 @@ FILTERS = {
     "right": Filter("The images it gets right.", lambda e: e.now.right),
     "forgotten": Filter("Right once, wrong now.", lambda e: ~e.now.right & e.right_before()),
     "never right": Filter("Wrong in every epoch.", lambda e: ~e.now.right & ~e.right_before()),
-    "fixed": Filter("Wrong in A, right in B.", lambda e: e.now.right & ~e.right_in_other(), True),
-    "broken": Filter("Right in A, wrong in B.", lambda e: ~e.now.right & e.right_in_other(), True),
+    "fixed": Filter(
+        "Wrong in A, right in B.", lambda e: e.now.right & ~(e.other or e.now).right, True
+    ),
+    "broken": Filter(
+        "Right in A, wrong in B.", lambda e: ~e.now.right & (e.other or e.now).right, True
+    ),
 }
 
 

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from mnist_tui.cli.parser import parse_arguments
@@ -18,9 +19,10 @@ def main(words: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # the terminal may not speak UTF-8
     try:
         name, arguments = parse_arguments(sys.argv[1:] if words is None else words)
-        from mnist_tui.cli.output import results
+        from mnist_tui.cli.output import Output
 
-        with results() as out:
+        out = Output(sys.stdout)
+        with redirect_stdout(sys.stderr):  # what a user's model prints is no result
             status: int = import_module(f"mnist_tui.cli.commands.{name}").run(arguments, out)
         return status
     except KeyboardInterrupt:
@@ -28,9 +30,7 @@ def main(words: list[str] | None = None) -> int:
     except BrokenPipeError:  # as with `| head`: Python must not try to flush again on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 130
-    except (InputError, RunError) as error:
-        print(plain(f"mnist-tui: {error}"), file=sys.stderr)
+    except (InputError, RunError, OSError) as error:
+        place = f"{error.filename or 'error'}: " if isinstance(error, OSError) else ""
+        print(plain(f"mnist-tui: {place}{cause(error) if place else error}"), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except OSError as error:
-        print(plain(f"mnist-tui: {error.filename or 'error'}: {cause(error)}"), file=sys.stderr)
-        return 1

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from typing import IO, Any
 
 from rich.console import Console
@@ -53,11 +53,3 @@ class Output:
                 )
             finally:
                 self.file = file
-
-
-@contextmanager
-def results() -> Iterator[Output]:
-    """Keep stdout for results. Whatever else is printed, as by a user's model, goes to stderr."""
-    out = Output(sys.stdout)
-    with redirect_stdout(sys.stderr):
-        yield out

@@ -26,16 +26,13 @@ UNPACKED_MD5 = {
 }
 
 
-def download_folder() -> Path:
-    return cache_folder() / "fashion-mnist"
-
-
 def locate(report: Report) -> Path:
-    for folder in (download_folder(), SYSTEM_FOLDER):
+    downloads = cache_folder() / "fashion-mnist"
+    for folder in (downloads, SYSTEM_FOLDER):
         if all((folder / name).is_file() for name in UNPACKED_MD5):
             return folder
-    _download(download_folder(), report)
-    return download_folder()
+    _download(downloads, report)
+    return downloads
 
 
 def check(dataset: Dataset, folder: Path) -> None:

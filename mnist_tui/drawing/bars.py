@@ -122,8 +122,5 @@ def card_side(image_width: int, width: int) -> int:
     return min(WIDEST, spare - (1 if spare < 26 else 3))
 
 
-def sample_card(
-    pixels: Pixels | None, bars: Bars, width: int, height: int, palette: Palette
-) -> Lines:
-    pixels = np.zeros((SIDE, SIDE), np.uint8) if pixels is None else pixels
+def sample_card(pixels: Pixels, bars: Bars, width: int, height: int, palette: Palette) -> Lines:
     return card(grey_image(pixels, palette, image_scale(width, height)), bars, width, palette)

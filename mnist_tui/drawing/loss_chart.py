@@ -10,8 +10,7 @@ from rich.text import Text
 
 from mnist_tui.drawing.lines import Lines, fit
 from mnist_tui.drawing.palette import Palette
-from mnist_tui.drawing.plot import Axis, Series, plot
-from mnist_tui.drawing.ticks import linear_ticks, log_ticks, round_step
+from mnist_tui.drawing.plot import Axis, Series, linear_ticks, log_ticks, plot, round_step
 from mnist_tui.runs.history import History
 from mnist_tui.text.figures import as_text
 

@@ -1,7 +1,6 @@
 """Taking a run's results out. The output's extension chooses the format."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -15,19 +14,13 @@ from mnist_tui.runs.events import Epoch
 from mnist_tui.runs.history import History
 from mnist_tui.settings.config import with_consent
 
-
-@dataclass(frozen=True)
-class Exported:
-    content: bytes
-    note: str = ""
+Exported = tuple[bytes, str]  # the content, and anything that the user should know about it
 
 
 def _table(run: History, model: str | None) -> Exported:
     has_validation = bool(run.settings.validation)
     names = [name for name in Epoch.__struct_fields__ if has_validation or "validation" not in name]
-    return Exported(
-        as_csv([names, *([getattr(row, name) for name in names] for row in run.epochs)])
-    )
+    return as_csv([names, *([getattr(row, name) for name in names] for row in run.epochs)]), ""
 
 
 def _settings(run: History, model: str | None) -> Exported:
@@ -44,7 +37,7 @@ def _settings(run: History, model: str | None) -> Exported:
         note = f"These are the starting settings. They can't carry the edits made later: {edits}."
     values = {name: value for name, value in settings.in_use().items() if name != "name"}
     comment = f"# {note}\n" if note else ""
-    return Exported((comment + tomli_w.dumps(values)).encode(), note)
+    return (comment + tomli_w.dumps(values)).encode(), note
 
 
 def _weights(run: History, model: str | None) -> Exported:
@@ -53,14 +46,14 @@ def _weights(run: History, model: str | None) -> Exported:
         "classes": msgspec.json.encode(run.info.data.classes).decode(),
         "scaling": msgspec.json.encode(run.info.scaling).decode(),
     }
-    return Exported(safetensors.numpy.save(checkpoint.read(run.folder).part("model"), about))
+    return safetensors.numpy.save(checkpoint.read(run.folder).part("model"), about), ""
 
 
 def _onnx(run: History, model: str | None) -> Exported:
     agreed = with_consent(run.settings, model).model
     from mnist_tui.export.onnx import to_onnx  # late: the other formats need no torch
 
-    return Exported(to_onnx(run.folder, agreed))
+    return to_onnx(run.folder, agreed), ""
 
 
 EXPORTS: dict[str, Callable[[History, str | None], Exported]] = {
@@ -76,6 +69,6 @@ def export(run: History, output: Path, force: bool = False, model: str | None = 
     if output.suffix.lower() not in EXPORTS:
         raise InputError(f"{output}: the name must end in one of {', '.join(EXPORTS)}")
     check_output(output, force)
-    exported = EXPORTS[output.suffix.lower()](run, model)
-    write_output(output, exported.content)
-    return exported.note
+    content, note = EXPORTS[output.suffix.lower()](run, model)
+    write_output(output, content)
+    return note

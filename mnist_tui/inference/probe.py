@@ -1,6 +1,7 @@
 """Questions put to a run's model. They go to a separate copy, so looking never changes a run."""
 
 import copy
+from functools import lru_cache
 
 import numpy as np
 from torch import nn
@@ -38,33 +39,26 @@ def occlusion(model: nn.Module, image: Pixels, label: int, scaling: Scaling) -> 
     return evidence
 
 
-def answer(question: Question, model: nn.Module, info: RunInfo) -> object:
+@lru_cache(maxsize=1)
+def _stored(folder: RunFolder, model: str, stamp: object) -> tuple[RunInfo, nn.Module, int]:
+    """The model last asked about is kept, until its checkpoint has another `stamp`."""
+    return folder.info(), *load_model(folder, model)
+
+
+def answer(
+    question: Question, folder: RunFolder, model: str, loop: Loop | None = None
+) -> tuple[object, int]:
+    """The answer, and the step of the weights that gave it. `loop` is training this run."""
+    stat = folder.checkpoint_file.stat() if folder.checkpoint_file.exists() else None
+    # The checkpoint agrees with the inspector. Layers are worth watching step by step.
+    if loop and (isinstance(question, Examine) or not stat):
+        info, network, step = loop.info, copy.deepcopy(loop.learner.model).cpu(), loop.step
+    else:
+        info, network, step = _stored(folder, model, stat and (stat.st_ino, stat.st_mtime_ns))
     match question:
         case Classify(images):
-            return logits_of(model, images, info.scaling)
+            return logits_of(network, images, info.scaling), step
         case Explain(image, label):
-            return occlusion(model, image, label, info.scaling)
+            return occlusion(network, image, label, info.scaling), step
         case Examine(images, labels):
-            return examine(model, images, labels, info)
-
-
-class Probe:
-    """Keeps the model last asked about, until its checkpoint changes."""
-
-    def __init__(self) -> None:
-        self._stamp: object = None
-        self._loaded: tuple[RunInfo, nn.Module, int] | None = None
-
-    def ask(
-        self, question: Question, folder: RunFolder, model: str, loop: Loop | None = None
-    ) -> tuple[object, int]:
-        """The answer, and the step of the weights that gave it. `loop` is training this run."""
-        file = folder.checkpoint_file
-        # The checkpoint agrees with the inspector. Layers are worth watching step by step.
-        if loop and (isinstance(question, Examine) or not file.exists()):
-            return answer(question, copy.deepcopy(loop.learner.model).cpu(), loop.info), loop.step
-        stamp = (model, file, file.exists() and (file.stat().st_ino, file.stat().st_mtime_ns))
-        if self._loaded is None or stamp != self._stamp:
-            self._loaded, self._stamp = (folder.info(), *load_model(folder, model)), stamp
-        info, network, step = self._loaded
-        return answer(question, network, info), step
+            return examine(network, images, labels, info), step

@@ -1,35 +1,31 @@
 """What a model can be asked, and what it answers. The app uses these without torch."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
 
 
-@dataclass(frozen=True)
-class Classify:
+class Classify(Struct, frozen=True):
     """Answered with N×classes logits."""
 
     images: Pixels
 
 
-@dataclass(frozen=True)
-class Explain:
+class Explain(Struct, frozen=True):
     """Answered with 28×28 values: above 0 where a pixel speaks for `label`, below 0 against."""
 
     image: Pixels
     label: int
 
 
-@dataclass(frozen=True)
-class Examine:
+class Examine(Struct, frozen=True):
     """Answered with a LayerReport, measured on these images."""
 
     images: Pixels
     labels: Ints
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Struct, frozen=True):
     kind: str
     shape: tuple[int, ...]  # of one image's output
     parameters: int
@@ -38,8 +34,7 @@ class Layer:
     idle_word: str = ""  # "dead" or "saturated"
 
 
-@dataclass(frozen=True)
-class LayerReport:
+class LayerReport(Struct, frozen=True):
     layers: list[Layer]
     activation: str
     curve: Floats  # 3×N: inputs, the activation's outputs, and its slopes

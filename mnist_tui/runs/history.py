@@ -9,17 +9,8 @@ import numpy as np
 from mnist_tui.analysis.curve import Curve
 from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.data.arrays import Floats, Ints
-from mnist_tui.runs.events import (
-    UNDER_WAY,
-    Changed,
-    Epoch,
-    Event,
-    Logits,
-    Preview,
-    State,
-    Status,
-    Steps,
-)
+from mnist_tui.runs import events
+from mnist_tui.runs.events import UNDER_WAY, Changed, Epoch, Event, Preview, State, Steps
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.hints import hint
 from mnist_tui.system.storage import runs_folder
@@ -58,11 +49,11 @@ class History:
             case Changed():
                 self.changes.append(event)
                 self.settings = self.settings.changed(event.values)
-            case Status():
+            case events.Status():
                 self.state, self.message = event.state, event.message
             case Preview():
                 self.preview = event
-            case Logits():
+            case events.Logits():
                 self._unsaved[event.epoch] = event.logits
 
     def _fold(self, lines: bytes) -> None:

@@ -70,10 +70,6 @@ class Summary:
     def created(self) -> float:
         return self.info.created.timestamp() if self.info else 0.0
 
-    @property
-    def is_unfinished(self) -> bool:
-        return self.state in ("stopped", "failed")
-
 
 def summarise(folder: RunFolder) -> Summary:
     try:
@@ -96,7 +92,7 @@ def summaries() -> list[Summary]:
 
 
 def latest_unfinished() -> Summary | None:
-    return next((run for run in summaries() if run.is_unfinished), None)
+    return next((run for run in summaries() if run.state in ("stopped", "failed")), None)
 
 
 def find(run: str) -> RunFolder:

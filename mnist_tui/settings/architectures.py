@@ -135,11 +135,3 @@ class ModelFile:
 
     def __str__(self) -> str:
         return f"{self.path}:{self.name}"
-
-
-def plan_model(
-    model: str, hidden: tuple[int, ...], classes: int, activation: str = "relu", dropout: float = 0
-) -> Plan:
-    architecture, plan = ARCHITECTURES[model], Plan(activation, dropout)
-    architecture.body(plan, hidden if architecture.widths else ())
-    return plan.dense(classes)

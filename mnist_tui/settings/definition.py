@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from mnist_tui.errors import SettingError, did_you_mean
-from mnist_tui.settings.architectures import ACTIVATIONS, ARCHITECTURES, ModelFile, Plan, plan_model
+from mnist_tui.settings.architectures import ACTIVATIONS, ARCHITECTURES, ModelFile, Plan
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.settings.presets import PRESETS
-from mnist_tui.settings.rules import Choice, ChoiceOrPath, Name, Number, Rule, Widths, complaint
+from mnist_tui.settings.rules import Choice, ChoiceOrPath, Name, Number, Rule, Widths
 from mnist_tui.settings.schedules import SCHEDULES
 from mnist_tui.text.figures import as_text
 
@@ -153,7 +153,9 @@ class Settings:
     def plan(self, classes: int) -> Plan | None:
         if self.own_model:
             return None
-        return plan_model(self.model, self.hidden, classes, self.activation, self.dropout)
+        plan = Plan(self.activation, self.dropout)
+        ARCHITECTURES[self.model].body(plan, self.hidden if _has_widths(self) else ())
+        return plan.dense(classes)
 
     def changed(self, values: dict[str, Any]) -> "Settings":
         """A copy with new values. A new model brings its own widths, unless some are given."""
@@ -197,7 +199,8 @@ def parse(name: str, value: object) -> Any:
     try:
         return rule.parse(text)
     except ValueError:
-        raise SettingError(name, complaint(rule, text)) from None
+        hint = did_you_mean(text, rule.options) if isinstance(rule, Choice) else ""
+        raise SettingError(name, f"must be {rule.allowed}, not {text[:80]!r}{hint}") from None
 
 
 def from_preset(name: str) -> Settings:

@@ -57,8 +57,7 @@ PRESETS = {
         _TEXTBOOK_FASHION | {"hidden": (256,), "lr": 0.5},
     ),
     "no-activation": Preset(
-        "Five layers with no activations: no better than one.",
-        {"activation": "none"},
+        "Five layers with no activations: no better than one.", {"activation": "none"}
     ),
     "quick": Preset(
         "Adam and a schedule: the tutorial's result in one epoch.",

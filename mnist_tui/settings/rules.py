@@ -1,24 +1,9 @@
-"""The kinds of value that a setting can take. Each reads text, and says what it allows."""
+"""The kinds of value that a setting can take. `parse` raises ValueError on anything else."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from mnist_tui.errors import did_you_mean
 from mnist_tui.text.escaping import plain
-
-
-class Rule(Protocol):
-    @property
-    def allowed(self) -> str: ...
-
-    def parse(self, text: str) -> object:
-        """The value that `text` stands for. Raises ValueError if there is none."""
-
-
-def complaint(rule: Rule, text: str) -> str:
-    hint = did_you_mean(text, rule.options) if isinstance(rule, Choice) else ""
-    return f"must be {rule.allowed}, not {text[:80]!r}{hint}"
 
 
 @dataclass(frozen=True)
@@ -100,3 +85,6 @@ class Name:
         if len(text) > self.longest or plain(text) != text or text == "latest":
             raise ValueError(text)
         return text
+
+
+Rule = Choice | Number | Widths | Name

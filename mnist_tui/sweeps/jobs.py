@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.splits import check_sizes
@@ -63,20 +64,11 @@ def run_jobs(
     jobs: list[Job], processes: int | None, stop: StopRequest
 ) -> Iterator[tuple[Job, Summary, str]]:
     """Yield each job as it ends, with its run and any failure, and tally it in its combination."""
-    for job in jobs:
-        if job.stored and job.is_done:
-            yield job, _tallied(job, job.stored), ""
     waiting = [job for job in jobs if not job.is_done]
     orders = [(job.settings, job.stored.folder if job.stored else None) for job in waiting]
-    for position, folder, failure in train_all(orders, processes, stop):
-        yield waiting[position], _tallied(waiting[position], summarise(folder)), failure
-
-
-def _tallied(job: Job, run: Summary) -> Summary:
-    if run.state == "finished" and run.last:
-        job.combination.results.append(run.last)
-    elif run.state == "diverged":
-        job.combination.diverged += 1
-    else:
-        job.combination.failed += 1
-    return run
+    earlier = ((job, job.stored, "") for job in jobs if job.stored and job.is_done)
+    fresh = ((waiting[i], summarise(at), why) for i, at, why in train_all(orders, processes, stop))
+    for job, run, failure in chain(earlier, fresh):
+        job.combination.endings[run.state if run.state in DONE else "failed"] += 1
+        job.combination.results += [run.last] if run.state == "finished" and run.last else []
+        yield job, run, failure

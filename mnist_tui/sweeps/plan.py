@@ -1,6 +1,7 @@
 """The combinations of settings that a sweep tries."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -26,8 +27,7 @@ FIXED = {
 class Combination:
     values: dict[str, Any]
     results: list[Epoch] = field(default_factory=list)  # the last row of each finished run
-    diverged: int = 0
-    failed: int = 0
+    endings: Counter[str] = field(default_factory=Counter)  # how many runs ended in each state
 
     @property
     def label(self) -> str:
@@ -46,7 +46,7 @@ class Combination:
 
     @property
     def is_sound(self) -> bool:
-        return bool(self.results) and not self.diverged + self.failed
+        return bool(self.results) and set(self.endings) <= {"finished"}
 
 
 def plan(base: Settings, varied: list[str], seeds: int) -> list[Combination]:

@@ -4,7 +4,6 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from types import FrameType
 
 # One that was ignored when we were started, as under nohup, stays ignored.
@@ -16,7 +15,6 @@ STOP_SIGNALS = [
 PATIENCE_SECONDS = 3.0
 
 
-@dataclass
 class StopRequest:
     made_at: float | None = None
 

@@ -2,8 +2,6 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -31,19 +29,13 @@ def draft_of(path: Path) -> Path:
     return path.with_name(f".{secrets.token_hex(6)}.draft")
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which becomes `path` only once it is complete and on disk."""
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a draft, which becomes `path` only once it is complete and on disk."""
     draft = draft_of(path)
     try:
-        yield draft
+        draft.write_bytes(content)
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(content)

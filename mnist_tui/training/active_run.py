@@ -3,28 +3,52 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from mnist_tui.errors import DivergedError, RunError
-from mnist_tui.runs.events import UNDER_WAY, Event, Status
-from mnist_tui.runs.recorder import Recorder
+from mnist_tui.errors import DivergedError, RunError, cause
+from mnist_tui.runs.events import UNDER_WAY, Event, Logits, Notice, Record, Snapshot, Status
+from mnist_tui.runs.history import History
+from mnist_tui.runs.writer import Writer
 from mnist_tui.training.loop import Loop
 from mnist_tui.training.own_model import explain
 
 
 class ActiveRun:
-    def __init__(self, loop: Loop, recorder: Recorder) -> None:
-        self.loop, self.history, self._recorder = loop, recorder.history, recorder
+    def __init__(self, loop: Loop, history: History, writer: Writer, outlasts_disk: bool) -> None:
+        """With `outlasts_disk`, a failed write is no error: it is tried again with the next."""
+        self.loop, self.history, self._writer = loop, history, writer
+        self._outlasts_disk, self._is_behind = outlasts_disk, False
+
+    def _record(self, event: Event) -> Iterator[Event]:
+        try:
+            if isinstance(event, Record | Logits | Snapshot):
+                self._writer.write(event)
+            if isinstance(event, Snapshot) and self._is_behind:
+                self._is_behind = False
+                yield Notice("Saving works again, and nothing was lost.")
+            if isinstance(event, Logits):
+                return  # whoever wants them maps the file
+        except OSError as error:
+            path = self.history.folder.path
+            problem = f"Can't save to {path}: {cause(error)}. Any earlier checkpoint is kept."
+            if not (self._outlasts_disk or (isinstance(event, Status) and event.state == "failed")):
+                raise RunError(problem) from None
+            if not self._is_behind:
+                self._is_behind = True
+                yield Notice(f"{problem} Saving is tried again at each epoch.")
+        if not isinstance(event, Snapshot):
+            self.history.apply(event)
+            yield event
 
     def recorded(self, events: Iterable[Event]) -> Iterator[Event]:
         """Store the loop's `events` and pass them on. An error ends the run, with its cause."""
         try:
             for event in events:
-                yield from self._recorder.record(event)
+                yield from self._record(event)
         except DivergedError as error:
             yield from self.recorded([Status("diverged", str(error))])
         except Exception as error:  # the user's model may raise anything
             is_ours = isinstance(error, RunError)
             reason = str(error) if is_ours else explain(error, self.loop.settings.own_model)
-            yield from self._recorder.record(Status("failed", reason))
+            yield from self._record(Status("failed", reason))
 
     def while_under_way(self, *stages: Iterable[Event]) -> Iterator[Event]:
         for events in stages:
@@ -38,7 +62,7 @@ class ActiveRun:
     def close(self) -> Iterator[Event]:
         """Save the run if it is still under way, and let go of its folder."""
         yield from self.while_under_way(self.loop.save(), [Status("stopped")])
-        self._recorder.writer.close()
+        self._writer.close()
 
     def to_end(self, should_stop: Callable[[], bool], changes: dict[str, Any]) -> Iterator[Event]:
         yield from self.begin(changes)

@@ -17,7 +17,6 @@ from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History, open_history
 from mnist_tui.runs.info import FORMAT, RunInfo
-from mnist_tui.runs.recorder import Recorder
 from mnist_tui.runs.writer import Writer
 from mnist_tui.settings.definition import Settings
 from mnist_tui.text.figures import counted
@@ -60,8 +59,7 @@ def start(
         folder = store.create(info, dataset.test_labels, root)
     except OSError as error:
         raise RunError(f"Can't save to {root}: {cause(error)}.") from None
-    recorder = Recorder(History(folder), Writer(folder), outlasts_disk)
-    return ActiveRun(Loop(model, dataset, info), recorder)
+    return ActiveRun(Loop(model, dataset, info), History(folder), Writer(folder), outlasts_disk)
 
 
 def resume(
@@ -106,4 +104,4 @@ def resume(
         except OSError as error:
             raise RunError(f"Can't save to {folder.path}: {cause(error)}.") from None
         on_error.pop_all()
-    return ActiveRun(loop, Recorder(history, writer, outlasts_disk))
+    return ActiveRun(loop, history, writer, outlasts_disk)

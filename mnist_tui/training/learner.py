@@ -13,8 +13,8 @@ from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.info import Hardware
 from mnist_tui.settings.definition import Settings
 from mnist_tui.settings.losses import LOSSES
-from mnist_tui.training.models import as_arrays, load_weights
-from mnist_tui.training.optimizers import OPTIMIZERS
+from mnist_tui.training import optimizers
+from mnist_tui.training.models import load_weights
 
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 
@@ -59,8 +59,7 @@ class Learner:
         self._rounded = [
             (self._working[name].detach(), self._weights[name]) for name in self._grads
         ]
-        self._optimizer = OPTIMIZERS[settings.optimizer]
-        self._states = {name: self._optimizer.start(w) for name, w in self._weights.items()}
+        self._states = {name: optimizers.start(w, settings) for name, w in self._weights.items()}
 
     def learn(
         self, images: Tensor, labels: Tensor, rate: float, settings: Settings
@@ -80,7 +79,7 @@ class Learner:
                 weights.append(self._weights[name])
                 grads.append(self._grads[name].copy_(grad) if name in self._grads else grad)
                 states.append(self._states[name])
-        self._optimizer.update(weights, grads, states, rate, settings)
+        optimizers.update(weights, grads, states, rate, settings)
         self._refresh_twin()
         return loss.detach(), logits.detach()
 
@@ -100,7 +99,8 @@ class Learner:
 
     def tensors(self) -> Tensors:
         parts = {"model": self.model.state_dict(), "optimizer": self._optimizer_state()}
-        return as_arrays({f"{p}/{k}": v for p, state in parts.items() for k, v in state.items()})
+        named = {f"{p}/{k}": v for p, state in parts.items() for k, v in state.items()}
+        return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in named.items()}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         load_weights(self.model, checkpoint.part("model"))

@@ -41,10 +41,6 @@ def build_model(settings: Settings, classes: int) -> nn.Module:
     return model
 
 
-def as_arrays(state: dict[str, Tensor]) -> Tensors:
-    return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in state.items()}
-
-
 def load_weights(model: nn.Module, weights: Tensors) -> None:
     try:
         model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})

@@ -29,9 +29,9 @@ from mnist_tui.ui.views.catalogue import VIEWS
 from mnist_tui.ui.views.compare import CompareView
 from mnist_tui.ui.views.help import HelpView, documented
 from mnist_tui.ui.views.screen import ViewScreen
-from mnist_tui.ui.widgets import messages, themes, too_small
+from mnist_tui.ui.widgets import messages, themes
 from mnist_tui.ui.widgets.canvas import Canvas
-from mnist_tui.ui.widgets.dialogs import Prompt
+from mnist_tui.ui.widgets.dialogs import HEIGHT, WIDTH, Prompt, TooSmall
 
 
 class MnistApp(SyncedApp):
@@ -63,7 +63,7 @@ class MnistApp(SyncedApp):
                 leave = partial(self.exit, return_code=130)
                 asyncio.get_running_loop().add_signal_handler(number, leave)
         self.theme_changed_signal.subscribe(self, lambda _: self._theme_changed())
-        self.screen_change_signal.subscribe(self, lambda _: self.call_later(self._screen_changed))
+        self.screen_change_signal.subscribe(self, lambda _: self.call_later(self._mind_size))
         self.call_after_refresh(self._after_first_frame)
 
     def _after_first_frame(self) -> None:
@@ -90,16 +90,14 @@ class MnistApp(SyncedApp):
     def on_resize(self, event: events.Resize) -> None:
         self._mind_size(event.size)
 
-    def _screen_changed(self) -> None:
-        self._mind_size(self.size)
-        self.sync()
-
-    def _mind_size(self, size: Size) -> None:
-        is_small, is_shown = not too_small.fits(size), isinstance(self.screen, too_small.TooSmall)
+    def _mind_size(self, size: Size | None = None) -> None:
+        width, height = size or self.size
+        is_small, is_shown = width < WIDTH or height < HEIGHT, isinstance(self.screen, TooSmall)
         if is_small and not is_shown:
-            self.push_screen(too_small.TooSmall())
+            self.push_screen(TooSmall())
         elif is_shown and not is_small:
             self.pop_screen()
+        self.sync()
 
     # Training
 

@@ -89,9 +89,8 @@ class MainScreen(Screen[None]):
 
     def action_next_pane(self, by: int) -> None:
         panes = list(self._panes.children)
-        self._turn_to(
-            panes[(panes.index(self._pane) + by) % len(panes)], self._panes.has_class("zoomed")
-        )
+        following = panes[(panes.index(self._pane) + by) % len(panes)]
+        self._turn_to(following, self._panes.has_class("zoomed"))
 
     def action_zoom(self) -> None:
         self._turn_to(self._pane, not self._panes.has_class("zoomed"))

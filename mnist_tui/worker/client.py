@@ -13,7 +13,7 @@ from mnist_tui.worker.protocol import Died, Quit, Reply, Request
 SAVE_SECONDS = 15  # allowed for a last checkpoint
 
 
-class WorkerProcess:
+class Worker:
     """The process starts when it is first needed, and again after it has been closed."""
 
     def __init__(self) -> None:

@@ -3,45 +3,40 @@
 The app sends numbered requests, and every reply carries the number of the one that it answers.
 """
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
+
+from msgspec import Struct
 
 from mnist_tui.inference.questions import Question
 from mnist_tui.runs.events import Event, State
 from mnist_tui.settings.definition import Settings
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Struct, frozen=True):
     settings: Settings
 
 
-@dataclass(frozen=True)
-class Resume:
+class Resume(Struct, frozen=True):
     folder: Path
     model: str  # as the user agreed to run it
     changes: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Pause:
+class Pause(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Continue:
+class Continue(Struct, frozen=True):
     changes: dict[str, Any]
     one_batch: bool = False
 
 
-@dataclass(frozen=True)
-class Quit:
+class Quit(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Ask:
+class Ask(Struct, frozen=True):
     """A question for a run's model. Of those waiting on one topic, only the newest is answered."""
 
     topic: str
@@ -50,8 +45,7 @@ class Ask:
     question: Question
 
 
-@dataclass(frozen=True, eq=False)
-class Answer:
+class Answer(Struct, frozen=True, eq=False):
     request: int
     topic: str
     value: Any = None
@@ -59,8 +53,7 @@ class Answer:
     problem: str = ""
 
 
-@dataclass(frozen=True)
-class Opened:
+class Opened(Struct, frozen=True):
     """The events that follow belong to this run, and follow this much of its log."""
 
     request: int
@@ -68,8 +61,7 @@ class Opened:
     log_length: int
 
 
-@dataclass(frozen=True)
-class Done:
+class Done(Struct, frozen=True):
     """The last reply to a command, whether it was obeyed or, for some `problem`, refused."""
 
     request: int
@@ -77,8 +69,7 @@ class Done:
     problem: str = ""
 
 
-@dataclass(frozen=True)
-class Died:
+class Died(Struct, frozen=True):
     """The worker has gone. This comes from the app's own end of the pipe."""
 
     reason: str
@@ -90,15 +81,3 @@ class Died:
 Command = Start | Resume | Pause | Continue
 Request = tuple[int, Command | Ask | Quit]
 Reply = Event | Answer | Opened | Done | Died
-
-
-class Worker(Protocol):
-    """The worker as the app sees it. Tests put their own in its place."""
-
-    def warm_up(self) -> object: ...
-
-    def send(self, request: Request) -> None: ...
-
-    def receive(self) -> list[Reply]: ...
-
-    def close(self, needs_saving: bool) -> list[Reply]: ...

@@ -11,11 +11,10 @@ from threading import Timer
 
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.errors import InputError, RunError
-from mnist_tui.inference.probe import Probe
+from mnist_tui.inference.probe import answer
 from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Status, Tick
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.settings.architectures import ModelFile
-from mnist_tui.settings.definition import Settings
 from mnist_tui.system.signals import STOP_SIGNALS
 from mnist_tui.system.storage import runs_folder
 from mnist_tui.training import launch
@@ -33,7 +32,6 @@ class Server:
         self._inbox, self._send = inbox, send
         self._commands: deque[tuple[int, Command | Quit]] = deque()
         self._run: ActiveRun | None = None
-        self._probe = Probe()
 
     def serve(self) -> None:
         while True:
@@ -47,19 +45,19 @@ class Server:
                 self._obey(request, command)
             except (InputError, RunError) as error:
                 problem = str(error)
-            self._send(
-                protocol.Done(request, self._run.history.state if self._run else None, problem)
-            )
+            state = self._run.history.state if self._run else None
+            self._send(protocol.Done(request, state, problem))
             self._check_inbox()
             if (run := self._run) and not self._commands:
                 is_paused = run.history.state == "paused"
-                work = run.loop.preview() if is_paused else run.loop.train(self._has_commands)
+                work = (
+                    run.loop.preview()
+                    if is_paused
+                    else run.loop.train(lambda: bool(self._commands))
+                )
                 self._relay(run.while_under_way(work))
             if self._run and self._run.history.state not in UNDER_WAY:
                 self._close()
-
-    def _has_commands(self) -> bool:
-        return bool(self._commands)
 
     def _relay(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -84,9 +82,7 @@ class Server:
         folder, run = RunFolder(ask.folder), self._run
         loop = run.loop if run and run.history.folder == folder else None
         try:
-            return Answer(
-                request, ask.topic, *self._probe.ask(ask.question, folder, ask.model, loop)
-            )
+            return Answer(request, ask.topic, *answer(ask.question, folder, ask.model, loop))
         except InputError as error:
             return Answer(request, ask.topic, problem=str(error))
         except Exception as error:  # the user's model may raise anything
@@ -95,13 +91,15 @@ class Server:
     def _obey(self, request: int, command: Command) -> None:
         run = self._run
         match command:
-            case protocol.Start(settings):
+            case protocol.Start() | protocol.Resume():
                 self._close()
-                self._open(request, self._start(settings), {})
-            case protocol.Resume(folder, model, changes):
-                self._close()
-                resumed = launch.resume(RunFolder(folder), model, changes, outlasts_disk=True)
-                self._open(request, resumed, changes)
+                self._run = run = self._open(command)
+                self._send(
+                    protocol.Opened(request, run.history.folder.path, run.history.log_length)
+                )
+                self._relay(
+                    run.begin(command.changes if isinstance(command, protocol.Resume) else {})
+                )
             case protocol.Pause() if run and run.history.state == "training":
                 self._relay(run.recorded([Status("paused")]))
             case protocol.Continue(changes, one_batch) if run and run.history.state == "paused":
@@ -111,13 +109,11 @@ class Server:
                     run.while_under_way(change, once if one_batch else [Status("training")])
                 )
 
-    def _open(self, request: int, run: ActiveRun, changes: dict[str, object]) -> None:
-        self._run = run
-        self._send(protocol.Opened(request, run.history.folder.path, run.history.log_length))
-        self._relay(run.begin(changes))
-
-    def _start(self, settings: Settings) -> ActiveRun:
-        dataset = load_dataset(settings.dataset)
+    def _open(self, command: protocol.Start | protocol.Resume) -> ActiveRun:
+        if isinstance(command, protocol.Resume):
+            folder = RunFolder(command.folder)
+            return launch.resume(folder, command.model, command.changes, outlasts_disk=True)
+        settings, dataset = command.settings, load_dataset(command.settings.dataset)
         try:
             return launch.start(settings, dataset, runs_folder(), outlasts_disk=True)
         except RunError as error:

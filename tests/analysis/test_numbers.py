@@ -9,7 +9,7 @@ from mnist_tui.analysis.curve import Curve
 from mnist_tui.analysis.derivation import derive
 from mnist_tui.analysis.scores import sample_losses, scores
 from mnist_tui.analysis.significance import mcnemar, welch, wilson_interval
-from mnist_tui.drawing.ticks import linear_ticks, log_ticks
+from mnist_tui.drawing.plot import linear_ticks, log_ticks
 from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import open_history
 from mnist_tui.settings.definition import Settings

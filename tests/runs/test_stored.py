@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mnist_tui.errors import InputError
-from mnist_tui.inference.probe import Probe
+from mnist_tui.inference.probe import answer
 from mnist_tui.inference.questions import Classify, Examine, Explain
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.events import Notice
@@ -55,14 +55,14 @@ def test_a_run_stopped_again_and_again_ends_bit_for_bit_the_same(small, values, 
 
 
 def test_pausing_and_looking_never_change_a_run(small, mnist):
-    settings, probe = small.changed(EVERYTHING), Probe()
+    settings = small.changed(EVERYTHING)
     watched = begun(settings)
     images, labels = mnist.test_images[:8], mnist.test_labels[:8]
     while watched.history.state == "training":
         list(watched.recorded(watched.loop.preview()))
         for question in (Classify(images), Explain(images[0], 7), Examine(images, labels)):
             assert (
-                probe.ask(question, watched.history.folder, "cnn", watched.loop)[1]
+                answer(question, watched.history.folder, "cnn", watched.loop)[1]
                 == watched.loop.step
             )
         advance(watched, 11)

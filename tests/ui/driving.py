@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from mnist_tui.runs.history import open_history
 from mnist_tui.ui.app import MnistApp
 from mnist_tui.ui.session.session import Session
-from mnist_tui.worker.client import WorkerProcess
+from mnist_tui.worker.client import Worker
 
 
 class Driver:
@@ -46,7 +46,7 @@ class Driver:
 @asynccontextmanager
 async def running(settings=None, folder=None, size=(120, 36)):
     run = open_history(folder) if folder else None
-    session = Session(WorkerProcess(), settings or run.settings, run)
+    session = Session(Worker(), settings or run.settings, run)
     session.browser.loader.wait(30)
     try:
         async with MnistApp(session).run_test(size=size, notifications=True) as pilot:

@@ -9,10 +9,12 @@ from typing import Any
 
 from mnist_tui.cli.output import Output
 from mnist_tui.errors import InputError
-from mnist_tui.settings.config import resolve
+from mnist_tui.runs.history import History
+from mnist_tui.settings.config import resolve, with_consent
+from mnist_tui.settings.definition import Settings
 from mnist_tui.text.escaping import plain
 from mnist_tui.ui.session.session import Session
-from mnist_tui.worker.client import WorkerProcess
+from mnist_tui.worker.client import Worker
 
 
 class _Terminal(io.FileIO):
@@ -29,17 +31,17 @@ class _Terminal(io.FileIO):
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    session = Session(WorkerProcess(), resolve(arguments.settings, arguments.config))
-    if arguments.model:
-        session.consent.give(session.form.settings.model)
-    return show(session, out, start=arguments.start)
+    return show(resolve(arguments.settings, arguments.config), None, arguments, out)
 
 
-def show(session: Session, out: Output, start: bool = False) -> int:
+def show(settings: Settings, stored: History | None, arguments: Namespace, out: Output) -> int:
     """Run the app, then leave the run's result on the terminal."""
+    agreed = arguments.model and with_consent(settings, arguments.model).model
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):  # Textual draws on stderr
-        session.close()
         raise InputError("the app needs a terminal. To train without one, use: mnist-tui train")
+    session = Session(Worker(), settings, stored)
+    if agreed:
+        session.consent.give(settings.model, agreed)
     # Textual makes objects by the hundred thousand as it loads, and none of them is garbage.
     gc.disable()
     from mnist_tui.ui.app import MnistApp
@@ -48,7 +50,7 @@ def show(session: Session, out: Output, start: bool = False) -> int:
     gc.enable()
     screen = io.BufferedWriter(_Terminal(sys.stderr.fileno(), "w", closefd=False))
     sys.__stderr__ = io.TextIOWrapper(screen, sys.stderr.encoding, "replace")  # type: ignore[misc]
-    app = MnistApp(session, start)
+    app = MnistApp(session, start=stored is None and arguments.start)
     try:
         app.run()
     finally:

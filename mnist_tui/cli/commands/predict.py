@@ -71,7 +71,7 @@ def _print_text(predictions: list[Prediction], info: RunInfo, out: Output) -> No
     console, loss = Console(file=out.file), LOSSES[info.settings.loss]
     for each in predictions:
         name = plain(each.sample.name)
-        if each.scores is None:
+        if each.scores is None or each.sample.image is None:
             out.line(f"{name}: blank")
             continue
         out.line(f"{name}: {each.label} ({loss.format(each.scores.max())})")

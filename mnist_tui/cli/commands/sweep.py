@@ -39,7 +39,7 @@ def run(arguments: Namespace, out: Output) -> int:
         say("Interrupted. The same command goes on from here.")
         return 130
     _print_ranking(combinations, out, arguments.json)
-    return int(any(each.failed for each in combinations))
+    return int(any(each.endings["failed"] for each in combinations))
 
 
 def _print_run(job: Job, result: Summary, count: str, out: Output, as_json: bool) -> None:
@@ -64,7 +64,7 @@ def _print_ranking(combinations: list[Combination], out: Output, as_json: bool) 
     rows = [["", "settings", "validation", "±", "test", "±", "runs"]]
     for rank, each in enumerate(ranked(combinations), start=1):
         figures = (*mean_and_deviation(each.validation), *mean_and_deviation(each.test))
-        counts = {"finished": len(each.results), "diverged": each.diverged, "failed": each.failed}
+        counts = {state: each.endings[state] for state in ("finished", "diverged", "failed")}
         if as_json:
             names = ("validation_mean", "validation_deviation", "test_mean", "test_deviation")
             record = {"event": "combination", "rank": rank, "settings": each.values}

@@ -11,14 +11,7 @@ import numpy as np
 
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Report, check_count
-from mnist_tui.data.formats.source import (
-    Contents,
-    Split,
-    open_bytes,
-    paired,
-    reading,
-    upright,
-)
+from mnist_tui.data.formats.source import Contents, Split, open_bytes, paired, reading, upright
 from mnist_tui.data.pixels import to_frames
 from mnist_tui.errors import InputError
 

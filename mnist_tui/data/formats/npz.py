@@ -14,11 +14,7 @@ from mnist_tui.data.formats.source import Contents, Split, paired, reading
 from mnist_tui.data.pixels import to_frames, white_level
 from mnist_tui.errors import InputError, cause
 
-KEYS = (
-    ("x_{}", "y_{}"),
-    ("{}_images", "{}_labels"),
-    ("{}_x", "{}_y"),
-)
+KEYS = (("x_{}", "y_{}"), ("{}_images", "{}_labels"), ("{}_x", "{}_y"))
 UNSPLIT_KEYS = (("x", "y"), ("images", "labels"))
 MAX_ARRAY_BYTES = MAX_IMAGES * 28 * 28 * 2
 

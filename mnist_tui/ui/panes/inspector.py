@@ -14,7 +14,7 @@ from mnist_tui.settings.architectures import SIDE
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.text.figures import number
 from mnist_tui.ui.session.queries import Query
-from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.worker.protocol import Answer
 
 
@@ -74,11 +74,9 @@ class Inspector(BrowsingCanvas, can_focus=True):
     def _image(self, scale: int) -> Lines:
         pixels = self._browser.image
         if pixels is None:
-            lines = notice("no image", SIDE * scale, SIDE // 2 * scale, self.palette.muted)
-            return [
-                fit(line, SIDE * scale)
-                for line in (lines + [Text()] * SIDE * scale)[: SIDE // 2 * scale]
-            ]
+            width, height = SIDE * scale, SIDE // 2 * scale
+            lines = notice("no image", width, height, self.palette.muted) + [Text()] * height
+            return [fit(line, width) for line in lines[:height]]
         if self._evidence and not self._evidence.problem:
             return signed_image(self._evidence.value, self.palette, scale, under=pixels)
         return grey_image(pixels, self.palette, scale)

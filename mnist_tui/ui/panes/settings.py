@@ -115,7 +115,6 @@ class SettingsPane(VerticalScroll):
         super().__init__(classes="pane")
         self._form, self._consent, self._browser, self._live = form, consent, browser, live
         self._rows: dict[str, tuple[Static, Widget]] = {}
-        self._marks: dict[str, str] = {}
         self._shown_state: object = None
         self._revision = -1
         self._last = "preset"
@@ -148,9 +147,8 @@ class SettingsPane(VerticalScroll):
         for name, (label, field) in self._rows.items():
             label.display = field.display = SPECS[name].applies(form.settings)
             mark = "✗" if name in errors else "•" if name in edited else ""
-            if mark != self._marks.get(name, ""):
-                self._marks[name] = mark
-                label.update(f"{SPECS[name].label} {mark}", layout=False)
+            if (text := f"{SPECS[name].label} {mark}".strip()) != label.content:
+                label.update(text, layout=False)
                 label.set_class(mark == "✗", "wrong").set_class(mark == "•", "edited")
             if is_replaced and isinstance(field, TextField) and field.value != form.texts[name]:
                 with field.prevent(Input.Changed):

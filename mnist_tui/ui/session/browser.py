@@ -125,7 +125,7 @@ class Browser:
                 true = self.selection.true
                 self._indices = np.flatnonzero((self.labels == true) | (true is None))
             else:
-                outcomes = Outcomes(self.evaluation, self._right_before, self._right_in_other)
+                outcomes = Outcomes(self.evaluation, self._right_before, self.other)
                 self._indices = self.selection.indices(outcomes)
         return self._indices
 
@@ -194,7 +194,3 @@ class Browser:
             self._scanned += 1
             self._first_right[waiting[logits.argmax(1) == self.labels[waiting]]] = self._scanned
         return self._first_right <= self.shown_epoch
-
-    def _right_in_other(self) -> Mask:
-        assert self.other
-        return self.other.right

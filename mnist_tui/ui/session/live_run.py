@@ -5,7 +5,8 @@ from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Status
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
 from mnist_tui.ui.session.phase import Happening, Phase, transition
-from mnist_tui.worker.protocol import Continue, Died, Done, Opened, Reply, Resume, Start, Worker
+from mnist_tui.worker.client import Worker
+from mnist_tui.worker.protocol import Continue, Died, Done, Opened, Reply, Resume, Start
 
 
 class LiveRun:

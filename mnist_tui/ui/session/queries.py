@@ -7,7 +7,8 @@ from itertools import count
 from mnist_tui.inference.questions import Question
 from mnist_tui.runs.history import History
 from mnist_tui.ui.session.consent import Consent
-from mnist_tui.worker.protocol import Answer, Ask, Died, Worker
+from mnist_tui.worker.client import Worker
+from mnist_tui.worker.protocol import Answer, Ask, Died
 
 NO_MODEL = "There is no model yet: space starts training."
 NO_CONSENT = "You have not agreed to run this model's code."

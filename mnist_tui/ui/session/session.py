@@ -14,7 +14,8 @@ from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.session.phase import DataRead, Queued
 from mnist_tui.ui.session.queries import ModelQueries
 from mnist_tui.ui.session.shown_runs import ShownRuns
-from mnist_tui.worker.protocol import Answer, Continue, Died, Opened, Pause, Resume, Worker
+from mnist_tui.worker.client import Worker
+from mnist_tui.worker.protocol import Answer, Continue, Died, Opened, Pause, Resume
 
 
 class Session:

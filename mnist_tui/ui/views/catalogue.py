@@ -12,8 +12,7 @@ from mnist_tui.ui.views.maths import MathsView
 from mnist_tui.ui.views.matrix import MatrixView
 from mnist_tui.ui.views.pad import PadView
 from mnist_tui.ui.views.runs import RunsView
-from mnist_tui.ui.widgets.browsing import BrowsingCanvas
-from mnist_tui.ui.widgets.canvas import Canvas
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas, Canvas
 
 
 @dataclass(frozen=True)

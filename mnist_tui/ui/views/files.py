@@ -20,7 +20,7 @@ from mnist_tui.inference.questions import Classify
 from mnist_tui.runs.history import History
 from mnist_tui.text.figures import counted, progress_line
 from mnist_tui.ui.session.queries import NO_MODEL, Query
-from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.dialogs import PathPrompt
 from mnist_tui.ui.widgets.messages import Attempt, OpenDialog
 from mnist_tui.ui.widgets.table import Table

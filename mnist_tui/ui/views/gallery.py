@@ -9,7 +9,7 @@ from textual.binding import Binding
 from mnist_tui.drawing.image import grey_image
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
 from mnist_tui.settings.architectures import SIDE
-from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt, GoTo
 
 ENOUGH_TILES = 18  # full-size images are used where this many fit
@@ -19,8 +19,8 @@ class GalleryView(BrowsingCanvas):
     BINDINGS = [
         Binding("enter", "inspect", "Inspect", tooltip="Inspect this image"),
         Binding("z", "resize", "Size", tooltip="Full or half size"),
-        Binding("down", "rows(1)", show=False),
-        Binding("up", "rows(-1)", show=False),
+        Binding("down", "move(1)", show=False),
+        Binding("up", "move(-1)", show=False),
         Binding("pagedown", "pages(1)", show=False),
         Binding("pageup", "pages(-1)", show=False),
     ]
@@ -56,21 +56,14 @@ class GalleryView(BrowsingCanvas):
     def action_resize(self) -> None:
         self._is_resized = not self._is_resized
 
-    def action_rows(self, by: int) -> None:
+    def action_move(self, by: int) -> None:
         browser = self._browser
         rank = browser.rank or 0
-        browser.move(
-            max(-rank, min(len(browser.indices) - 1 - rank, by * self._grid(self._scale)[0]))
-        )
+        wanted = rank + by * self._grid(self._scale)[0]
+        browser.move(max(0, min(len(browser.indices) - 1, wanted)) - rank)
 
     def action_pages(self, by: int) -> None:
-        self.action_rows(by * self._grid(self._scale)[1])
-
-    def on_mouse_scroll_down(self) -> None:
-        self.post_message(Attempt(lambda: self.action_rows(1)))
-
-    def on_mouse_scroll_up(self) -> None:
-        self.post_message(Attempt(lambda: self.action_rows(-1)))
+        self.action_move(by * self._grid(self._scale)[1])
 
     def on_click(self, event: events.Click) -> None:
         if (sample := event.style.meta.get("sample")) is not None:

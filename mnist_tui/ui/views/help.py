@@ -10,7 +10,6 @@ from textual.binding import Binding, BindingType
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.ui.widgets.canvas import Canvas
-from mnist_tui.ui.widgets.messages import Attempt
 
 KEY_WIDTH = 8
 COLUMN_WIDTH = 37
@@ -25,8 +24,8 @@ def documented(app: App[Any], bindings: Iterable[BindingType]) -> Iterator[tuple
 
 class HelpView(Canvas):
     BINDINGS = [
-        Binding("down", "slide(1)", "Scroll", key_display="↑↓"),
-        Binding("up", "slide(-1)", show=False),
+        Binding("down", "move(1)", "Scroll", key_display="↑↓"),
+        Binding("up", "move(-1)", show=False),
     ]
 
     def __init__(self, groups: dict[str, Iterable[BindingType]]) -> None:
@@ -40,14 +39,8 @@ class HelpView(Canvas):
     def titles(self) -> tuple[str, str]:
         return "Help", "the mouse works too"
 
-    def action_slide(self, by: int) -> None:
+    def action_move(self, by: int) -> None:
         self._top = max(0, min(self._hidden, self._top + by))
-
-    def on_mouse_scroll_down(self) -> None:
-        self.post_message(Attempt(lambda: self.action_slide(1)))
-
-    def on_mouse_scroll_up(self) -> None:
-        self.post_message(Attempt(lambda: self.action_slide(-1)))
 
     def _group(self, title: str, bindings: Iterable[BindingType], width: int) -> Lines:
         lines = [Text(title, BOLD)]
@@ -65,6 +58,5 @@ class HelpView(Canvas):
                 shortest += [Text(), *group] if shortest and height > 24 else group
         lines = beside(columns)
         self._hidden = max(0, len(lines) - height)
-        return centred(
-            lines[min(self._top, self._hidden) :], width, height if not self._hidden else 0
-        )
+        shown = lines[min(self._top, self._hidden) :]
+        return centred(shown, width, 0 if self._hidden else height)

@@ -12,13 +12,12 @@ from textual.binding import Binding
 from mnist_tui.drawing.image import signed_image, signed_legend
 from mnist_tui.drawing.lines import Lines, beside, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN
-from mnist_tui.drawing.plot import Axis, Series, plot
+from mnist_tui.drawing.plot import Axis, Series, plot, round_step
 from mnist_tui.drawing.tables import Column
-from mnist_tui.drawing.ticks import round_step
 from mnist_tui.inference.questions import Examine, Layer, LayerReport
 from mnist_tui.settings.architectures import SIDE
 from mnist_tui.ui.session.queries import Query
-from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.table import Table
 from mnist_tui.worker.protocol import Answer
 
@@ -74,20 +73,16 @@ class LayersView(Table[Layer], BrowsingCanvas):
             share = 1 + math.log10(norm / top) / BAR_DECADES if 0 < norm <= top else 0
             return "━" * round(max(0, share) * BAR_WIDTH)
 
+        def idle(layer: Layer) -> str | None:
+            return f"{layer.idle_share:.0%} {layer.idle_word}" if layer.idle_word else None
+
         return [
             Column("layer", 11, lambda layer: layer.kind, need=9, is_text=True),
             Column("output", 10, lambda layer: "×".join(map(str, layer.shape)), need=8),
             Column("parameters", 11, lambda layer: layer.parameters or None, "{:,}".format, 7),
             Column("gradient", 8, lambda layer: layer.gradient_norm, "{:.1e}".format, 6),
             Column("norm, log scale", 15, lambda layer: layer.gradient_norm or 0, length, 1, True),
-            Column(
-                "idle units",
-                14,
-                lambda layer: (
-                    f"{layer.idle_share:.0%} {layer.idle_word}" if layer.idle_word else None
-                ),
-                need=5,
-            ),
+            Column("idle units", 14, idle, need=5),
         ]
 
     def action_more(self) -> None:
@@ -121,10 +116,8 @@ class LayersView(Table[Layer], BrowsingCanvas):
         title = Text.assemble(
             (f"─ {report.activation}", palette.accent + BOLD), ("  ⠒ slope", palette.warning)
         )
-        return [
-            title,
-            *plot(series, Axis(-4, 4, [-4, -2, 0, 2, 4]), y, (width, height - 1), palette.muted),
-        ]
+        x = Axis(-4, 4, [-4, -2, 0, 2, 4])
+        return [title, *plot(series, x, y, (width, height - 1), palette.muted)]
 
     def _weights(self, report: LayerReport, width: int, height: int) -> Lines:
         weights, classes = report.first_weights, self._browser.classes
@@ -135,9 +128,8 @@ class LayersView(Table[Layer], BrowsingCanvas):
 
         def grid(scale: float) -> tuple[int, int]:
             tall = math.ceil(weights.shape[1] * scale / 2) + 1
-            return max(1, (width + 1) // (int(weights.shape[2] * scale) + 1)), max(
-                1, (height - 1) // tall
-            )
+            wide = int(weights.shape[2] * scale) + 1
+            return max(1, (width + 1) // wide), max(1, (height - 1) // tall)
 
         scales = (1, 0.5) if side == SIDE else (3, 2, 1)
         scale = next((s for s in scales if math.prod(grid(s)) >= min(10, len(weights))), scales[-1])

@@ -9,7 +9,7 @@ from mnist_tui.drawing.image import grey_image
 from mnist_tui.drawing.lines import Lines, beside, centred, fit, wrapped
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.settings.architectures import SIDE
-from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
 CELL = 9
 TEXT_WIDTH = 84

@@ -12,7 +12,7 @@ from mnist_tui.analysis.selection import Selection
 from mnist_tui.drawing.lines import Lines, centred, fit, window
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.text.figures import counted
-from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt, GoTo
 
 SHARE_WIDTH = 6
@@ -27,10 +27,10 @@ class MatrixView(BrowsingCanvas):
     BINDINGS = [
         Binding("enter", "inspect", "Browse cell", tooltip="Browse this cell's images"),
         Binding("tab", "worst", "Worst pair", tooltip="Next most confused pair"),
-        Binding("up", "move(-1, 0)", show=False),
-        Binding("down", "move(1, 0)", show=False),
-        Binding("left", "move(0, -1)", show=False),
-        Binding("right", "move(0, 1)", show=False),
+        Binding("up", "step(-1, 0)", show=False),
+        Binding("down", "step(1, 0)", show=False),
+        Binding("left", "step(0, -1)", show=False),
+        Binding("right", "step(0, 1)", show=False),
     ]
     _cell: tuple[int, int] | None = None
     _rows = _columns = range(0)
@@ -53,7 +53,7 @@ class MatrixView(BrowsingCanvas):
         wrong = counted(now.mistakes, "mistake") if now else ""
         return f"Confusion · {self._browser.moment}", wrong
 
-    def action_move(self, down: int, right: int) -> None:
+    def action_step(self, down: int, right: int) -> None:
         if confusion := self.confusion:
             (row, column), count = self.cell(confusion), len(confusion.counts)
             self._cell = (row + down) % count, (column + right) % count
@@ -118,17 +118,11 @@ class MatrixView(BrowsingCanvas):
             return fit(text, wide - 1, style, "center").append(" ")
 
         lit = palette.accent + BOLD
-        more = f" {self._columns.start + 1}–{self._columns.stop} of {len(names)}" * (
-            len(self._columns) < len(names)
-        )
-        lines = [
-            line("", [fit(f"predicted{more}", wide * len(self._columns), palette.muted, "center")]),
-            line(
-                "true",
-                [small(names[c], lit if c == predicted else BOLD) for c in self._columns],
-                "recall",
-            ),
-        ]
+        shown, count = self._columns, len(names)
+        more = f" {shown.start + 1}–{shown.stop} of {count}" if len(shown) < count else ""
+        heads = [small(names[c], lit if c == predicted else BOLD) for c in shown]
+        title = fit(f"predicted{more}", wide * len(shown), palette.muted, "center")
+        lines = [line("", [title]), line("true", heads, "recall")]
         worst = max(1, int(confusion.errors.max()))
         for row in self._rows:
             for part in range(tall):
@@ -142,15 +136,9 @@ class MatrixView(BrowsingCanvas):
                     cells.append(fit(str(count or "·") * is_middle, wide, style, "center"))
                 ends = (names[row], _share(confusion.recall(row))) if is_middle else ("", "")
                 lines.append(line(ends[0], cells, ends[1], lit if row == true else BOLD))
-        lines.append(
-            line(
-                "precision",
-                [small(_share(confusion.precision(c)), palette.muted) for c in self._columns],
-            )
-        )
-        return centred(
-            [*centred(lines, width), Text(), *self._summary(confusion, width)], width, height
-        )
+        shares = [small(_share(confusion.precision(c)), palette.muted) for c in self._columns]
+        table = centred([*lines, line("precision", shares)], width)
+        return centred([*table, Text(), *self._summary(confusion, width)], width, height)
 
     def _summary(self, confusion: Confusion, width: int) -> Lines:
         names, (true, predicted) = self._browser.classes, self.cell(confusion)

@@ -19,7 +19,7 @@ from mnist_tui.settings.architectures import SIDE
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.queries import ModelQueries, Query
 from mnist_tui.ui.session.sketch import Point, Sketch
-from mnist_tui.ui.widgets.browsing import BrowsingCanvas
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt
 from mnist_tui.worker.protocol import Answer
 
@@ -50,7 +50,7 @@ class PadView(BrowsingCanvas):
         Binding("u", "undo", "Undo", tooltip="Undo the last stroke"),
         Binding("c", "clear", "Clear", tooltip="Clear the pad"),
         Binding("i", "inspected", "Inspected", tooltip="Copy the inspected image"),
-        *(Binding(key, f"move{step}", show=False) for key, step in DIRECTIONS.items()),
+        *(Binding(key, f"step{step}", show=False) for key, step in DIRECTIONS.items()),
     ]
 
     def __init__(self, browser: Browser, queries: ModelQueries) -> None:
@@ -91,7 +91,7 @@ class PadView(BrowsingCanvas):
             self.sketch.stroke(self._at, (row, column), is_erasing)
         self._at = row, column
 
-    def action_move(self, down: int, right: int) -> None:
+    def action_step(self, down: int, right: int) -> None:
         self._go(
             (self._at[0] + STEP * down, self._at[1] + STEP * right), self._is_down, self._is_erasing
         )
@@ -100,7 +100,7 @@ class PadView(BrowsingCanvas):
         self._is_down = not self._is_down
         if self._is_down:
             self.sketch.begin()
-            self.action_move(0, 0)
+            self.action_step(0, 0)
 
     def action_eraser(self) -> None:
         self._is_erasing, self._is_down = not self._is_erasing, False

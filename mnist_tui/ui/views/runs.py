@@ -41,7 +41,6 @@ class RunsView(Table[Summary]):
         self._runs = store.summaries()
         self._order, self._is_descending = RUN_COLUMNS[-1], True
         self._run_a: RunFolder | None = None
-        self._revision = 0
 
     def on_mount(self) -> None:
         self.set_interval(1, self._refresh_active)
@@ -52,11 +51,9 @@ class RunsView(Table[Summary]):
         if live and live.folder not in listed:
             self._runs.insert(0, store.summarise(live.folder))
             self._cursor += bool(listed)
-            self._revision += 1
         for position, run in enumerate(self._runs):
             if run.state in UNDER_WAY or (live and run.folder == live.folder):
                 self._runs[position] = store.summarise(run.folder)
-                self._revision += self._runs[position] != run
         self.sync()
 
     def rows(self) -> Sequence[Summary]:
@@ -75,7 +72,14 @@ class RunsView(Table[Summary]):
         return [replace(RUN_COLUMNS[0], title="  name", value=name), *RUN_COLUMNS[1:]]
 
     def state(self) -> object:
-        return self._revision, self.cursor, self._run_a, self._shown_runs.pins
+        return (
+            list(self._runs),
+            self._order,
+            self._is_descending,
+            self.cursor,
+            self._run_a,
+            self._shown_runs.pins,
+        )
 
     def titles(self) -> tuple[str, str]:
         arrow = "↓" if self._is_descending else "↑"
@@ -88,11 +92,8 @@ class RunsView(Table[Summary]):
         if self._run_a:
             note = f"A is {self._run_a.name}. Press c on another run to compare it."
         table = super().draw(width, height - bool(note))
-        return [
-            *table,
-            *[Text()] * (height - len(table) - 1),
-            fit(note, width, self.palette.warning),
-        ]
+        gap = [Text()] * (height - len(table) - 1)
+        return [*table, *gap, fit(note, width, self.palette.warning)]
 
     @property
     def _chosen(self) -> Summary:
@@ -130,7 +131,7 @@ class RunsView(Table[Summary]):
             known = [run for run in self._runs if column.value(run) is not None]
             known.sort(key=column.value, reverse=self._is_descending)
             self._runs = known + [run for run in self._runs if column.value(run) is None]
-            self._order, self._cursor, self._revision = column, 0, self._revision + 1
+            self._order, self._cursor = column, 0
 
         options = {column.title: "" for column in RUN_COLUMNS}
         self.post_message(OpenDialog(Choose("Sort by", options, self._order.title), sort))
@@ -139,7 +140,7 @@ class RunsView(Table[Summary]):
         self._shown_runs.moved(folder, by)
         position = [run.folder for run in self._runs].index(folder)
         self._runs[position : position + 1] = [store.summarise(by)] if by else []
-        self._run_a, self._revision = None, self._revision + 1
+        self._run_a = None
 
     def _idle_folder(self) -> RunFolder:
         if self._live.is_writing(folder := self._chosen.folder):

@@ -7,8 +7,8 @@ from textual.screen import Screen
 from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.widgets.bars import KeyBar, StatusLine
 from mnist_tui.ui.widgets.canvas import Canvas
+from mnist_tui.ui.widgets.dialogs import HEIGHT, WIDTH
 from mnist_tui.ui.widgets.messages import Attempt
-from mnist_tui.ui.widgets.too_small import HEIGHT, WIDTH
 
 
 class ViewScreen(Screen[None]):

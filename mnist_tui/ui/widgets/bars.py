@@ -49,9 +49,8 @@ class StatusLine(Canvas):
         name = Text(" ")
         if Text(details[0]).cell_len <= room - 12:
             name.append("mnist-tui  ", palette.accent + BOLD)
-        name.append(plain(details[0]), BOLD).append(
-            "".join(f" · {d}" for d in details[1:]), palette.muted
-        )
+        name.append(plain(details[0]), BOLD)
+        name.append("".join(f" · {detail}" for detail in details[1:]), palette.muted)
         return [fit(name, room).append(" ").append_text(status)]
 
     def _progress(self, run: History, width: int, tone: Style) -> Text:

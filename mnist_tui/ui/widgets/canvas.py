@@ -1,6 +1,8 @@
 """The base of every widget that draws itself as lines of text."""
 
 from rich.text import Text
+from textual import on
+from textual.events import MouseScrollDown, MouseScrollUp
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -8,7 +10,9 @@ from mnist_tui.drawing.lines import Lines, notice
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.errors import InputError
 from mnist_tui.text.escaping import plain
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.queries import ModelQueries, Query
+from mnist_tui.ui.widgets.messages import Attempt
 from mnist_tui.ui.widgets.themes import palette_of
 
 
@@ -55,6 +59,15 @@ class Canvas(Widget):
     def on_resize(self) -> None:
         self.sync()
 
+    def action_move(self, by: int) -> None:
+        """Go down or up some rows, as the mouse wheel does."""
+
+    @on(MouseScrollDown)
+    @on(MouseScrollUp)
+    def wheel(self, event: MouseScrollDown | MouseScrollUp) -> None:
+        by = 1 if isinstance(event, MouseScrollDown) else -1
+        self.post_message(Attempt(lambda: self.action_move(by)))
+
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._strips = {}
@@ -88,3 +101,14 @@ class Canvas(Widget):
             strip = Strip(segments).adjust_cell_length(self.size.width)
             self._strips[y] = strip.apply_style(self.rich_style)
         return self._strips[y]
+
+
+class BrowsingCanvas(Canvas):
+    """A canvas that shows what is being browsed."""
+
+    def __init__(self, browser: Browser, queries: ModelQueries) -> None:
+        super().__init__("pane")
+        self._browser, self._queries = browser, queries
+
+    def state(self) -> object:
+        return self._browser.state

@@ -1,4 +1,4 @@
-"""Small questions, asked over the screen."""
+"""What is laid over the screen: small questions, and the notice that it is too small."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -18,6 +18,7 @@ from mnist_tui.drawing.lines import fit
 from mnist_tui.text.escaping import plain
 
 T = TypeVar("T")
+WIDTH, HEIGHT = 80, 24  # the least that the app needs
 
 
 class Dialog(ModalScreen[T]):
@@ -40,6 +41,14 @@ class Dialog(ModalScreen[T]):
     def action_answer(self, value: T | None) -> None:
         if self.is_active:  # a second key may arrive before the dialog has gone
             self.dismiss(value)
+
+
+class TooSmall(ModalScreen[None]):
+    BINDINGS = [Binding("q", "app.quit"), Binding("space", "app.train")]
+
+    def render(self) -> str:
+        width, height = self.app.size
+        return f"The terminal is {width}×{height}.\nmnist-tui needs {WIDTH}×{HEIGHT}.\nq quits."
 
 
 class Confirm(Dialog[bool]):

@@ -61,12 +61,6 @@ class Table(Canvas, Generic[Row], can_focus=True):
         if offset and 1 <= offset.y <= len(self._shown) and offset.x < self._width:
             self.post_message(Attempt(lambda: self.choose(self._shown[offset.y - 1])))
 
-    def on_mouse_scroll_up(self) -> None:
-        self.post_message(Attempt(lambda: self.action_move(-1)))
-
-    def on_mouse_scroll_down(self) -> None:
-        self.post_message(Attempt(lambda: self.action_move(1)))
-
     def draw(self, width: int, height: int) -> Lines:
         rows, columns = self.rows(), fitting(self.columns(), width, gap=1)
         widths = [column.width for column in columns]
