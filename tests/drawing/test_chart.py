@@ -3,7 +3,7 @@ import pytest
 
 from mnist_tui.drawing.loss_chart import loss_chart
 from mnist_tui.drawing.palette import Palette
-from mnist_tui.runs.events import Changed, Epoch, Steps
+from mnist_tui.runs.events import Changed, Epoch, Preview, Steps
 from mnist_tui.runs.history import History, open_history
 
 
@@ -43,6 +43,17 @@ def read_off(lines, mark):
     loss = np.poly1d(np.polyfit(list(ticks), list(ticks.values()), 1))
     cells = [(x, y) for y, row in enumerate(rows) for x, cell in enumerate(row) if cell in mark]
     return np.array([(epoch(x), loss(y)) for x, y in sorted(cells)])
+
+
+def test_a_pause_and_a_pinned_run_stand_where_the_axes_say(stored_run):
+    run, pin = History(stored_run, log_length=0), History(stored_run, log_length=0)
+    for each in (run, pin):
+        each.apply(Steps(48, (4.0,) * 48, 1, 1.0))
+    run.apply(Preview(48, 1.0, 0, np.zeros(0)))
+    pin.apply(Epoch(1, 0, 0, 2.5, 0, 0, 0, 0))
+    lines = loss_chart(run, [pin], (100, 42), False, Palette())
+    assert read_off(lines, "○") == pytest.approx(np.array([(1.5, 1)]), abs=0.1)
+    assert read_off(lines, "◆")[0] == pytest.approx((1, 2.5), abs=0.1)
 
 
 def test_curves_test_losses_and_edits_stand_where_the_axes_say(stored_run):

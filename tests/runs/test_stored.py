@@ -112,6 +112,15 @@ def test_what_follows_the_checkpoint_in_the_log_is_cut_off(small):
     assert follower.follow() and (follower.step, follower.state) == (48, "finished")
 
 
+def test_a_resume_leaves_nothing_of_a_longer_log_behind(small):
+    folder = train(small, 20).folder
+    with folder.log_file.open("a") as log:
+        log.write('{"event":"status","state":"training"}\n' * 500)
+    assert open_history(folder).state == "stopped"  # since no process holds it
+    resume(folder, 1)
+    assert folder.log_file.read_text().count('"training"') == 2
+
+
 def test_a_full_disk_fails_a_headless_run_but_keeps_its_checkpoint(small, full_disk):
     folder = train(small, 20).folder
     full_disk(True)

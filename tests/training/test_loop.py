@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -12,11 +15,12 @@ from mnist_tui.runs.info import Hardware, Scaling
 from mnist_tui.settings.architectures import ARCHITECTURES
 from mnist_tui.settings.definition import Settings, from_preset
 from mnist_tui.training import hardware
+from mnist_tui.training.batches import Batches
 from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.inputs import augment
 from mnist_tui.training.learner import Learner
 from mnist_tui.training.models import build_model
-from tests.support import OWN_MODEL, advance, begun, closed, outcome, train
+from tests.support import OWN_MODEL, advance, begun, closed, new_run, outcome, train
 
 
 @pytest.mark.parametrize(
@@ -180,6 +184,14 @@ def test_augmentation_differs_for_each_image_and_never_mirrors():
     moved = augment(images, 1, np.random.default_rng(0))
     centres = (moved.sum((1, 2)) @ torch.arange(28.0)) / moved.sum((1, 2, 3))
     assert centres.max() < 9.5 and centres.min() > 2 and centres.std() > 0.8
+
+
+def test_no_two_images_of_a_run_are_distorted_alike(small, mnist):
+    info = new_run(small.changed({"augment": 1, "batch_size": 512})).history.info
+    copies = replace(mnist, train_images=mnist.train_images[[0] * 2048])
+    info = msgspec.structs.replace(info, train_size=2048)
+    batches = Batches(copies, np.arange(2048), info, torch.float32)
+    assert len(torch.cat([batches.at(step)[0] for step in range(8)]).unique(dim=0)) == 4096
 
 
 def test_auto_precision_is_float32_without_native_bfloat16(monkeypatch):

@@ -7,7 +7,7 @@ from scipy import ndimage
 from torch import nn
 
 from mnist_tui.runs import checkpoint
-from tests.support import outcome, resume, train
+from tests.support import advance, begun, closed, outcome, resume, train
 
 SEED, RATE, BATCH, HELD_OUT, STEPS = 3, 0.2, 48, 200, 17  # the last batch of 800 has 32 images
 RECIPE = {"seed": SEED, "lr": RATE, "batch_size": BATCH, "validation": HELD_OUT, "epochs": 2}
@@ -34,7 +34,7 @@ def distorted(images, random):
     return np.array(moved)
 
 
-def plain_pytorch(mnist, rates, dropout=0.0, augment=False, smoothing=0.0, decay=0.0):
+def plain_pytorch(mnist, rates, dropout=0.0, augment=False, smoothing=0.0, decay=0.0, momenta=()):
     """Every batch's loss, each epoch's row, and the last weights."""
     images, labels = mnist.train_images[:1000].astype(np.float32), mnist.train_labels[:1000]
     used, held = map(np.sort, np.split(np.random.RandomState(0).permutation(1000), [-HELD_OUT]))
@@ -62,6 +62,7 @@ def plain_pytorch(mnist, rates, dropout=0.0, augment=False, smoothing=0.0, decay
         for start in range(0, 800, BATCH):
             torch.manual_seed(int(np.random.SeedSequence(SEED).generate_state(1)[0]) + len(losses))
             optimizer.param_groups[0]["lr"] = rates[len(losses)]
+            optimizer.param_groups[0]["momentum"] = momenta[len(losses)] if momenta else 0.5
             truth = labels[order[start : start + BATCH]]
             loss, hits = score(seen[start : start + BATCH], truth)
             optimizer.zero_grad()
@@ -106,6 +107,33 @@ def test_two_epochs_with_everything_switched_on(recipe, mnist):
     run = train(recipe.changed(values | {"schedule": "one-cycle"}))
     rates = RATE * one_cycle(np.arange(2 * STEPS) / (2 * STEPS))
     assert_agree(run, plain_pytorch(mnist, rates, 0.3, True, 0.1, 0.01))
+
+
+def test_a_new_rate_and_momentum_hold_from_the_next_step(recipe, mnist):
+    advance(run := begun(recipe), 10)
+    advance(run, lr=0.05, momentum=0.9)
+    rates, momenta = [RATE] * 10 + [0.05] * 24, [0.5] * 10 + [0.9] * 24
+    assert_agree(closed(run), plain_pytorch(mnist, rates, momenta=momenta))
+
+
+def test_a_cnn_with_batch_norm_under_adamw(small, mnist):
+    values = {"model": "cnn", "hidden": "4,8", "optimizer": "adamw", "lr": 0.003, "beta2": 0.8}
+    run = train(small.changed(values | {"scaling": "unit", "precision": "float32"}), 12)
+    torch.manual_seed(0)
+    model = nn.Sequential(
+        *(nn.Conv2d(1, 4, 6, 2), nn.ReLU(), nn.Conv2d(4, 8, 3), nn.MaxPool2d(2), nn.BatchNorm2d(8)),
+        *(nn.ReLU(), nn.Flatten(), nn.Linear(200, 128), nn.BatchNorm1d(128), nn.ReLU()),
+        nn.Linear(128, 10),
+    )
+    optimizer, losses = torch.optim.AdamW(model.parameters(), 0.003, (0.9, 0.8), weight_decay=0), []
+    for batch in np.random.default_rng([0, 0]).permutation(1000)[: 12 * 64].reshape(-1, 64):
+        logits = model(torch.tensor(mnist.train_images[batch, None]) / 255)
+        loss = nn.functional.cross_entropy(logits, torch.tensor(mnist.train_labels[batch]).long())
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    assert outcome(run.folder)["losses"] == pytest.approx(losses, abs=2e-3)
 
 
 def test_epochs_added_on_the_way_stretch_the_rest_of_the_schedule(recipe, mnist):

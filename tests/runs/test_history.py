@@ -1,0 +1,48 @@
+"""What follows from a run's events, on events with round numbers."""
+
+import numpy as np
+import pytest
+
+from mnist_tui.runs.comparison import Comparison, Score, compare
+from mnist_tui.runs.events import Epoch, Preview, Steps
+from mnist_tui.runs.hints import hint
+from mnist_tui.runs.history import History, open_history
+from mnist_tui.settings.definition import Settings
+from tests.support import train
+
+
+def test_the_time_left_counts_training_and_evaluation(stored_run):
+    run = History(stored_run, log_length=0)  # four epochs of 2,000 images, in 32 steps each
+    run.apply(Steps(32, (1.0,) * 32, 2000, 4.0))
+    run.apply(Epoch(1, 0, 0, 0, 0, 0, seconds=4.0, eval_seconds=1.0))
+    assert (run.images_per_second, run.seconds_left) == (500, 15)
+
+
+def test_an_epoch_replaces_the_preview_made_in_it(stored_run):
+    run = History(stored_run, log_length=0)
+    run.apply(Preview(5, 0, 0, np.zeros(0)))
+    run.apply(Epoch(1, 0, 0, 0, 0, 0, 0, 0))
+    assert run.preview is None
+
+
+def test_overfitting_is_judged_on_validation_where_there_is_any():
+    rows = [
+        Epoch(epoch, 1 / epoch, 0.9, 1 / epoch, 0.9, 0, 0, 0, validation_loss, 0.9)
+        for epoch, validation_loss in enumerate([0.6, 0.4, 0.5, 0.6], start=1)
+    ]
+    assert "validation loss is up 50% since epoch 2" in hint(rows, Settings(), chance=0.1)
+
+
+@pytest.mark.parametrize(
+    ("fixed", "broken", "p", "verdict"),
+    [(40, 12, 0.01, "B is the better"), (12, 40, 0.01, "A is the better"), (9, 3, 0.06, "neither")],
+)
+def test_the_verdict_names_a_winner_only_beyond_chance(fixed, broken, p, verdict):
+    score = Score("run", 1, 0.5, 0.4, 0.6)
+    assert verdict in Comparison(score, score, {}, fixed, broken, p).verdict()
+
+
+def test_a_comparison_lists_edits_made_on_the_way(stored_run):
+    edited = open_history(stored_run)
+    plain = train(edited.info.settings.changed({"name": ""}), 32)
+    assert compare(plain, edited).differences == {"lr": ("0.05", "0.05 → 0.02 at step 45")}
