@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 from pathlib import Path
@@ -15,6 +16,7 @@ from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.fashion import SYSTEM_FOLDER
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.settings.definition import Settings
+from tests.support import OWN_MODEL
 
 hypothesis.settings.register_profile(
     "quick",
@@ -81,6 +83,35 @@ def small(small_file):
     return Settings(
         dataset=str(small_file), hidden=(32,), lr=0.1, epochs=3, device="cpu", threads=1
     )
+
+
+@pytest.fixture
+def released_run(home, small_file, tmp_path):
+    """Call it with the name of a fixture that was trained on `small_file`."""
+
+    def unpack(name):
+        shutil.copy(small_file, tmp_path)
+        (tmp_path / "net.py").write_text(OWN_MODEL)
+        folder = RunFolder(shutil.copytree(STORED_RUN.with_name(name), home / "runs" / name))
+        folder.info_file.write_text(folder.info_file.read_text().replace("$HERE", str(tmp_path)))
+        return folder
+
+    return unpack
+
+
+@pytest.fixture
+def full_disk(monkeypatch):
+    """Call it with True, and files are cut off half written until it is called with False."""
+    write, state = Path.write_bytes, {"full": False}
+
+    def write_bytes(path, content):
+        if state["full"]:
+            write(path, content[: len(content) // 2])
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    return lambda full: state.update(full=full)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import psutil
 from mnist_tui.cli import main
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.runs import checkpoint
+from mnist_tui.runs.info import Whereabouts
 from mnist_tui.system.storage import runs_folder
 
 OWN_MODEL = """\
@@ -30,6 +31,10 @@ class Net(nn.Module):
         x = self.conv(x).relu()
         return self.dense(x.view(len(x), -1))
 """
+EVERYTHING = {
+    **{"model": "cnn", "hidden": "4,8", "dropout": 0.2, "augment": 1, "validation": 100},
+    **{"optimizer": "adamw", "lr": 0.01, "schedule": "one-cycle"},
+}
 
 
 def new_run(settings, **options):
@@ -69,7 +74,7 @@ def train(settings, steps=10**9):
 def resume(folder, steps=10**9, **changes):
     from mnist_tui.training import launch
 
-    run = launch.resume(folder, folder.info().settings.model, changes)
+    run = launch.resume(folder, Whereabouts(folder.info().settings.model), changes)
     list(run.to_end(after(steps), changes))
     return run.history
 
@@ -95,6 +100,16 @@ def run_command(capsys, *words):
     capsys.readouterr()
     status = main([str(word) for word in words])
     return status, *capsys.readouterr()
+
+
+def predicted(capsys, run, images, *words):
+    """The scores that `predict` gives for some images, and what it says."""
+    table = runs_folder().parent / "images.csv"
+    header = ",".join(f"pixel{number}" for number in range(images[0].size))
+    np.savetxt(table, images.reshape(len(images), -1), "%d", ",", header=header, comments="")
+    status, out, err = run_command(capsys, "predict", run, table, "--json", *words)
+    assert status == 0, err
+    return np.array([list(line["probabilities"].values()) for line in json_lines(out)]), err
 
 
 def json_lines(text):

@@ -7,8 +7,13 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from mnist_tui.cli.parser import parse_arguments
-from mnist_tui.errors import InputError, RunError, cause
-from mnist_tui.text.escaping import plain
+from mnist_tui.errors import CodeChangedError, InputError, RunError, cause, memory_errors_explained
+from mnist_tui.text.escaping import command_line, plain
+
+
+def _with_model(words: list[str], model: str) -> list[str]:
+    others = (w for before, w in zip(["", *words], words, strict=False) if before != "--model")
+    return [*(word for word in others if word.partition("=")[0] != "--model"), "--model", model]
 
 
 def main(words: list[str] | None = None) -> int:
@@ -17,12 +22,14 @@ def main(words: list[str] | None = None) -> int:
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # the terminal may not speak UTF-8
+    words = sys.argv[1:] if words is None else words
     try:
-        name, arguments = parse_arguments(sys.argv[1:] if words is None else words)
+        name, arguments = parse_arguments(words)
         from mnist_tui.cli.output import Output
 
         out = Output(sys.stdout)
-        with redirect_stdout(sys.stderr):  # what a user's model prints is no result
+        # What a user's model prints is no result.
+        with redirect_stdout(sys.stderr), memory_errors_explained():
             status: int = import_module(f"mnist_tui.cli.commands.{name}").run(arguments, out)
         return status
     except KeyboardInterrupt:
@@ -31,6 +38,8 @@ def main(words: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 130
     except (InputError, RunError, OSError) as error:
+        if isinstance(error, CodeChangedError):
+            error.command = command_line(*_with_model(words, error.model))
         place = f"{error.filename or 'error'}: " if isinstance(error, OSError) else ""
         print(plain(f"mnist-tui: {place}{cause(error) if place else error}"), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

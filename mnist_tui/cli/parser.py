@@ -12,6 +12,7 @@ from mnist_tui.settings.presets import PRESETS
 COMMANDS = {
     "train": "train with no screen",
     "resume": "go on with a run (default: the latest unfinished)",
+    "fork": "go on from one of a run's epochs as a new run, with other settings",
     "open": "show a stored run in the app, or follow one that is training",
     "runs": "list the stored runs",
     "compare": "tell whether run B is better than run A",
@@ -27,10 +28,13 @@ class Parser(argparse.ArgumentParser):
         raise InputError(message)
 
 
-def _add_settings(parser: Parser) -> None:
-    group = parser.add_argument_group("settings (a preset, then --config, then these)")
-    group.add_argument("--config", type=Path, metavar="FILE", help="A TOML file of settings.")
-    for name, spec in SPECS.items():
+def _add_settings(parser: Parser, names: list[str] | None = None) -> None:
+    title = "settings to change" if names else "settings (a preset, then --config, then these)"
+    group = parser.add_argument_group(title)
+    if not names:
+        group.add_argument("--config", type=Path, metavar="FILE", help="A TOML file of settings.")
+    for name in names or SPECS:
+        spec = SPECS[name]
         group.add_argument(
             f"--{name.replace('_', '-')}",
             metavar="X",
@@ -63,6 +67,10 @@ def build_parser(command: str | None) -> Parser:
         case "resume":
             add("run", nargs="?", help=RUN)
             add("--epochs", metavar="N", help="train to this many epochs in all")
+        case "fork":
+            add("run", help=RUN)
+            add("--name", default="", help="what to call the new run")
+            _add_settings(parser, [name for name, spec in SPECS.items() if spec.live])
         case "open":
             add("run", help=RUN)
         case "compare":
@@ -81,7 +89,17 @@ def build_parser(command: str | None) -> Parser:
             add("output", type=Path)
     if command in ("predict", "export"):
         add("--force", action="store_true", help="replace the output if it exists")
-    if command in ("resume", "open", "predict", "export"):
+    if command in ("fork", "predict", "export"):
+        which = parser.add_mutually_exclusive_group().add_argument
+        which("--epoch", metavar="N|best", help="whose weights to use (default: the last epoch's)")
+        which(
+            "--step", type=int, metavar="N", help="or those from just before an edit at this step"
+        )
+    if command in ("resume", "fork", "predict", "export"):
+        add("--dataset", metavar="PATH", help="where the run's data is, if it has moved")
+    if command in ("resume", "fork"):
+        add("--device", help="go on with another device: auto, cpu, cuda or mps")
+    if command in ("resume", "fork", "open", "predict", "export"):
         add("--model", metavar="FILE.py:Net", help="agree to run the code of the run's own model")
     if command not in (None, "open", "export"):
         add("--json", action="store_true", help="print JSON Lines")

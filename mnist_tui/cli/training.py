@@ -35,6 +35,8 @@ def train_to_end(active: "ActiveRun", changes: dict[str, Any], out: Output, as_j
         f"{run.name}: {run.info.parameters:,} parameters, {run.info.train_size:,} images of "
         f"{run.info.data.title}, {hardware.device}, {hardware.precision}"
     )
+    for note in run.info.notes:
+        say(note)
     columns = epoch_columns(bool(run.settings.validation))
 
     def print_row(cells: Iterable[str]) -> None:
@@ -65,6 +67,11 @@ def _conclude(run: History, out: Output, as_json: bool) -> None:
     if as_json:
         accuracy = run.epochs[-1].test_accuracy if run.epochs else None
         record = {"event": run.state, "run": run.name, "test_accuracy": accuracy, "step": run.step}
-        out.json(record | ({"message": run.message} if run.message else {}))
+        extras = {
+            "message": run.message,
+            "hint": run.hint(),
+            "best_epoch": run.best and run.best.epoch,
+        }
+        out.json(record | {name: value for name, value in extras.items() if value})
     for line in filter(None, (run.result(), run.hint(), run.way_on())):
         say(line)

@@ -55,6 +55,6 @@ def save(folder: Path, dataset: Dataset) -> None:
         (draft / "about.json").write_bytes(msgspec.json.encode(dataset.about))
         for old in folder.parent.glob("[!.]*"):
             if old != folder or load(old) is None:
-                shutil.rmtree(old)
+                shutil.rmtree(old, ignore_errors=True)  # Windows keeps what is still mapped
         draft.rename(folder)
     shutil.rmtree(draft, ignore_errors=True)

@@ -14,10 +14,17 @@ def _fixed_shuffle(count: int) -> Ints:
     return np.random.RandomState(0).permutation(count)
 
 
+def _held_out(count: int, settings: Settings) -> int:
+    wanted = settings.validation
+    return max(1, round(count * wanted)) if 0 < wanted < 1 else int(wanted)
+
+
 def check_sizes(count: int, settings: Settings) -> None:
-    left = count - settings.validation
+    left = count - _held_out(count, settings)
     if left < 1:
         raise SettingError("validation", f"must be fewer than the {count:,} training images")
+    if settings.patience and not settings.validation:
+        raise SettingError("patience", "needs a validation split, such as --validation 0.1")
     if settings.train_size > left:
         raise SettingError("train_size", f"must be at most the {left:,} images there are")
 
@@ -25,7 +32,7 @@ def check_sizes(count: int, settings: Settings) -> None:
 def training_split(count: int, settings: Settings) -> tuple[Ints, Ints]:
     """The positions of the images to train on, and of those held out for validation."""
     check_sizes(count, settings)
-    order, left = _fixed_shuffle(count), count - settings.validation
+    order, left = _fixed_shuffle(count), count - _held_out(count, settings)
     return np.sort(order[: settings.train_size or left]), np.sort(order[left:])
 
 

@@ -12,7 +12,6 @@ from mnist_tui.drawing.lines import Lines, fit
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.drawing.plot import Axis, Series, linear_ticks, log_ticks, plot, round_step
 from mnist_tui.runs.history import History
-from mnist_tui.text.figures import as_text
 
 PIN_MARKS = "◆▲■✚"
 LOG_DECADES = 6  # a batch with next to no loss must not flatten everything else
@@ -47,6 +46,10 @@ def loss_chart(
         spread, trend, tests = _curves(
             run, end / (2 * width), palette.accent, palette.warning, "●", palette
         )
+        if (parent := run.info.parent) and any(p.info.created == parent.created for p in pins):
+            fork = parent.step / run.info.steps_per_epoch  # the trunk is the parent's to draw
+            if run.step > parent.step:
+                spread, trend, tests = (_after(each, fork) for each in (spread, trend, tests))
         # A blank clears each trend's cells, or the dots in them would take its colour.
         series = [spread, replace(trend, marker=" "), *series, trend, tests]
         if run.preview:
@@ -54,23 +57,36 @@ def loss_chart(
             series.append(Series([at], [run.preview.test_loss], palette.warning, "○", False))
 
     # One blow-up, perhaps in a pinned run, must not flatten all the rest: it runs off the top.
-    usual = max(runs[-1].curve.first, float(np.percentile(np.asarray(trend.y), 80)))
+    usual = max(
+        runs[-1].curve.first,
+        float(np.percentile(runs[-1].curve.outline(runs[-1].step / width).smooth, 80)),
+    )
     ceiling = usual * (1000 if is_log else 5)
     y = _loss_axis(series, ceiling, is_log, max(4, (height - 2) // 2))
-    if run and run.changes:
-        for change in run.changes[-MOST_EDITS:]:
-            at = change.step / run.info.steps_per_epoch
-            series.insert(0, Series([at, at], [y.low, y.high], palette.muted, "┊"))
-        edit = ", ".join(
-            f"{k.replace('_', '-')} {as_text(v)}" for k, v in run.changes[-1].values.items()
-        )
-        legend.append((f"┊ {edit}", palette.muted))
+    for step, edit in _marks(run) if run else ():
+        at = step / run.info.steps_per_epoch if run else 0
+        series.insert(0, Series([at, at], [y.low, y.high], palette.muted, "┊"))
+        legend += [(f"┊ {edit}", palette.muted)] if edit else []
 
     lines = plot(series, x, y, size, palette.muted)
     for row, (text, style) in enumerate(legend[: height - 3]):
         label = fit(text, min(Text(text).cell_len, width // 2), style)
         lines[row] = lines[row][: width - label.cell_len].append_text(label)
     return lines
+
+
+def _marks(run: History) -> list[tuple[int, str]]:
+    """The steps at which a run was forked or edited. The last edit is labelled."""
+    marks = [
+        (each.step, str(each) * (each is run.changes[-1])) for each in run.changes[-MOST_EDITS:]
+    ]
+    parent = run.info.parent
+    return [(parent.step, f"forked at {run.info.moment(parent.step)}"), *marks] if parent else marks
+
+
+def _after(series: Series, x: float) -> Series:
+    is_later = np.asarray(series.x) > x
+    return replace(series, x=np.asarray(series.x)[is_later], y=np.asarray(series.y)[is_later])
 
 
 def _curves(

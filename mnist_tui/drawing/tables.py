@@ -75,12 +75,19 @@ def _model_name(info: RunInfo) -> str:
     return file.name if (file := info.settings.own_model) else info.settings.model
 
 
+def _rate(run: Summary) -> float | None:
+    """A fork's own, or else the one that the run began with."""
+    if run.info is None:
+        return None
+    return (run.info.parent and run.info.parent.rate) or run.info.settings.lr
+
+
 RUN_COLUMNS: list[Column[Summary]] = [
     Column("name", 18, lambda run: run.folder.name, need=9, is_text=True),
     Column("state", 8, lambda run: run.state, need=7, is_text=True),
     Column("dataset", 13, _of_info(lambda info: info.data.title), need=3, is_text=True),
     Column("model", 7, _of_info(_model_name), need=4, is_text=True),
-    Column("rate", 7, _of_info(lambda info: info.settings.lr), "{:g}".format, 1),
+    Column("rate", 7, _rate, "{:g}".format, 1),
     Column("epochs", 6, lambda run: run.last and run.last.epoch, need=5),
     Column("test acc", 8, lambda run: run.last and run.last.test_accuracy, percent, 8),
     Column(

@@ -2,19 +2,21 @@
 
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import Any
 
-import msgspec
 import torch
 from torch import Tensor, nn
 
 from mnist_tui.errors import InputError, cause
-from mnist_tui.inference.probe import load_model
+from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.architectures import SIDE
 from mnist_tui.settings.losses import LOSSES
+from mnist_tui.training.restore import load_model
 
 
 class Standalone(nn.Module):
@@ -30,15 +32,27 @@ class Standalone(nn.Module):
         return self.score(self.model((pixels - self.scaling.mean) / self.scaling.deviation))
 
 
-def to_onnx(folder: RunFolder, model: str) -> bytes:
+@contextmanager
+def _default_precision() -> Iterator[None]:
+    """The exporter reads an older switch, which raises once a user's model has set these apart."""
+    cudnn: Any = torch.backends.cudnn
+    chosen = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+    cudnn.allow_tf32 = True
+    try:
+        yield
+    finally:
+        cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = chosen
+
+
+def to_onnx(folder: RunFolder, model: str, state: Checkpoint, about: dict[str, str]) -> bytes:
     if not find_spec("onnxscript"):
         raise InputError("ONNX export needs two more packages: pip install onnx onnxscript")
-    info, (network, _) = folder.info(), load_model(folder, model)
+    info, network = folder.info(), load_model(folder, model, state)
     for weight in network.parameters():
         weight.data = weight.data.contiguous()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), _default_precision():
             program = torch.onnx.export(
                 Standalone(network, info).eval(),
                 (torch.zeros(2, 1, SIDE, SIDE),),
@@ -54,5 +68,5 @@ def to_onnx(folder: RunFolder, model: str) -> bytes:
     # The exporter notes each node's source file, which would give away the user's paths.
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()
-    program.model.metadata_props["classes"] = msgspec.json.encode(info.data.classes).decode()
+    program.model.metadata_props.update(about)
     return bytes(program.model_proto.SerializeToString())

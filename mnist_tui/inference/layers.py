@@ -13,7 +13,7 @@ from mnist_tui.inference.questions import Layer, LayerReport
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.architectures import ACTIVATIONS, SIDE
 from mnist_tui.training.inputs import as_floats, scale_
-from mnist_tui.training.learner import mean_loss
+from mnist_tui.training.losses import mean_loss
 
 MOST_WEIGHT_IMAGES = 128
 UNLISTED = (nn.Flatten, nn.Dropout, nn.Identity)

@@ -7,7 +7,8 @@ import numpy as np
 from mnist_tui.analysis.scores import scores
 from mnist_tui.data.arrays import Floats
 from mnist_tui.data.samples import Sample
-from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.checkpoint import Checkpoint
+from mnist_tui.runs.history import History
 from mnist_tui.runs.info import RunInfo
 
 
@@ -28,11 +29,11 @@ def predictions(samples: list[Sample], logits: Floats, info: RunInfo) -> list[Pr
     ]
 
 
-def predict(samples: list[Sample], folder: RunFolder, model: str) -> list[Prediction]:
+def predict(samples: list[Sample], run: History, model: str, state: Checkpoint) -> list[Prediction]:
     if not (images := [sample.image for sample in samples if sample.image is not None]):
         return list(map(Prediction, samples))
-    from mnist_tui.inference.probe import load_model  # late: only now is torch needed
-    from mnist_tui.training.evaluation import logits_of
+    from mnist_tui.training.evaluation import logits_of  # late: only now is torch needed
+    from mnist_tui.training.restore import load_model
 
-    info, (network, _) = folder.info(), load_model(folder, model)
-    return predictions(samples, logits_of(network, np.stack(images), info.scaling), info)
+    network = load_model(run.folder, model, state)
+    return predictions(samples, logits_of(network, np.stack(images), run.info.scaling), run.info)

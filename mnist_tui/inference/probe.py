@@ -1,29 +1,23 @@
 """Questions put to a run's model. They go to a separate copy, so looking never changes a run."""
 
 import copy
+from datetime import datetime
 from functools import lru_cache
 
 import numpy as np
 from torch import nn
 
 from mnist_tui.data.arrays import Floats, Pixels
+from mnist_tui.errors import InputError
 from mnist_tui.inference.layers import examine
 from mnist_tui.inference.questions import Classify, Examine, Explain, Question
-from mnist_tui.runs import checkpoint
+from mnist_tui.runs import checkpoint, kept
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.runs.info import RunInfo, Scaling
+from mnist_tui.runs.info import Scaling
 from mnist_tui.settings.architectures import SIDE
 from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.loop import Loop
-from mnist_tui.training.models import build_model, load_weights
-
-
-def load_model(folder: RunFolder, model: str) -> tuple[nn.Module, int]:
-    """A run's model on the CPU, and the step that its weights were saved at."""
-    info, saved = folder.info(), checkpoint.read(folder)
-    network = build_model(info.settings.changed({"model": model}), len(info.data.classes))
-    load_weights(network, saved.part("model"))
-    return network.eval(), saved.header.position.step
+from mnist_tui.training.restore import load_model
 
 
 def occlusion(model: nn.Module, image: Pixels, label: int, scaling: Scaling) -> Floats:
@@ -39,22 +33,32 @@ def occlusion(model: nn.Module, image: Pixels, label: int, scaling: Scaling) -> 
     return evidence
 
 
-@lru_cache(maxsize=1)
-def _stored(folder: RunFolder, model: str, stamp: object) -> tuple[RunInfo, nn.Module, int]:
-    """The model last asked about is kept, until its checkpoint has another `stamp`."""
-    return folder.info(), *load_model(folder, model)
+@lru_cache(maxsize=2)
+def _stored(folder: RunFolder, created: datetime, model: str, step: int) -> nn.Module:
+    """A run has only one state at each step. Its start tells it from a namesake."""
+    if (state := kept.find(folder, step)) is None:
+        missing = kept.not_kept(folder, step).capitalize()
+        raise InputError(f"{missing}. A fork, predict or export replays them.")
+    return load_model(folder, model, state)
 
 
 def answer(
-    question: Question, folder: RunFolder, model: str, loop: Loop | None = None
+    question: Question, folder: RunFolder, model: str, step: int | None, loop: Loop | None = None
 ) -> tuple[object, int]:
-    """The answer, and the step of the weights that gave it. `loop` is training this run."""
-    stat = folder.checkpoint_file.stat() if folder.checkpoint_file.exists() else None
-    # The checkpoint agrees with the inspector. Layers are worth watching step by step.
-    if loop and (isinstance(question, Examine) or not stat):
-        info, network, step = loop.info, copy.deepcopy(loop.learner.model).cpu(), loop.step
+    """The answer of the weights after `step` batches, or of the newest; and their step.
+
+    `loop` is training this run.
+    """
+    info = loop.info if loop else folder.info()
+    if loop and step in (None, loop.step):
+        network, step = copy.deepcopy(loop.learner.model).cpu(), loop.step
     else:
-        info, network, step = _stored(folder, model, stat and (stat.st_ino, stat.st_mtime_ns))
+        # Format 1 kept no epochs. Its checkpoint answers for the last, under its own step.
+        header = checkpoint.read_header(folder)
+        latest = header.position.step if header else 0
+        if step is None or (info.format == 1 and 0 < latest - step < info.steps_per_epoch):
+            step = step if step and kept.find(folder, step) else latest
+        network = _stored(folder, info.created, model, step)
     match question:
         case Classify(images):
             return logits_of(network, images, info.scaling), step

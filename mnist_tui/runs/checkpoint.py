@@ -1,7 +1,8 @@
-"""The checkpoint file: weights, optimizer state and the exact place in the run."""
+"""A checkpoint, or a kept state: weights, optimizer state and the exact place in the run."""
 
 import zlib
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -24,6 +25,10 @@ class Header(msgspec.Struct, frozen=True):
 class Checkpoint:
     header: Header
     tensors: Tensors  # named "model/…" and "optimizer/…"
+
+    @property
+    def step(self) -> int:
+        return self.header.position.step
 
     def part(self, name: str) -> Tensors:
         prefix = f"{name}/"
@@ -59,10 +64,11 @@ def read_header(folder: RunFolder) -> Header | None:
     return header
 
 
-def read(folder: RunFolder) -> Checkpoint:
-    path = folder.checkpoint_file
-    if read_header(folder) is None:
+def read(folder: RunFolder, path: Path | None = None) -> Checkpoint:
+    """The state in `path`, or else the run's checkpoint."""
+    if path is None and read_header(folder) is None:
         raise InputError(f"run {folder.name} has no saved weights yet")
+    path = path or folder.checkpoint_file
     with folder.reading(path), safetensors.safe_open(path, "numpy") as file:
         header, names = _header(file), file.keys()
         tensors = {name: file.get_tensor(name) for name in names}

@@ -1,10 +1,12 @@
 """Is run B better than run A? Both are scored on the same images, so the test is paired."""
 
+import hashlib
 from dataclasses import dataclass
 
 from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.analysis.significance import LEVEL, mcnemar, p_text, wilson_interval
 from mnist_tui.errors import InputError
+from mnist_tui.runs import store
 from mnist_tui.runs.history import History
 from mnist_tui.settings.definition import SPECS
 from mnist_tui.text.figures import as_text, counted, percent
@@ -63,6 +65,8 @@ def latest_evaluation(run: History) -> Evaluation:
 
 
 def compare(a: History, b: History) -> Comparison:
+    for run in (a, b):
+        store.check(run.folder)
     if a.info.data.test_fingerprint != b.info.data.test_fingerprint:
         raise InputError(f"{a.name} and {b.name} were tested on different images")
     right_a, right_b = latest_evaluation(a).right, latest_evaluation(b).right
@@ -72,8 +76,20 @@ def compare(a: History, b: History) -> Comparison:
         for run, hits in ((a, int(right_a.sum())), (b, int(right_b.sum())))
     )
     pairs = {name: (_setting(a, name), _setting(b, name)) for name in SPECS}
+    pairs |= {"training_data": (_data(a), _data(b)), "model_code": (_code(a), _code(b))}
     differences = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
     return Comparison(score_a, score_b, differences, fixed, broken, mcnemar(fixed, broken))
+
+
+def _data(run: History) -> str:
+    return f"fingerprint {run.info.data.fingerprint[:8]}"
+
+
+def _code(run: History) -> str:
+    digests = "".join(sorted(source.sha256 for source in run.info.code.values()))
+    if not digests:
+        return "not stored" if run.settings.own_model else "–"
+    return f"fingerprint {hashlib.sha256(digests.encode()).hexdigest()[:8]}"
 
 
 def _setting(run: History, name: str) -> str:

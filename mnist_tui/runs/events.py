@@ -1,10 +1,12 @@
 """What the training loop reports. The `Record` events are also a run's log, one to a line."""
 
+from collections.abc import Container, Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from mnist_tui.data.arrays import Floats, Tensors
+from mnist_tui.text.figures import as_text
 
 State = Literal["training", "paused", "stopped", "finished", "diverged", "failed"]
 UNDER_WAY = ("training", "paused")
@@ -51,6 +53,9 @@ class Changed(Event, frozen=True):
     step: int
     values: dict[str, Any]
 
+    def __str__(self) -> str:
+        return ", ".join(f"{k.replace('_', '-')} {as_text(v)}" for k, v in self.values.items())
+
 
 class Status(Event, frozen=True):
     state: State
@@ -78,6 +83,7 @@ class Snapshot(Event, frozen=True):
 
     position: Position
     tensors: Tensors  # named "model/…" and "optimizer/…"
+    is_kept: bool = False  # worth coming back to: evaluated, or about to be trained differently
 
 
 class Tick(Event, frozen=True):
@@ -90,4 +96,34 @@ class Notice(Event, frozen=True):
     text: str
 
 
+class Saving(Event, frozen=True):
+    """The disk refuses a run, for some `problem`; or with none, it has taken all that was owed."""
+
+    run: str
+    problem: str = ""
+
+
 Record = Steps | Epoch | Changed | Status
+
+
+def better(best: Epoch | None, row: Epoch) -> Epoch | None:
+    """The better on validation: by accuracy, then by loss. The test set has no say."""
+
+    def merit(row: Epoch) -> tuple[float, float]:
+        return row.validation_accuracy or 0.0, -(row.validation_loss or 0.0)
+
+    is_better = row.validation_accuracy is not None and (best is None or merit(row) > merit(best))
+    return row if is_better else best
+
+
+def without(changes: Iterable[Changed], names: Container[str]) -> list[Changed]:
+    left = (
+        Changed(each.step, {k: v for k, v in each.values.items() if k not in names})
+        for each in changes
+    )
+    return [change for change in left if change.values]
+
+
+def still_planned(planned: list[Changed], made: Changed) -> list[Changed]:
+    """A change is the next one planned, or else the user's own, which overrules the plan."""
+    return planned[1:] if planned[:1] == [made] else without(planned, made.values)

@@ -1,7 +1,7 @@
-"""Reading a run's folder. docs/runs.md describes the files."""
+"""The files in a run's folder. docs/runs.md describes them."""
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,8 @@ from mnist_tui.data.arrays import Floats, Ints
 from mnist_tui.errors import InputError, cause
 from mnist_tui.runs.events import Record
 from mnist_tui.runs.info import FORMAT, RunInfo
+from mnist_tui.system.storage import runs_folder, write_whole
+from mnist_tui.text.escaping import command_line
 
 R = TypeVar("R", bound=Record)
 _RECORDS = msgspec.json.Decoder(Record)
@@ -28,6 +30,13 @@ class NewerRunError(InputError):
 
 class _Version(msgspec.Struct):
     format: int
+
+
+def _upgraded(info: RunInfo) -> RunInfo:
+    if info.format == 1 and info.settings.own_model:  # which was given neither of these
+        settings = info.settings.changed({"hidden": (), "dropout": None})
+        return msgspec.structs.replace(info, settings=settings)
+    return info
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,17 @@ class RunFolder:
     def checkpoint_file(self) -> Path:
         return self.path / "checkpoint.safetensors"
 
+    @property
+    def code_folder(self) -> Path:
+        return self.path / "code"
+
+    def kept_file(self, step: int) -> Path:
+        return self.path / "kept" / f"{step:09}.safetensors"
+
+    def kept_steps(self) -> list[int]:
+        files = self.kept_file(0).parent.glob("*.safetensors")
+        return sorted(int(file.stem) for file in files if file.stem.isdecimal())
+
     def logits_file(self, epoch: int) -> Path:
         return self.path / "logits" / f"{epoch:05}.npy"
 
@@ -70,11 +90,25 @@ class RunFolder:
             content = self.info_file.read_bytes()
             version = msgspec.json.decode(content, type=_Version).format
             if version <= FORMAT:
-                return msgspec.json.decode(content, type=RunInfo)
+                return _upgraded(msgspec.json.decode(content, type=RunInfo))
         raise NewerRunError(
             f"run {self.name} has format {version}, and this mnist-tui reads up to {FORMAT}: "
             "upgrade mnist-tui to open it"
         )
+
+    def write_info(self, info: RunInfo) -> None:
+        content = msgspec.json.encode(msgspec.structs.replace(info, format=FORMAT))
+        write_whole(self.info_file, msgspec.json.format(content) + b"\n")
+
+    def write_code(self, sources: Mapping[str, bytes]) -> None:
+        for name, content in sources.items():
+            (self.code_folder / name).parent.mkdir(parents=True, exist_ok=True)
+            write_whole(self.code_folder / name, content)
+
+    def command(self, verb: str, *words: str) -> str:
+        """A command line that names this run."""
+        is_stored = self.path.parent == runs_folder() and not self.name.startswith("-")
+        return command_line(verb, self.name if is_stored else str(self.path), *words)
 
     def labels(self) -> Ints:
         with self.reading(self.labels_file):
@@ -110,6 +144,8 @@ class RunFolder:
 
     def lock(self) -> FileLock:
         """Take the right to write this run. It ends with `release`, or with the process."""
+        if not self.path.is_dir():  # taking the lock would make it again
+            raise InputError(f"run {self.name} has gone")
         lock = FileLock(self.path / "lock", thread_local=False)
         try:
             lock.acquire(timeout=0.5)  # a reader in `in_use` holds it for an instant

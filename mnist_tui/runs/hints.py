@@ -6,14 +6,16 @@ from mnist_tui.runs.events import Epoch
 from mnist_tui.settings.definition import Settings
 
 
-def hint(epochs: Sequence[Epoch], settings: Settings, chance: float) -> str:
+def hint(
+    epochs: Sequence[Epoch], settings: Settings, chance: float, has_blown_up: bool = False
+) -> str:
     """`chance` is the accuracy of always guessing the commonest class."""
     if not epochs:
         return ""
-    return _stalled(epochs, settings, chance) or _overfitting(epochs)
+    return _stalled(epochs, settings, chance, has_blown_up) or _overfitting(epochs)
 
 
-def _stalled(epochs: Sequence[Epoch], settings: Settings, chance: float) -> str:
+def _stalled(epochs: Sequence[Epoch], settings: Settings, chance: float, has_blown_up: bool) -> str:
     last = epochs[-1]
     if max(last.test_accuracy, last.train_accuracy) > chance + 0.03:
         return ""
@@ -26,9 +28,8 @@ def _stalled(epochs: Sequence[Epoch], settings: Settings, chance: float) -> str:
     elif settings.scaling == "raw":
         advice = "raw pixels make huge steps; try standard scaling"
     else:
-        direction = (
-            "lower" if settings.lr > (0.1 if settings.optimizer == "sgd" else 0.01) else "higher"
-        )
+        is_high = has_blown_up or settings.lr > (0.1 if settings.optimizer == "sgd" else 0.01)
+        direction = "lower" if is_high else "higher"
         advice = f"try a {direction} rate than {settings.lr:g}"
     return f"Stalled at chance ({last.test_accuracy:.1%}): {advice}."
 

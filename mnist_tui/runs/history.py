@@ -1,6 +1,5 @@
 """A run's history: the fold of its events. Live and stored runs are the same object."""
 
-import shlex
 from collections import deque
 from functools import cached_property
 
@@ -13,8 +12,10 @@ from mnist_tui.runs import events
 from mnist_tui.runs.events import UNDER_WAY, Changed, Epoch, Event, Preview, State, Steps
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.hints import hint
-from mnist_tui.system.storage import runs_folder
+from mnist_tui.settings.definition import Settings
 from mnist_tui.text.figures import counted, percent
+
+BLOWN_UP = 10  # times the untrained model's loss
 
 
 class History:
@@ -32,6 +33,9 @@ class History:
         self.curve = Curve()
         self.epochs: list[Epoch] = []
         self.changes: list[Changed] = []
+        self.planned = list(self.info.parent.planned) if self.info.parent else []  # edits to come
+        self.best: Epoch | None = None  # on validation
+        self.blown_up_at: int | None = None  # the step of a huge loss, unless it has recovered
         self.preview: Preview | None = None
         self._unsaved: dict[int, Floats] = {}
         self._recent: deque[tuple[int, float]] = deque(maxlen=10)  # images, seconds
@@ -43,10 +47,18 @@ class History:
             case Steps():
                 self.curve.extend(event.losses)
                 self._recent.append((event.images, event.seconds))
+                if not self.blown_up_at:
+                    steps = enumerate(event.losses, start=self.step - len(event.losses) + 1)
+                    limit = BLOWN_UP * self.curve.first
+                    self.blown_up_at = next((step for step, loss in steps if loss > limit), None)
             case Epoch():
                 self.epochs.append(event)
-                self.preview = None
+                self.preview, self.best = None, events.better(self.best, event)
+                if max(event.train_loss, event.test_loss) < self.curve.first:
+                    self.blown_up_at = None
             case Changed():
+                if self.info.parent and event.step >= self.info.parent.step:
+                    self.planned = events.still_planned(self.planned, event)
                 self.changes.append(event)
                 self.settings = self.settings.changed(event.values)
             case events.Status():
@@ -109,7 +121,26 @@ class History:
         return Evaluation(np.array(self.logits(epoch)), self.labels, self.settings)
 
     def hint(self) -> str:
-        return hint(self.epochs, self.settings, np.bincount(self.labels).max() / len(self.labels))
+        if self.state in ("diverged", "failed"):
+            return ""  # its message says what to do
+        chance = np.bincount(self.labels).max() / len(self.labels)
+        return hint(self.epochs, self.settings, chance, bool(self.blown_up_at))
+
+    @property
+    def last(self) -> Epoch | None:
+        return self.epochs[-1] if self.epochs else None
+
+    @property
+    def last_good_step(self) -> int:
+        """The last epoch's end or edit that was followed by a batch with a sound loss."""
+        sound = (self.blown_up_at or self.step + 1) - 2
+        ends = (row.epoch * self.info.steps_per_epoch for row in self.epochs)
+        return max((s for s in (*ends, *(c.step for c in self.changes)) if s <= sound), default=0)
+
+    def settings_at(self, step: int) -> Settings:
+        """Those that the batch numbered `step` was trained with."""
+        edits = (change.values for change in self.changes if change.step < step)
+        return self.info.settings.changed({k: v for values in edits for k, v in values.items()})
 
     @property
     def step(self) -> int:
@@ -148,14 +179,30 @@ class History:
             )
         return f"{line}. {self.message}".strip()
 
-    def way_on(self) -> str:
-        """How to go on with a run that has been stopped."""
-        if self.state != "stopped":
+    def lineage(self) -> str:
+        """Where a fork left its parent, and what it does differently."""
+        if (parent := self.info.parent) is None:
             return ""
-        is_stored = self.folder.path.parent == runs_folder() and not self.name.startswith("-")
-        words = ["mnist-tui", "resume", self.name if is_stored else str(self.folder.path)]
+        own = [c for c in self.changes if c.step == parent.step and c not in parent.planned]
+        changed = f", with {', '.join(map(str, own))}" if own else ""
+        to_come = "; ".join(f"{change} at step {change.step:,}" for change in self.planned)
+        repeats = f" It repeats the later edits: {to_come}." if to_come else ""
+        return f"Forked from {parent.name} at {self.info.moment(parent.step)}{changed}.{repeats}"
+
+    def way_on(self) -> str:
+        """How to go on with a run that has stopped short, or has passed its best."""
         consent = ["--model", self.settings.model] if self.settings.own_model else []
-        return f"Go on with: {shlex.join(words + consent)}"
+        if self.state == "stopped":
+            return f"Go on with: {self.folder.command('resume', *consent)}"
+        if self.state == "diverged" and self.last_good_step:
+            moment = self.info.moment(self.last_good_step)
+            return f"Go back to {moment} with: {self.folder.command('fork', *consent)}"
+        if self.state == "finished" and self.best and self.best is not self.last:
+            score = percent(self.best.validation_accuracy)
+            return (
+                f"Epoch {self.best.epoch} was best on validation ({score}): --epoch best uses it."
+            )
+        return ""
 
 
 def open_history(folder: RunFolder) -> History:

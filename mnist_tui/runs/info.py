@@ -5,9 +5,10 @@ from datetime import datetime
 from msgspec import Struct
 
 from mnist_tui.data.dataset import DatasetInfo
+from mnist_tui.runs.events import Changed
 from mnist_tui.settings.definition import Settings
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Hardware(Struct, frozen=True):
@@ -25,6 +26,31 @@ class Scaling(Struct, frozen=True):
     deviation: float
 
 
+class Source(Struct, frozen=True):
+    """One file of a user's model."""
+
+    path: str  # where it was when the run began
+    sha256: str
+
+
+class Parent(Struct, frozen=True):
+    """The run that a fork left, and where."""
+
+    name: str
+    created: datetime
+    step: int
+    rate: float  # that the fork set out with
+    planned: tuple[Changed, ...]  # the parent's later edits, which the fork repeats
+
+
+class Whereabouts(Struct, frozen=True):
+    """Where to find what a stored run needs. What is None is where the run left it."""
+
+    model: str | None  # as the user agreed to run it; None if they haven't
+    dataset: str | None = None
+    device: str | None = None
+
+
 class RunInfo(Struct, frozen=True):
     format: int
     created: datetime
@@ -35,6 +61,11 @@ class RunInfo(Struct, frozen=True):
     hardware: Hardware
     parameters: int
     versions: dict[str, str]
+    code: dict[str, Source] = {}  # by name in the run's folder; the model's own file is first
+    drops_final_layer: bool = False  # a user's final softmax, where the loss has one of its own
+    notes: tuple[str, ...] = ()  # choices made at the start, which the user should know of
+    parent: Parent | None = None
+    is_in_sweep: bool = False
 
     @property
     def steps_per_epoch(self) -> int:
@@ -43,3 +74,8 @@ class RunInfo(Struct, frozen=True):
     def epoch_of(self, step: int) -> int:
         """The epoch that batch number `step` belongs to."""
         return max(1, -(-step // self.steps_per_epoch))
+
+    def moment(self, step: int) -> str:
+        """What to call the weights after `step` batches."""
+        epoch, rest = divmod(step, self.steps_per_epoch)
+        return f"step {step:,}" if rest or not epoch else f"epoch {epoch}"

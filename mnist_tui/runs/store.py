@@ -2,45 +2,53 @@
 
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from mnist_tui.data.arrays import Ints
-from mnist_tui.errors import InputError, cause, did_you_mean
+from mnist_tui.errors import InputError, RunError, cause, did_you_mean
 from mnist_tui.runs.checkpoint import read_header
-from mnist_tui.runs.events import UNDER_WAY, Epoch, Status
+from mnist_tui.runs.events import UNDER_WAY, Epoch, Status, Steps
 from mnist_tui.runs.folder import NewerRunError, RunFolder
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.definition import parse
-from mnist_tui.system.storage import draft_of, runs_folder, write_whole
+from mnist_tui.system.storage import draft_of, patiently, runs_folder
 
 
 def _folder_name(name: str) -> str:
     """A name as one harmless path component. `RunFolder.name` undoes this."""
-    return re.sub(r'[/\\:*?"<>|%]|^\.|\.$', lambda match: f"%{ord(match[0]):02X}", name)
+    unsafe = r'[/\\:*?"<>|%]|^\.|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).'  # on any system
+    return re.sub(unsafe, lambda match: f"%{ord(match[0]):02X}", name, flags=re.IGNORECASE)
 
 
-def create(info: RunInfo, labels: Ints, root: Path) -> RunFolder:
-    """A new run's folder, which appears whole. A name that is taken gets a number."""
-    name = info.settings.name or info.settings.preset
+def create(info: RunInfo, labels: Ints, root: Path, fill: Callable[[RunFolder], None]) -> RunFolder:
+    """A new run's folder, which appears whole, with whatever `fill` adds to it.
+
+    A name that is taken gets a number.
+    """
+    name = info.settings.name or (
+        f"{info.parent.name[:40]}-fork" if info.parent else info.settings.preset
+    )
     draft = RunFolder(draft_of(root / "run"))
     try:
         draft.logits_file(1).parent.mkdir(parents=True)
-        write_whole(draft.info_file, msgspec.json.format(msgspec.json.encode(info)) + b"\n")
+        draft.write_info(info)
         np.save(draft.labels_file, labels)
         draft.log_file.touch()
+        fill(draft)
         for number in count(1):
             is_bare = number == 1 and info.settings.name
             path = root / _folder_name(name if is_bare else f"{name}-{number}")
             if _move(draft.path, path):
                 break
         return RunFolder(path)
+    except OSError as error:
+        raise RunError(f"Can't save to {root}: {cause(error)}.") from None
     finally:
         shutil.rmtree(draft.path, ignore_errors=True)
 
@@ -71,12 +79,26 @@ class Summary:
         return self.info.created.timestamp() if self.info else 0.0
 
 
+def check(folder: RunFolder) -> tuple[RunInfo, Status, Epoch | None]:
+    """A run's essentials. Raises if a glance shows any of its files to be damaged or gone."""
+    info, status, last = folder.info(), folder.last(Status), folder.last(Epoch)
+    wanted = [folder.labels_file, *([folder.logits_file(last.epoch)] if last else [])]
+    if read_header(folder) is None:
+        # Only a run that was cut off before its first checkpoint has a right to lack one.
+        steps, has_ended = folder.last(Steps), status and status.state in ("finished", "stopped")
+        if has_ended or (steps and steps.step > info.steps_per_epoch):
+            wanted.append(folder.checkpoint_file)
+    for file in wanted:
+        with folder.reading(file):
+            file.stat()
+    return info, status or Status("stopped"), last
+
+
 def summarise(folder: RunFolder) -> Summary:
     try:
-        info, status = folder.info(), folder.last(Status) or Status("stopped")
-        read_header(folder)
+        info, status, last = check(folder)
         has_died = status.state in UNDER_WAY and not folder.in_use()
-        return Summary(folder, "stopped" if has_died else status.state, info, folder.last(Epoch))
+        return Summary(folder, "stopped" if has_died else status.state, info, last)
     except InputError as error:
         state = "newer" if isinstance(error, NewerRunError) else "damaged"
         return Summary(folder, state, problem=str(error))
@@ -89,6 +111,14 @@ def _folders() -> list[RunFolder]:
 def summaries() -> list[Summary]:
     """Every stored run, newest first."""
     return sorted(map(summarise, _folders()), key=lambda run: run.created, reverse=True)
+
+
+def parent_of(info: RunInfo) -> RunFolder | None:
+    """The run that a fork left, if it is still stored under the name that it had."""
+    if info.parent is None:
+        return None
+    run = summarise(RunFolder(runs_folder() / _folder_name(info.parent.name)))
+    return run.folder if run.info and run.info.created == info.parent.created else None
 
 
 def latest_unfinished() -> Summary | None:
@@ -111,11 +141,15 @@ def find(run: str) -> RunFolder:
     raise InputError(f"no run is called {run!r}{did_you_mean(run, named)}")
 
 
-@contextmanager
-def _changing(folder: RunFolder) -> Iterator[None]:
+def _move_idle(folder: RunFolder, to: Path) -> bool:
+    """Move a run that no process is writing, unless the name is taken."""
     lock = folder.lock()
     try:
-        yield
+        with suppress(PermissionError):
+            return _move(folder.path, to)
+        lock.release()  # Windows won't move a folder with an open file: ours, or a new writer's
+        patiently(lambda: folder.path.rename(to))
+        return True
     except OSError as error:
         raise InputError(f"can't change run {folder.name}: {cause(error)}") from None
     finally:
@@ -124,12 +158,11 @@ def _changing(folder: RunFolder) -> Iterator[None]:
 
 def rename(folder: RunFolder, name: str) -> RunFolder:
     path = folder.path.parent / _folder_name(parse("name", name) or folder.name)
-    with _changing(folder):
-        if path != folder.path and not _move(folder.path, path):
-            raise InputError(f"a run is already called {name!r}")
+    if path != folder.path and not _move_idle(folder, path):
+        raise InputError(f"a run is already called {name!r}")
     return RunFolder(path)
 
 
 def delete(folder: RunFolder) -> None:
-    with _changing(folder):
-        shutil.rmtree(folder.path.rename(draft_of(folder.path)))  # never seen half deleted
+    _move_idle(folder, hidden := draft_of(folder.path))  # so that it is never seen half deleted
+    shutil.rmtree(hidden, ignore_errors=True)

@@ -2,59 +2,87 @@
 
 import io
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from mnist_tui.data.arrays import Floats
-from mnist_tui.runs import checkpoint
+from mnist_tui.runs import checkpoint, kept
 from mnist_tui.runs.events import Logits, Record, Snapshot
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.system.storage import write_whole
+from mnist_tui.runs.history import History
+from mnist_tui.system.storage import patiently, write_whole
 
 
 class Writer:
-    """Holds the run's lock. What the disk refuses is kept, and tried again with the next write."""
+    """Holds the run's lock. Whatever the disk refuses is owed, until a `flush` succeeds."""
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         self._lock = folder.lock()
-        self._length = 0
+        self._length = 0  # of the log on disk
         self._lines = bytearray()
-        self._logits: dict[int, Floats] = {}
+        self._files: dict[Path, bytes] = {}
+        self._checkpoint: tuple[bytes, int] | None = None  # with the log's length at the time
+        self._kept = set(folder.kept_steps())
+        self._thinned: set[Path] = set()
 
-    def rewind(self, log_length: int) -> None:
+    def rewind(self, log_length: int, step: int) -> None:
         """Forget what followed the last checkpoint: it is about to happen again."""
-        os.truncate(self.folder.log_file, log_length)
+        patiently(lambda: os.truncate(self.folder.log_file, log_length))
         self._length = log_length
-        for draft in self.folder.path.rglob(".*.draft"):
-            draft.unlink()
+        later = {each for each in self._kept if each > step}
+        for file in (*self.folder.path.rglob(".*.draft"), *map(self.folder.kept_file, later)):
+            patiently(file.unlink)
+        self._kept -= later
 
-    def write(self, event: Record | Logits | Snapshot) -> None:
+    def add(self, event: Record | Logits | Snapshot, run: History) -> None:
         if isinstance(event, Logits):
-            self._logits[event.epoch] = event.logits
-        elif isinstance(event, Record):
+            np.save(content := io.BytesIO(), event.logits)
+            self._files[self.folder.logits_file(event.epoch)] = content.getvalue()
+        elif isinstance(event, Snapshot):
+            self._add_snapshot(event, run)
+        else:
             self._lines += msgspec.json.encode(event) + b"\n"
-        self._flush(durably=isinstance(event, Snapshot))
-        if isinstance(event, Snapshot):
-            content = checkpoint.encode(event.tensors, event.position, self._length)
-            write_whole(self.folder.checkpoint_file, content)
 
-    def _flush(self, durably: bool = False) -> None:
-        # Logits go first, so that no row in the log is without them.
-        for epoch in list(self._logits):
-            content = io.BytesIO()
-            np.save(content, self._logits[epoch])
-            write_whole(self.folder.logits_file(epoch), content.getvalue())
-            del self._logits[epoch]
+    def _add_snapshot(self, snapshot: Snapshot, run: History) -> None:
+        length, step = self._length + len(self._lines), snapshot.position.step
+        content = checkpoint.encode(snapshot.tensors, snapshot.position, length)
+        self._checkpoint = content, length
+        if snapshot.is_kept and step not in self._kept:
+            self._files[self.folder.kept_file(step)] = content
+            had, self._kept = self._kept, kept.worth_keeping(run, self._kept | {step}, len(content))
+            for file in map(self.folder.kept_file, had - self._kept):
+                self._files.pop(file, None)
+                self._thinned.add(file)
+
+    def flush(self) -> None:
+        """No row is logged before its logits, and no ending before its checkpoint."""
+        for file in list(self._files):
+            file.parent.mkdir(exist_ok=True)
+            write_whole(file, self._files[file])
+            del self._files[file]
+        if self._checkpoint:
+            content, length = self._checkpoint
+            self._append(length - self._length, durably=True)
+            write_whole(self.folder.checkpoint_file, content)
+            self._checkpoint = None
+        self._append(len(self._lines))
+        for file in list(self._thinned):
+            with suppress(OSError):  # on Windows, a reader may have it open
+                file.unlink(missing_ok=True)
+                self._thinned.remove(file)
+
+    def _append(self, count: int, durably: bool = False) -> None:
         with self.folder.log_file.open("rb+") as log:
             log.seek(self._length)  # over whatever part a failed write left
-            log.write(self._lines)
+            log.write(self._lines[:count])
             log.flush()
             if durably:
                 os.fsync(log.fileno())
-        self._length += len(self._lines)
-        self._lines.clear()
+        self._length += count
+        del self._lines[:count]
 
     def close(self) -> None:
         self._lock.release()

@@ -11,12 +11,18 @@ from mnist_tui.settings.definition import DATASETS, Settings, from_preset, parse
 MAX_CONFIG_BYTES = 1_000_000
 
 
+def chosen(flags: dict[str, Any], config: Path | None = None) -> dict[str, Any]:
+    """The values that the user has set, as opposed to the preset."""
+    in_file, flags = read_config(config) if config else {}, anchored(flags, Path.cwd())
+    models = in_file.get("model"), flags.get("model")
+    if all(models) and models[0] != models[1] and not all(map(ModelFile.parse, map(str, models))):
+        in_file.pop("hidden", None)  # those widths were for another model
+    return in_file | flags
+
+
 def resolve(flags: dict[str, Any], config: Path | None = None) -> Settings:
-    layers = [read_config(config) if config else {}, anchored(flags, Path.cwd())]
-    settings = from_preset((layers[0] | layers[1]).get("preset", Settings.preset))
-    for layer in layers:
-        settings = settings.changed(layer)
-    return settings
+    values = chosen(flags, config)
+    return from_preset(values.get("preset", Settings.preset)).changed(values)
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -8,7 +8,16 @@ from mnist_tui.errors import SettingError, did_you_mean
 from mnist_tui.settings.architectures import ACTIVATIONS, ARCHITECTURES, ModelFile, Plan
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.settings.presets import PRESETS
-from mnist_tui.settings.rules import Choice, ChoiceOrPath, Name, Number, Rule, Widths
+from mnist_tui.settings.rules import (
+    OWN,
+    Choice,
+    ChoiceOrPath,
+    CountOrShare,
+    Name,
+    Number,
+    Rule,
+    Widths,
+)
 from mnist_tui.settings.schedules import SCHEDULES
 from mnist_tui.text.figures import as_text
 
@@ -35,7 +44,7 @@ def setting(default: object, *spec: Any, **options: Any) -> Any:
 
 
 def _has_widths(settings: "Settings") -> bool:
-    return not settings.own_model and bool(ARCHITECTURES[settings.model].widths)
+    return bool(settings.own_model or ARCHITECTURES[settings.model].widths)
 
 
 def _has_hidden_layers(settings: "Settings") -> bool:
@@ -101,11 +110,11 @@ class Settings:
         0.0, "Smoothing", Number(0, 0.99),
         "The share of each target spread over all classes.",
         lambda settings: LOSSES[settings.loss].is_joint)
-    dropout: float = setting(
-        0.0, "Dropout", Number(0, 0.99),
-        "The share of units silenced in each step.", _has_hidden_layers)
+    dropout: float | None = setting(
+        0.0, "Dropout", Number(0, 0.99, words={OWN: None}),
+        "The share of units silenced in each step.", lambda settings: settings.model != "linear")
     augment: float = setting(
-        0.0, "Augment", Number(0, 3, words={"off": 0, "on": 1, "false": 0, "true": 1}),
+        0.0, "Augment", Number(0, 3, words={"off": 0.0, "on": 1.0, "false": 0.0, "true": 1.0}),
         "Random shift, turn and zoom. 1 is up to 2 pixels, 10° and 10%.", bare="on")
     init: str = setting(
         "default", "Init", Choice(("default", "normal", "zeros")),
@@ -116,15 +125,18 @@ class Settings:
     train_size: int = setting(
         0, "Train size", Number(1, 10_000_000, int, {"all": 0}),
         "Train on this many images. A few hundred show overfitting.")
-    validation: int = setting(
-        0, "Validation", Number(1, 10_000_000, int, {"none": 0}),
+    validation: int | float = setting(
+        0, "Validation", CountOrShare(1, 10_000_000, int, {"none": 0}),
         "Training images to hold out and score at each epoch.")
+    patience: int = setting(
+        0, "Patience", Number(1, 100_000, int, {"off": 0}),
+        "Stop once validation has not improved for this many epochs.", live=True)
     seed: int = setting(
         0, "Seed", Number(0, 2**32 - 1, int),
         "The same seed gives the same run.")
     device: str = setting(
         "auto", "Device", Choice(("auto", "cpu", "cuda", "mps")),
-        "Where to train. Auto takes a GPU if there is one.")
+        "Where to train. Auto takes a GPU where that is faster, and right.")
     precision: str = setting(
         "auto", "Precision", Choice(("auto", "float32", "bfloat16")),
         "Auto trains in bfloat16 where that is faster.")
@@ -139,6 +151,10 @@ class Settings:
     def __post_init__(self) -> None:
         for name in SPECS:
             object.__setattr__(self, name, parse(name, getattr(self, name)))
+        if architecture := ARCHITECTURES.get(self.model):
+            widths = self.hidden or architecture.widths or Settings.hidden
+            object.__setattr__(self, "hidden", widths)
+            object.__setattr__(self, "dropout", self.dropout or 0.0)
         plan = self.plan(classes=10)
         if plan and plan.parameters > MAX_PARAMETERS:
             raise SettingError(
@@ -153,16 +169,19 @@ class Settings:
     def plan(self, classes: int) -> Plan | None:
         if self.own_model:
             return None
-        plan = Plan(self.activation, self.dropout)
+        plan = Plan(self.activation, self.dropout or 0.0)
         ARCHITECTURES[self.model].body(plan, self.hidden if _has_widths(self) else ())
         return plan.dense(classes)
 
     def changed(self, values: dict[str, Any]) -> "Settings":
-        """A copy with new values. A new model brings its own widths, unless some are given."""
+        """A copy with new values. Unless they are given, a new model brings its own widths,
+        and a user's model its own dropout too."""
         values = {name: parse(name, value) for name, value in values.items()}
         model = values.get("model", self.model)
-        if model != self.model and model in ARCHITECTURES and ARCHITECTURES[model].widths:
-            values.setdefault("hidden", ARCHITECTURES[model].widths)
+        if model in ARCHITECTURES and model != self.model and ARCHITECTURES[model].widths:
+            values.setdefault("hidden", ())
+        elif model not in ARCHITECTURES and not self.own_model:
+            values = {"hidden": (), "dropout": None} | values
         return replace(self, **values)
 
     def in_use(self) -> dict[str, Any]:
@@ -176,9 +195,9 @@ class Settings:
     def text(self, name: str) -> str:
         """A setting's value as the form shows it."""
         rule, value = SPECS[name].rule, getattr(self, name)
-        if isinstance(rule, Number) and rule.words and value == 0:
+        if isinstance(rule, Number) and not value and value in rule.words.values():
             return next(iter(rule.words))
-        return as_text(value)
+        return OWN if value == () else as_text(value)
 
 
 SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Settings)}
@@ -195,7 +214,7 @@ def setting_name(spelling: str) -> str:
 
 def parse(name: str, value: object) -> Any:
     """One setting's checked value, from text or from a TOML or JSON value."""
-    rule, text = SPECS[name].rule, as_text(value).strip()
+    rule, text = SPECS[name].rule, OWN if value in (None, ()) else as_text(value).strip()
     try:
         return rule.parse(text)
     except ValueError:

@@ -1,9 +1,12 @@
 """The kinds of value that a setting can take. `parse` raises ValueError on anything else."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mnist_tui.text.escaping import plain
+
+OWN = "own"  # for a setting that is left to the model
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Number:
     low: float
     high: float
     kind: type[int] | type[float] = float
-    words: Mapping[str, float] = field(default_factory=dict)  # such as "auto", for 0
+    words: Mapping[str, float | None] = field(default_factory=dict)  # such as "auto", for 0
 
     @property
     def allowed(self) -> str:
@@ -50,11 +53,27 @@ class Number:
         word = f"{next(iter(self.words))} or " if self.words else ""
         return f"{word}{noun} from {self.low:,} to {self.high:,}"
 
-    def parse(self, text: str) -> float:
-        value = self.kind(self.words.get(text.lower(), text))
+    def parse(self, text: str) -> float | None:
+        if text.lower() in self.words:
+            return self.words[text.lower()]
+        value = self.kind(text)
         if not (self.low <= value <= self.high or value in self.words.values()):
             raise ValueError(text)
         return value
+
+
+@dataclass(frozen=True)
+class CountOrShare(Number):
+    @property
+    def allowed(self) -> str:
+        return f"{super().allowed}, or a share such as 0.1"
+
+    def parse(self, text: str) -> float | None:
+        with suppress(ValueError):
+            share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+            if 0 < share < 1:
+                return share
+        return super().parse(text)
 
 
 @dataclass(frozen=True)
@@ -67,6 +86,8 @@ class Widths:
         return f"1 to {self.most} widths like 256,64, each from 1 to {self.widest:,}"
 
     def parse(self, text: str) -> tuple[int, ...]:
+        if text.lower() == OWN:
+            return ()
         widths = tuple(int(part) for part in text.replace(",", " ").replace("x", " ").split())
         if not (1 <= len(widths) <= self.most and 1 <= min(widths) <= max(widths) <= self.widest):
             raise ValueError(text)

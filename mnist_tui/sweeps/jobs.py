@@ -1,25 +1,36 @@
-"""A sweep's runs: those that an earlier go has left, and training the rest."""
+"""A sweep's runs: their names, those that are stored already, and training each just once."""
 
+import hashlib
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain
+from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.splits import check_sizes
+from mnist_tui.errors import memory_errors_explained
 from mnist_tui.runs.events import Changed
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.info import Source, Whereabouts
 from mnist_tui.runs.store import Summary, summaries, summarise
 from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps.plan import Combination
-from mnist_tui.sweeps.pool import train_all
 from mnist_tui.system.signals import StopRequest
+from mnist_tui.system.storage import home, runs_folder
 
 DONE = ("finished", "diverged")
+LONGEST_NAME = 34  # before the seed
 
 
 @dataclass(frozen=True)
 class Job:
-    combination: Combination
+    combination: int  # its place among them
     settings: Settings
+    varied: tuple[str, ...]
+    key: str  # the same for any two jobs that would give the same run
     stored: Summary | None  # from an earlier go at the same sweep
 
     @property
@@ -27,48 +38,112 @@ class Job:
         return self.stored is not None and self.stored.state in DONE
 
 
-def list_jobs(
-    base: Settings, combinations: list[Combination], seeds: int, dataset: Dataset
-) -> list[Job]:
-    count = len(dataset.train_labels)
-    base = base.changed(
-        {"validation": base.validation or max(1, count // 10), "threads": base.threads or 1}
-    )
-    stored = {
-        repr(each.info.settings.recipe()): each
-        for each in sorted(summaries(), key=lambda each: each.state in DONE)
-        if each.info
-        and each.info.data.fingerprint == dataset.about.fingerprint
-        and each.state in (*DONE, "stopped", "failed")
-        and not each.folder.last(Changed)
-        and not _model_is_newer(each.info.settings, each.created)
-    }
-    jobs = []
-    for seed in range(base.seed, base.seed + seeds):
-        for combination in combinations:
-            values = "-".join(combination.label.split()) if combination.values else base.preset
-            name = f"{base.name or 'sweep'}-{values}"[:34] + f"-seed{seed}"
-            settings = base.changed(combination.values | {"seed": seed, "name": name})
+@dataclass(frozen=True)
+class Ending:
+    run: Summary
+    remarks: tuple[str, ...] = ()
+
+
+def list_jobs(combinations: list[Combination], seeds: int, dataset: Dataset) -> list[Job]:
+    count, fingerprint = len(dataset.train_labels), dataset.about.fingerprint
+    by_progress = sorted(summaries(), key=lambda run: run.state in DONE)
+    stored, names, jobs = {_key_of(run): run for run in by_progress}, _names(combinations), []
+    for offset in range(seeds):
+        for position, combination in enumerate(combinations):
+            base = combination.settings
+            seed, validation = base.seed + offset, base.validation or max(1, count // 10)
+            values = {"seed": seed, "name": f"{names[position]}-seed{seed}"}
+            settings = base.changed(
+                values | {"validation": validation, "threads": base.threads or 1}
+            )
             check_sizes(count, settings)  # refuse impossible sizes before anything trains
-            jobs.append(Job(combination, settings, stored.get(repr(settings.recipe()))))
+            key = _key(settings, fingerprint)
+            jobs.append(Job(position, settings, tuple(combination.values), key, stored.get(key)))
     return jobs
 
 
-def _model_is_newer(settings: Settings, created: float) -> bool:
-    """Whether the user's model file was edited after the run began, so that it doesn't count."""
-    file = settings.own_model
-    return file is not None and (not file.path.exists() or file.path.stat().st_mtime > created)
+def _names(combinations: list[Combination]) -> list[str]:
+    """As full as fits: with the settings' names, with their values alone, or cut and numbered."""
+    first = combinations[0].settings
+
+    def name(combination: Combination, pattern: str) -> str:
+        settings = combination.settings
+        texts = {k.replace("_", "-"): Path(settings.text(k)).name for k in combination.values}
+        parts = [pattern.format(k, text) for k, text in texts.items()] or [first.preset]
+        return "-".join([first.name or "sweep", *parts])
+
+    for pattern in ("{0}={1}", "{1}"):
+        names = [name(combination, pattern) for combination in combinations]
+        if max(map(len, names)) <= LONGEST_NAME and len(set(names)) == len(names):
+            return names
+    return [f"{name[: LONGEST_NAME - 6]}~{number}" for number, name in enumerate(names, start=1)]
 
 
-def run_jobs(
-    jobs: list[Job], processes: int | None, stop: StopRequest
-) -> Iterator[tuple[Job, Summary, str]]:
-    """Yield each job as it ends, with its run and any failure, and tally it in its combination."""
-    waiting = [job for job in jobs if not job.is_done]
-    orders = [(job.settings, job.stored.folder if job.stored else None) for job in waiting]
-    earlier = ((job, job.stored, "") for job in jobs if job.stored and job.is_done)
-    fresh = ((waiting[i], summarise(at), why) for i, at, why in train_all(orders, processes, stop))
-    for job, run, failure in chain(earlier, fresh):
-        job.combination.endings[run.state if run.state in DONE else "failed"] += 1
-        job.combination.results += [run.last] if run.state == "finished" and run.last else []
-        yield job, run, failure
+def _key(settings: Settings, fingerprint: str) -> str:
+    return hashlib.sha256(repr((settings.recipe(), fingerprint)).encode()).hexdigest()[:24]
+
+
+def _key_of(run: Summary) -> str:
+    """The key of the job that a stored run does. Empty if it was edited, or its code has been."""
+    info = run.info
+    if info is None or run.state not in (*DONE, "stopped", "failed") or run.folder.last(Changed):
+        return ""
+    if info.settings.own_model and not (info.code and all(map(_is_unchanged, info.code.values()))):
+        return ""
+    return _key(info.settings, info.data.fingerprint)
+
+
+def _is_unchanged(source: Source) -> bool:
+    try:
+        return hashlib.sha256(Path(source.path).read_bytes()).hexdigest() == source.sha256
+    except OSError:
+        return False
+
+
+@contextmanager
+def _claimed(job: Job, stop: StopRequest) -> Iterator[Path]:
+    """Wait while another sweep does this job. Yields the file that names the job's run."""
+    claim = home() / "sweeps" / job.key
+    claim.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(claim.with_suffix(".lock"))
+    while not (lock.is_locked or stop.is_made()):
+        with suppress(Timeout):
+            lock.acquire(timeout=0.2)
+    try:
+        yield claim
+    finally:
+        lock.release()
+
+
+def do_job(job: Job, stop: StopRequest) -> Ending | None:
+    """Train one run to its end, in a process of the pool. None if it was interrupted."""
+    from mnist_tui.training import launch  # late: the sweep's own process needs no torch
+
+    with _claimed(job, stop) as claim, memory_errors_explained():
+        if stop.is_made():
+            return None
+        folders = [job.stored.folder] if job.stored else []
+        if claim.exists():
+            folders.insert(0, RunFolder(runs_folder() / claim.read_text(encoding="utf-8")))
+        stored = next((run for run in map(summarise, folders) if _key_of(run) == job.key), None)
+        if stored and stored.state in DONE:
+            return Ending(stored)
+        if stored:
+            active = launch.resume(stored.folder, Whereabouts(job.settings.model), {})
+        else:
+            dataset = load_dataset(job.settings.dataset)
+            active = launch.start(job.settings, dataset, runs_folder(), swept=job.varied)
+        run = active.history
+        claim.write_text(run.folder.path.name, encoding="utf-8")
+        for _ in active.to_end(stop.is_made, {}):
+            pass
+    failure = [run.result()] if run.state == "failed" else []
+    remarks = (*run.info.notes, *failure)
+    return None if run.state == "stopped" else Ending(summarise(run.folder), remarks)
+
+
+def tally(combination: Combination, run: Summary) -> None:
+    combination.endings[run.state if run.state in DONE else "failed"] += 1
+    if run.state == "finished" and run.last:
+        combination.results.append(run.last)
+        combination.runs.append(run.folder.name)

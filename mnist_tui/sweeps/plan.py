@@ -9,9 +9,8 @@ from typing import Any
 
 from mnist_tui.errors import InputError, SettingError
 from mnist_tui.runs.events import Epoch
-from mnist_tui.settings.config import anchored
+from mnist_tui.settings.config import anchored, resolve
 from mnist_tui.settings.definition import Settings, setting_name
-from mnist_tui.text.figures import as_text
 
 MAX_RUNS = 10_000
 FIXED = {
@@ -26,14 +25,14 @@ FIXED = {
 @dataclass
 class Combination:
     values: dict[str, Any]
+    settings: Settings
     results: list[Epoch] = field(default_factory=list)  # the last row of each finished run
+    runs: list[str] = field(default_factory=list)  # their names
     endings: Counter[str] = field(default_factory=Counter)  # how many runs ended in each state
 
     @property
     def label(self) -> str:
-        pairs = (
-            f"{name.replace('_', '-')}={as_text(value)}" for name, value in self.values.items()
-        )
+        pairs = (f"{name.replace('_', '-')}={self.settings.text(name)}" for name in self.values)
         return " ".join(pairs) or "as given"
 
     @property
@@ -45,11 +44,17 @@ class Combination:
         return [row.test_accuracy for row in self.results]
 
     @property
+    def best_run(self) -> str | None:
+        """On validation."""
+        return max(zip(self.validation, self.runs, strict=True))[1] if self.runs else None
+
+    @property
     def is_sound(self) -> bool:
         return bool(self.results) and set(self.endings) <= {"finished"}
 
 
-def plan(base: Settings, varied: list[str], seeds: int) -> list[Combination]:
+def plan(chosen: dict[str, Any], varied: list[str], seeds: int) -> list[Combination]:
+    """`chosen` holds the settings given beside those varied."""
     axes: dict[str, list[Any]] = {}
     for text in varied:
         spelling, _, listed = text.partition("=")
@@ -66,9 +71,12 @@ def plan(base: Settings, varied: list[str], seeds: int) -> list[Combination]:
 
     # Combinations that differ only in a setting that they don't use are the same recipe.
     distinct: dict[str, Combination] = {}
-    for chosen in product(*axes.values()):
-        recipe = base.changed(dict(zip(axes, chosen, strict=True))).recipe()
-        distinct.setdefault(repr(recipe), Combination({k: recipe[k] for k in axes if k in recipe}))
+    for values in map(list, product(*axes.values())):
+        # Laid over the preset together, so that a model's own widths never replace chosen ones.
+        settings = resolve(chosen | dict(zip(axes, values, strict=True)))
+        recipe = settings.recipe()
+        shown = {name: recipe[name] for name in axes if name in recipe}
+        distinct.setdefault(repr(recipe), Combination(shown, settings))
     for name in axes:
         if not any(name in combination.values for combination in distinct.values()):
             raise SettingError(name, "has no effect with this model, loss and optimizer")

@@ -18,6 +18,12 @@ def ranked(combinations: list[Combination]) -> list[Combination]:
     )
 
 
+def winner(combinations: list[Combination]) -> str | None:
+    """The best run, on validation, of the best combination."""
+    first = ranked(combinations)[0]
+    return first.best_run if first.is_sound else None
+
+
 def verdict(combinations: list[Combination]) -> str:
     sound = [each for each in ranked(combinations) if each.is_sound]
     if not sound:

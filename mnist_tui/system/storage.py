@@ -2,9 +2,13 @@
 
 import os
 import secrets
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
+
+PATIENCE_SECONDS = 5.0
 
 
 def home() -> Path:
@@ -29,6 +33,19 @@ def draft_of(path: Path) -> Path:
     return path.with_name(f".{secrets.token_hex(6)}.draft")
 
 
+def patiently(change: Callable[[], object]) -> None:
+    """Windows won't replace, cut, move or delete a file that is open. Readers soon let go."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if not hasattr(error, "winerror") or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """Write a draft, which becomes `path` only once it is complete and on disk."""
     draft = draft_of(path)
@@ -36,6 +53,6 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        draft.replace(path)
+        patiently(lambda: draft.replace(path))
     finally:
         draft.unlink(missing_ok=True)

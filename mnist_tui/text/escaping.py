@@ -1,5 +1,9 @@
 """Keeping users' text as text, on a terminal and in a spreadsheet."""
 
+import os
+import shlex
+import subprocess
+
 JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in many scripts
 
 
@@ -10,6 +14,12 @@ def plain(text: str) -> str:
     return "".join(
         c if c.isprintable() or c in JOINERS else " " if c.isspace() else "\ufffd" for c in text
     )
+
+
+def command_line(*words: str) -> str:
+    """A command of ours that can be pasted into this system's shell."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join  # cmd.exe keeps 'quotes'
+    return join(["mnist-tui", *words])
 
 
 def spreadsheet_cell(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from mnist_tui.errors import DivergedError, RunError, cause
-from mnist_tui.runs.events import UNDER_WAY, Event, Logits, Notice, Record, Snapshot, Status
+from mnist_tui.runs.events import UNDER_WAY, Event, Logits, Record, Saving, Snapshot, Status
 from mnist_tui.runs.history import History
 from mnist_tui.runs.writer import Writer
 from mnist_tui.training.loop import Loop
@@ -15,28 +15,30 @@ class ActiveRun:
     def __init__(self, loop: Loop, history: History, writer: Writer, outlasts_disk: bool) -> None:
         """With `outlasts_disk`, a failed write is no error: it is tried again with the next."""
         self.loop, self.history, self._writer = loop, history, writer
-        self._outlasts_disk, self._is_behind = outlasts_disk, False
+        self._outlasts_disk, self.is_behind = outlasts_disk, False
 
     def _record(self, event: Event) -> Iterator[Event]:
+        if isinstance(event, Record | Logits | Snapshot):
+            self._writer.add(event, self.history)
+            is_failure = isinstance(event, Status) and event.state == "failed"
+            yield from self._flush(may_fail=self._outlasts_disk or is_failure)
+        # Whoever wants an epoch's logits maps the file, if there is one.
+        if not (isinstance(event, Snapshot) or (isinstance(event, Logits) and not self.is_behind)):
+            self.history.apply(event)
+            yield event
+
+    def _flush(self, may_fail: bool) -> Iterator[Event]:
+        problem = ""
         try:
-            if isinstance(event, Record | Logits | Snapshot):
-                self._writer.write(event)
-            if isinstance(event, Snapshot) and self._is_behind:
-                self._is_behind = False
-                yield Notice("Saving works again, and nothing was lost.")
-            if isinstance(event, Logits):
-                return  # whoever wants them maps the file
+            self._writer.flush()
         except OSError as error:
             path = self.history.folder.path
             problem = f"Can't save to {path}: {cause(error)}. Any earlier checkpoint is kept."
-            if not (self._outlasts_disk or (isinstance(event, Status) and event.state == "failed")):
+            if not may_fail:
                 raise RunError(problem) from None
-            if not self._is_behind:
-                self._is_behind = True
-                yield Notice(f"{problem} Saving is tried again at each epoch.")
-        if not isinstance(event, Snapshot):
-            self.history.apply(event)
-            yield event
+        if bool(problem) != self.is_behind:
+            self.is_behind = bool(problem)
+            yield Saving(self.history.name, problem)
 
     def recorded(self, events: Iterable[Event]) -> Iterator[Event]:
         """Store the loop's `events` and pass them on. An error ends the run, with its cause."""
@@ -57,12 +59,21 @@ class ActiveRun:
 
     def begin(self, changes: dict[str, Any]) -> Iterator[Event]:
         yield from self.recorded([Status("training")])
+        if self.loop.step:  # a fork's first state, or an epoch from format 1, is now kept
+            yield from self.while_under_way(self.loop.save(keep=self._is_at_fork()))
         yield from self.while_under_way(self.loop.change(changes))
 
+    def _is_at_fork(self) -> bool:
+        parent = self.loop.info.parent
+        return parent is not None and parent.step == self.loop.step
+
     def close(self) -> Iterator[Event]:
-        """Save the run if it is still under way, and let go of its folder."""
+        """Save the run, and let go of its folder. One that `is_behind` may be closed again."""
         yield from self.while_under_way(self.loop.save(), [Status("stopped")])
-        self._writer.close()
+        if self.is_behind and self._outlasts_disk:
+            yield from self._flush(may_fail=True)
+        if not (self.is_behind and self._outlasts_disk):
+            self._writer.close()
 
     def to_end(self, should_stop: Callable[[], bool], changes: dict[str, Any]) -> Iterator[Event]:
         yield from self.begin(changes)

@@ -2,15 +2,19 @@
 
 import ctypes
 import platform
-from collections.abc import Callable
+import warnings
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mnist_tui.data.dataset import Dataset
 from mnist_tui.errors import SettingError
-from mnist_tui.runs.info import Hardware
+from mnist_tui.runs.info import Hardware, Scaling
 from mnist_tui.settings.architectures import SIDE
 from mnist_tui.settings.definition import Settings
+from mnist_tui.training import devices
+from mnist_tui.training.inputs import as_floats, scale_
 from mnist_tui.training.private_torch import cpu_has_bfloat16
 
 CORES = torch.get_num_threads()
@@ -18,23 +22,9 @@ MAX_AUTO_THREADS = 8
 # Multiplications in one batch's forward pass, below which the overhead outweighs the gain.
 WORTH_BFLOAT16 = 8_000_000
 HEAVY = 100_000_000
+WORTH_GPU = 150_000_000_000  # in a whole run: some seconds of a CPU, which a GPU takes to start
+TRIAL_IMAGES = 64
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
-
-DEVICES: dict[str, Callable[[], bool]] = {
-    "cuda": torch.cuda.is_available,
-    "mps": torch.backends.mps.is_available,
-    "cpu": lambda: True,
-}
-SEEDERS: dict[str, Callable[[int], object]] = {  # torch.manual_seed would seed them all, slowly
-    "cuda": torch.cuda.manual_seed,
-    "mps": torch.mps.manual_seed,
-    "cpu": torch.default_generator.manual_seed,
-}
-
-
-def require(device: str) -> None:
-    if not DEVICES[device]():
-        raise SettingError("device", f"this machine has no {device} device that PyTorch can use")
 
 
 def has_native_bfloat16(device: str) -> bool:
@@ -59,13 +49,38 @@ def multiplications(model: nn.Module) -> int:
     return sum(counts) // 3
 
 
-def choose(settings: Settings, model: nn.Module, batch: int) -> Hardware:
-    device = settings.device
-    if device == "auto":
-        device = next(name for name, is_present in DEVICES.items() if is_present())
-    require(device)
+def _choose_device(
+    settings: Settings, model: nn.Module, dataset: Dataset, scaling: Scaling, is_large: bool
+) -> tuple[str, str]:
+    """The device, and why not a GPU if there is one."""
+    if settings.device != "auto":
+        if problem := devices.unusable(settings.device):
+            raise SettingError("device", problem)
+        return settings.device, ""
+    with warnings.catch_warnings(action="ignore"):  # of a driver that is too old, say
+        gpu = next((name for name, is_present in devices.GPUS.items() if is_present()), None)
+    if gpu is None:
+        return "cpu", ""
+    few = np.linspace(0, len(dataset.train_labels) - 1, TRIAL_IMAGES).astype(int)
+    images = scale_(as_floats(dataset.train_images[few], torch.device("cpu")), scaling)
+    batch = images, torch.from_numpy(dataset.train_labels[few]).long()
+    problem = (
+        f"this run is too small to gain from {gpu}"
+        if not is_large
+        else devices.unusable(gpu) or devices.disagreement(model, batch, settings, gpu)
+    )
+    return ("cpu", f"It trains on the CPU: {problem}.") if problem else (gpu, "")
 
-    work = multiplications(model) * batch
+
+def choose(
+    settings: Settings, model: nn.Module, dataset: Dataset, scaling: Scaling, train_size: int
+) -> tuple[Hardware, str]:
+    """The hardware, and anything that the user should know about the choice."""
+    batch, per_image = min(settings.batch_size, train_size), multiplications(model)
+    work = per_image * batch
+    is_large = work >= HEAVY and per_image * train_size * settings.epochs >= WORTH_GPU
+    device, why = _choose_device(settings, model, dataset, scaling, is_large)
+
     convolves = any(isinstance(layer, nn.Conv2d) for layer in model.modules())
     is_heavy = work >= HEAVY
     pays = is_heavy and batch >= 32
@@ -76,7 +91,7 @@ def choose(settings: Settings, model: nn.Module, batch: int) -> Hardware:
     if precision == "auto":
         precision = "bfloat16" if pays and has_native_bfloat16(device) else "float32"
     threads = settings.threads or (min(CORES, MAX_AUTO_THREADS) if is_heavy else 1)
-    return Hardware(device, precision, threads)
+    return Hardware(device, precision, threads), why
 
 
 def tune_process(threads: int) -> None:

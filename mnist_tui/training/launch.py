@@ -1,6 +1,7 @@
-"""Setting up a loop, for a new run or a stored one."""
+"""Setting a run going: a new one, a stored one, or a fork of one."""
 
 import platform
+from collections.abc import Collection
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,14 +10,15 @@ from typing import Any
 import torch
 
 from mnist_tui import __version__
-from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.dataset import Dataset, Report, quietly
 from mnist_tui.data.splits import training_split
 from mnist_tui.errors import InputError, RunError, SettingError, cause
 from mnist_tui.runs import checkpoint, store
+from mnist_tui.runs.events import Changed, Epoch
 from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.forks import ForkPlan, create_fork
 from mnist_tui.runs.history import History, open_history
-from mnist_tui.runs.info import FORMAT, RunInfo
+from mnist_tui.runs.info import FORMAT, RunInfo, Whereabouts
 from mnist_tui.runs.writer import Writer
 from mnist_tui.settings.definition import Settings
 from mnist_tui.text.figures import counted
@@ -25,14 +27,20 @@ from mnist_tui.training.active_run import ActiveRun
 from mnist_tui.training.inputs import choose_scaling
 from mnist_tui.training.loop import Loop
 from mnist_tui.training.models import build_model
+from mnist_tui.training.own_model import OwnModel
+from mnist_tui.training.restore import Restored, check_old_code, restore, state_at
 
 MAX_BATCH_OUTPUTS = 2_000_000_000
 
 
 def start(
-    settings: Settings, dataset: Dataset, root: Path, outlasts_disk: bool = False
+    settings: Settings,
+    dataset: Dataset,
+    root: Path,
+    outlasts_disk: bool = False,
+    swept: Collection[str] | None = None,
 ) -> ActiveRun:
-    """A new run, in a folder of its own under `root`."""
+    """A new run, in a folder of its own under `root`. A sweep gives the settings that it varies."""
     classes = len(dataset.about.classes)
     used, _ = training_split(len(dataset.train_labels), settings)
     batch, plan = min(settings.batch_size, len(used)), settings.plan(classes)
@@ -40,68 +48,102 @@ def start(
         most = MAX_BATCH_OUTPUTS // plan.outputs
         raise SettingError("batch_size", f"would not fit in memory; this model allows {most:,}")
     model = build_model(settings, classes)
+    own = model if isinstance(model, OwnModel) else None
+    for name in set(swept or ()) & set(own.ignored if own else ()):
+        raise SettingError(name, f"has no effect: {settings.model} has no such parameter")
+
+    scaling = choose_scaling(settings.scaling, dataset.train_images, used)
+    chosen, why = hardware.choose(settings, model, dataset, scaling, len(used))
     info = RunInfo(
         format=FORMAT,
         created=datetime.now(UTC),
         settings=settings,
         data=dataset.about,
         train_size=len(used),
-        scaling=choose_scaling(settings.scaling, dataset.train_images, used),
-        hardware=hardware.choose(settings, model, batch),
+        scaling=scaling,
+        hardware=chosen,
         parameters=sum(weight.numel() for weight in model.parameters()),
         versions={
             "mnist-tui": __version__,
             "python": platform.python_version(),
             "torch": str(torch.__version__),
         },
+        code=own.code.sources if own else {},
+        drops_final_layer=True,
+        notes=(*(own.notes if own else ()), *filter(None, [why])),
+        is_in_sweep=swept is not None,
     )
-    try:
-        folder = store.create(info, dataset.test_labels, root)
-    except OSError as error:
-        raise RunError(f"Can't save to {root}: {cause(error)}.") from None
-    return ActiveRun(Loop(model, dataset, info), History(folder), Writer(folder), outlasts_disk)
+    loop = Loop(model, dataset, info)  # first, so that a lack of memory leaves no empty run
+    contents = own.code.contents if own else {}
+    folder = store.create(info, dataset.test_labels, root, lambda new: new.write_code(contents))
+    return ActiveRun(loop, History(folder), Writer(folder), outlasts_disk)
 
 
 def resume(
     folder: RunFolder,
-    model: str,
+    where: Whereabouts,
     changes: dict[str, Any],
     report: Report = quietly,
     outlasts_disk: bool = False,
 ) -> ActiveRun:
-    """A stored run, back at its last checkpoint. `model` is the one the user has agreed to run.
-
-    Nothing is changed on disk until every check has passed. The caller applies `changes`.
-    """
+    """A stored run, back at its last checkpoint. The caller applies `changes`."""
     whole = open_history(folder)
-    info = whole.info
+    try:
+        store.check(folder)
+    except InputError as error:
+        epochs = [step for step in folder.kept_steps() if step % whole.info.steps_per_epoch == 0]
+        if not epochs:
+            raise
+        way = folder.command("fork", "--epoch", str(whole.info.epoch_of(epochs[-1])))
+        raise InputError(f"{error}. To go on from its last kept epoch: {way}") from None
     if whole.state == "diverged":
-        raise InputError(
-            f"run {folder.name} diverged, and would again: start one with a lower rate"
-        )
+        way = whole.way_on() or "Start one with a lower rate."
+        raise InputError(f"run {folder.name} diverged, and would again. {way}")
     if whole.state == "finished" and changes.get("epochs", 0) <= len(whole.epochs):
         done = counted(len(whole.epochs), "epoch")
         raise InputError(f"run {folder.name} has finished its {done}: give --epochs to add more")
-    hardware.require(info.hardware.device)
+    return _take_up(folder, restore(whole, where, report), changes, outlasts_disk)
 
+
+def fork(
+    parent: History,
+    plan: ForkPlan,
+    where: Whereabouts,
+    name: str,
+    root: Path,
+    report: Report = quietly,
+    outlasts_disk: bool = False,
+) -> ActiveRun:
+    restored = restore(parent, where, report)
+    state = state_at(parent, plan.step, where, report)
+    check_old_code(restored.model, parent, state, restored.dataset)
+    return _take_up(create_fork(parent, plan, state, name, root), restored, {}, outlasts_disk)
+
+
+def _take_up(
+    folder: RunFolder, restored: Restored, changes: dict[str, Any], outlasts_disk: bool
+) -> ActiveRun:
+    """Nothing is changed on disk until every check has passed."""
     with ExitStack() as on_error:
         writer = Writer(folder)
         on_error.callback(writer.close)
-        dataset = load_dataset(info.settings.dataset, report)
-        if dataset.about.fingerprint != info.data.fingerprint:
-            raise InputError(
-                f"{info.settings.dataset} has changed since run {folder.name} began, "
-                "so the run can't go on"
-            )
         saved = checkpoint.read(folder) if folder.checkpoint_file.exists() else None
         length = saved.header.log_length if saved else 0
-        network = build_model(info.settings.changed({"model": model}), len(info.data.classes))
-        history = History(folder, length)
-        loop = Loop(network, dataset, info, saved, history.changes)
+        run, model = History(folder, length), restored.model
+        if saved:
+            check_old_code(model, run, saved, restored.dataset)
+        was, run.info = run.info, restored.updated(run.info)
+        past: list[Changed | Epoch] = [*run.changes, *run.epochs]
+        loop = Loop(model, restored.dataset, run.info, saved, past, run.planned)
         loop.checked(changes)
         try:
-            writer.rewind(length)
+            if isinstance(model, OwnModel) and not was.code:
+                folder.write_code(model.code.contents)
+            if run.info != was:
+                folder.write_info(run.info)
+            writer.rewind(length, loop.step)
         except OSError as error:
             raise RunError(f"Can't save to {folder.path}: {cause(error)}.") from None
+        run.settings = loop.settings
         on_error.pop_all()
-    return ActiveRun(loop, history, writer, outlasts_disk)
+    return ActiveRun(loop, run, writer, outlasts_disk)

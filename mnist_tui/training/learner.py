@@ -1,30 +1,22 @@
 """One step of learning: forward, loss, backward, update."""
 
 import copy
-from collections.abc import Callable
 from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from mnist_tui.data.arrays import Tensors
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.info import Hardware
 from mnist_tui.settings.definition import Settings
-from mnist_tui.settings.losses import LOSSES
 from mnist_tui.training import optimizers
+from mnist_tui.training.devices import placed
+from mnist_tui.training.losses import mean_loss
 from mnist_tui.training.models import load_weights
+from mnist_tui.training.own_model import unwrapped
 
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
-
-
-def mean_loss(logits: Tensor, labels: Tensor, settings: Settings) -> Tensor:
-    loss = LOSSES[settings.loss]
-    criterion: Callable[..., Tensor] = getattr(F, loss.criterion)
-    if loss.is_joint:
-        return criterion(logits, labels, label_smoothing=settings.label_smoothing)
-    return criterion(logits, torch.zeros_like(logits).scatter_(1, labels[:, None], 1.0))
 
 
 class Learner:
@@ -36,7 +28,7 @@ class Learner:
     """
 
     def __init__(self, model: nn.Module, settings: Settings, hardware: Hardware) -> None:
-        self.model = model.to(hardware.device)
+        self.model = placed(model, hardware.device)
         is_bfloat16 = hardware.precision == "bfloat16"
         has_twin = is_bfloat16 and not settings.own_model  # unknown layers need autocast's rules
         self.input_type = torch.bfloat16 if has_twin else torch.float32
@@ -47,10 +39,13 @@ class Learner:
             else nullcontext()
         )
         self._twin.train()
-        self._norms = [layer for layer in self._twin.modules() if isinstance(layer, BATCH_NORMS)]
+        norms = (layer for layer in self._twin.modules() if isinstance(layer, BATCH_NORMS))
+        self._norms = [norm for norm in norms if norm.training]  # not those that a model froze
 
-        self._weights = {name: weight.detach() for name, weight in model.named_parameters()}
-        self._working = dict(self._twin.named_parameters())
+        self._weights = {
+            name: weight.detach() for name, weight in unwrapped(model).named_parameters()
+        }
+        self._working = dict(unwrapped(self._twin).named_parameters())
         self._grads = {
             name: torch.zeros_like(weight)
             for name, weight in self._weights.items()
@@ -98,7 +93,7 @@ class Learner:
         }
 
     def tensors(self) -> Tensors:
-        parts = {"model": self.model.state_dict(), "optimizer": self._optimizer_state()}
+        parts = {"model": unwrapped(self.model).state_dict(), "optimizer": self._optimizer_state()}
         named = {f"{p}/{k}": v for p, state in parts.items() for k, v in state.items()}
         return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in named.items()}
 

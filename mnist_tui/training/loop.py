@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
+from copy import copy
 from time import perf_counter
 from typing import Any
 
@@ -18,7 +19,7 @@ from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.events import Changed, Event, Position
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.schedules import SCHEDULES, Span
-from mnist_tui.training import hardware
+from mnist_tui.training import devices, hardware
 from mnist_tui.training.batches import Batches
 from mnist_tui.training.evaluation import logits_in_chunks
 from mnist_tui.training.learner import Learner
@@ -35,23 +36,26 @@ class Loop:
         dataset: Dataset,
         info: RunInfo,
         saved: Checkpoint | None = None,
-        changes: Sequence[Changed] = (),
+        past: Sequence[Changed | events.Epoch] = (),
+        planned: Sequence[Changed] = (),
     ) -> None:
-        """A loop at step 0, or at `saved` with the `changes` that had been made by then."""
+        """A loop at step 0, or at `saved` after its `past`. It makes `planned` edits in time."""
         hardware.tune_process(info.hardware.threads)
         self.info, self.settings = info, info.settings
         self.learner = Learner(model, info.settings, info.hardware)
         if saved:
             self.learner.restore(saved)
-        self._position = saved.header.position if saved else Position()
+        self._position = copy(saved.header.position) if saved else Position()
         self._span = Span(info.settings.epochs * info.steps_per_epoch)
-        for change in changes:
-            self._apply(change)
+        self._planned, self._changed_at = list(planned), 0
+        self._best: events.Epoch | None = None
+        for event in past:
+            self._apply(event)
 
         self._dataset = dataset
         used, self._held_out = training_split(len(dataset.train_labels), info.settings)
         self._batches = Batches(dataset, used, info, self.learner.input_type)
-        self._seed_dropout = hardware.SEEDERS[info.hardware.device]
+        self._seed_dropout = devices.SEEDERS[info.hardware.device]
         self._first_seed = int(np.random.SeedSequence(info.settings.seed).generate_state(1)[0])
         self._tally = Tally(info)
         self._unreported_seconds = 0.0
@@ -64,7 +68,11 @@ class Loop:
 
     def train(self, should_stop: Callable[[], bool]) -> Iterator[Event]:
         """Train until the run ends, or until `should_stop` says so before some batch."""
-        while self.step < self._span.end and not should_stop():
+        while True:
+            while self._planned and self._planned[0].step <= self.step:
+                yield from self._make(self._planned[0])
+            if self._ending() is not None or should_stop():
+                break
             self._train_batch()
             if self.step % self.info.steps_per_epoch == 0:
                 yield from self._end_epoch()
@@ -74,8 +82,21 @@ class Loop:
                 yield from self._report_steps()
             yield events.Tick()
         yield from self._report_steps()
+        if (ending := self._ending()) is not None:
+            yield events.Status("finished", ending)
+
+    def _ending(self) -> str | None:
+        """Why the run is over, if it is. Having done all its epochs needs no words."""
         if self.step >= self._span.end:
-            yield events.Status("finished")
+            return ""
+        if self.settings.patience and self._best:
+            per_epoch = self.info.steps_per_epoch  # an edit gets as much patience as a new best
+            since = max(self._best.epoch, -(-self._changed_at // per_epoch))
+            if self.step >= (since + self.settings.patience) * per_epoch:
+                return (
+                    f"It stopped early: validation has not improved since epoch {self._best.epoch}."
+                )
+        return None
 
     def _train_batch(self) -> None:
         began, step, settings = perf_counter(), self.step, self.settings
@@ -126,6 +147,7 @@ class Loop:
         )
         yield events.Logits(row.epoch, test.logits)
         yield row
+        self._apply(row)
         self._position = Position(position.step)
         yield from self.save()
 
@@ -138,16 +160,17 @@ class Loop:
             yield events.Tick()
         return Evaluation(np.concatenate(chunks), labels, self.settings)
 
-    def save(self) -> Iterator[Event]:
+    def save(self, keep: bool = False) -> Iterator[Event]:
         yield from self._report_steps()
         if not self.learner.is_finite():  # the last good checkpoint stays
             raise DivergedError(self.step + 1, self.settings.lr)
-        yield events.Snapshot(self._position, self.learner.tensors())
+        is_epoch = self.step > 0 and self.step % self.info.steps_per_epoch == 0
+        yield events.Snapshot(self._position, self.learner.tensors(), keep or is_epoch)
         self._saved_at = perf_counter()
 
     def preview(self) -> Iterator[Event]:
         """Save, and evaluate the model as it stands, unless an epoch's end has just done so."""
-        yield from self.save()
+        yield from self.save(keep=True)
         if self.step == 0 or self.step % self.info.steps_per_epoch:
             test = yield from self._evaluate(self._dataset.test_images, self._dataset.test_labels)
             yield events.Preview(self.step, test.loss, test.accuracy, test.logits)
@@ -156,15 +179,27 @@ class Loop:
         """Those of `values` that are new. Raises if the run can't go on with them."""
         if values.get("epochs", math.inf) < (epoch := self.info.epoch_of(self.step)):
             raise SettingError("epochs", f"this run is already in epoch {epoch}")
-        return {k: value for k, value in values.items() if value != getattr(self.settings, k)}
+        if values.get("patience") and not self.settings.validation:
+            raise SettingError("patience", "needs a validation split, and this run has none")
+        is_new = {k: value != getattr(self.settings, k) for k, value in values.items()}
+        return {k: value for k, value in values.items() if is_new[k] or self._ending()}
 
     def change(self, values: dict[str, Any]) -> Iterator[Event]:
-        """Go on with a new rate, momentum, weight decay or number of epochs."""
+        """Go on with a new rate, momentum, weight decay, patience or number of epochs."""
         if new := self.checked(values):
-            self._apply(change := Changed(self.step, new))
-            yield change
-            yield from self.save()
+            yield from self._make(Changed(self.step, new))
 
-    def _apply(self, change: Changed) -> None:
-        self.settings = self.settings.changed(change.values)
-        self._span = self._span.moved(change.step, self.settings.epochs * self.info.steps_per_epoch)
+    def _make(self, change: Changed) -> Iterator[Event]:
+        yield from self._report_steps()
+        self._planned = events.still_planned(self._planned, change)
+        self._apply(change)
+        yield change
+        yield from self.save(keep=True)
+
+    def _apply(self, event: Changed | events.Epoch) -> None:
+        if isinstance(event, events.Epoch):
+            self._best = events.better(self._best, event)
+        else:
+            self.settings, self._changed_at = self.settings.changed(event.values), event.step
+            end = self.settings.epochs * self.info.steps_per_epoch
+            self._span = self._span.moved(event.step, end)

@@ -1,6 +1,7 @@
 """Building the model that the settings describe."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,8 @@ from torch import Tensor, nn
 from mnist_tui.data.arrays import Tensors
 from mnist_tui.errors import InputError
 from mnist_tui.settings.definition import Settings
-from mnist_tui.training.own_model import load_own_model
+from mnist_tui.text.figures import counted
+from mnist_tui.training.own_model import OwnModel, load_own_model, unwrapped
 
 INITS: dict[str, Callable[[Tensor], Tensor] | None] = {
     "default": None,
@@ -21,29 +23,45 @@ class BuiltInModel(nn.Sequential):
     """A model made of layers that we know."""
 
 
-def build_model(settings: Settings, classes: int) -> nn.Module:
-    """A model from N×1×28×28 images to N×classes logits, with the seed's first weights."""
-    torch.default_generator.manual_seed(settings.seed)
-    plan = settings.plan(classes)
-    if file := settings.own_model:
-        model = load_own_model(file, classes)
-    elif plan:
-        model = BuiltInModel(*(getattr(nn, kind)(*arguments) for kind, arguments in plan.layers))
+def build_model(
+    settings: Settings, classes: int, drops_final_layer: bool = True, origin: Path | None = None
+) -> nn.Module:
+    """A model from N×1×28×28 images to N×classes logits, with the seed's first weights.
 
-    if initialise := INITS[settings.init]:
-        for layer in model.modules():
-            if isinstance(layer, nn.Linear | nn.Conv2d):
-                initialise(layer.weight)
-                if layer.bias is not None:
-                    nn.init.zeros_(layer.bias)
-    if plan:  # channels-last is faster, but breaks the `.view` that users' models often call
+    `origin` is where a user's file was, if the settings name a stored copy of it.
+    """
+
+    def build(seed: int) -> nn.Module:
+        torch.default_generator.manual_seed(seed)
+        if plan := settings.plan(classes):
+            return BuiltInModel(*(getattr(nn, kind)(*arguments) for kind, arguments in plan.layers))
+        return load_own_model(settings, classes, drops_final_layer, origin)
+
+    initialise = INITS[settings.init]
+    # Weights that come out the same with another seed were loaded, not drawn at random.
+    other = build(settings.seed + 1).state_dict() if initialise and settings.own_model else {}
+    model, spared = build(settings.seed), 0
+    for name, layer in model.named_modules():
+        if initialise and isinstance(layer, nn.Linear | nn.Conv2d):
+            twin = other.get(f"{name}.weight")
+            if not layer.weight.requires_grad or (twin is not None and twin.equal(layer.weight)):
+                spared += 1
+                continue
+            initialise(layer.weight)
+            if layer.bias is not None and layer.bias.requires_grad:
+                nn.init.zeros_(layer.bias)
+    if not isinstance(model, OwnModel):  # faster, but it would break the `.view` in users' models
         model.to(memory_format=torch.channels_last)
+    elif spared:
+        model.notes.append(f"Init left {counted(spared, 'frozen or preloaded layer')} alone.")
     return model
 
 
 def load_weights(model: nn.Module, weights: Tensors) -> None:
     try:
-        model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+        unwrapped(model).load_state_dict(
+            {name: torch.from_numpy(array) for name, array in weights.items()}
+        )
     except RuntimeError as error:
         detail = str(error).splitlines()[-1].strip()
         raise InputError(f"the run's weights don't fit this model: {detail}") from None

@@ -1,35 +1,171 @@
 """Loading the user's own model from `file.py:Net`. Callers must have the user's consent."""
 
 import inspect
-import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
-from types import ModuleType
+from typing import Any, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
-from mnist_tui.errors import InputError, cause, did_you_mean
+from mnist_tui.errors import (
+    OUT_OF_MEMORY,
+    InputError,
+    SettingError,
+    cause,
+    did_you_mean,
+    is_out_of_memory,
+)
 from mnist_tui.settings.architectures import SIDE, ModelFile
-from mnist_tui.settings.definition import MAX_PARAMETERS
+from mnist_tui.settings.definition import MAX_PARAMETERS, Settings
+from mnist_tui.settings.losses import LOSSES
+from mnist_tui.training.own_code import Code, running
+
+SQUASHES = ("softmax", "log_softmax", "sigmoid")
 
 
-def load_own_model(file: ModelFile, classes: int) -> nn.Module:
+class Interceptor(TorchFunctionMode):
+    """Keeps a model on our device whichever GPU it names, and notes each softmax's input."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self.saw_move = device, False
+        self._squashed: list[tuple[Tensor, str, Tensor]] = []
+
+    def _ours(self, value: Any) -> Any:
+        if isinstance(value, str | torch.device) and str(value).startswith(("cuda", "mps")):
+            self.saw_move = True
+            return self._device
+        return value
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
+        if name == "cuda":
+            return args[0].to(self._ours("cuda"))
+        if name == "to":
+            args = tuple(map(self._ours, args))
+        if "device" in kwargs:
+            kwargs["device"] = self._ours(kwargs["device"])
+        result = func(*args, **kwargs)
+        if name in SQUASHES:
+            self._squashed.append((result, name, args[0] if args else kwargs["input"]))
+        return result
+
+    def undone(self, output: Tensor) -> tuple[str, Tensor]:
+        """The function that gave `output`, and its input; or no name, and `output` itself."""
+        found = ((name, given) for result, name, given in self._squashed if result is output)
+        return next(found, ("", output))
+
+
+def _are_probabilities(output: Tensor) -> bool:
+    return bool((output >= 0).all() and ((output.float().sum(1) - 1).abs() < 1e-2).all())
+
+
+class OwnModel(nn.Module):
+    """A user's model, made to give plain logits."""
+
+    def __init__(self, inner: nn.Module, classes: int, code: Code) -> None:
+        super().__init__()
+        self.inner, self.classes, self.code = inner, classes, code
+        self.notes: list[str] = []
+        self.ignored: list[str] = []  # settings that its constructor doesn't take
+        self.final_layer = ""  # that is left out
+        self.is_intercepted = False
+        self._frozen = [each for each in inner.modules() if inner.training and not each.training]
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for layer in self._frozen:
+            layer.training = False
+        return self
+
+    def logits_in(self, output: Any) -> Any:
+        """Of several outputs, the first that has a column for each class."""
+        parts = output.values() if isinstance(output, Mapping) else output
+        if not isinstance(output, Mapping | tuple | list):
+            return getattr(output, "logits", output)
+        return next((p for p in parts if getattr(p, "shape", ())[1:] == (self.classes,)), output)
+
+    def forward(self, images: Tensor) -> Tensor:
+        interceptor = Interceptor(images.device)
+        with interceptor if self.is_intercepted else nullcontext():
+            output: Tensor = self.logits_in(self.inner(images))
+        if self.final_layer == "probabilities" and (
+            not self.training or _are_probabilities(output)
+        ):
+            return output.clamp_min(1e-30).log()
+        return interceptor.undone(output)[1] if self.final_layer else output
+
+
+def unwrapped(model: nn.Module) -> nn.Module:
+    """The module whose state is stored, so that it loads into the user's own class."""
+    return model.inner if isinstance(model, OwnModel) else model
+
+
+def load_own_model(
+    settings: Settings, classes: int, drops_final_layer: bool, origin: Path | None
+) -> OwnModel:
+    file, interceptor = settings.own_model, Interceptor(torch.device("cpu"))
+    assert file
     try:
-        names, name = _run_file(file.path), file.name
-        if not callable(make := names.get(name)):
-            suggestion = did_you_mean(name, names)
-            raise InputError(f"{file.path} has no class or function {name!r}{suggestion}")
-        return _checked(make, classes, file)
+        with interceptor, running(file.path, origin) as code:
+            if not callable(make := code.names.get(file.name)):
+                suggestion = did_you_mean(file.name, code.names)
+                raise InputError(f"{file.path} has no class or function {file.name!r}{suggestion}")
+            arguments = _arguments(make, settings, classes)
+            inner = make if isinstance(make, nn.Module) else make(**arguments)
+            if not isinstance(inner, nn.Module):
+                raise InputError(f"{file} gives {type(inner).__name__}, not a torch.nn.Module")
+            model = OwnModel(inner, classes, code).eval()
+            with torch.no_grad():
+                images = torch.linspace(-1, 1, 3 * SIDE * SIDE).view(3, 1, SIDE, SIDE)
+                output = model.logits_in(inner(images))
+        _check(model, output, file)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
         raise InputError(explain(error, file)) from None
 
+    loss, final = LOSSES[settings.loss], interceptor.undone(output)[0]
+    final = final or "probabilities" * _are_probabilities(output)
+    is_harmless = not loss.is_probability or (final == "log_softmax" and loss.is_joint)
+    if drops_final_layer and final and not is_harmless:
+        model.final_layer = final
+        done = "their logarithm is taken" if final == "probabilities" else "that is left out"
+        model.notes.append(f"{file.name} ends in {final}, and the loss needs logits: {done}.")
+    model.is_intercepted = interceptor.saw_move or bool(model.final_layer)
+    model.ignored = [name for name in ("hidden", "dropout") if name not in arguments]
+    model.notes += [
+        f"--{name} has no effect: {file.name} has no such parameter."
+        for name in model.ignored
+        if getattr(settings, name) not in (None, ())
+    ]
+    return model
+
+
+def _arguments(make: Callable[..., object], settings: Settings, classes: int) -> dict[str, object]:
+    """What the constructor has parameters for. Settings that are left at `own` are not given."""
+    wanted = {} if isinstance(make, nn.Module) else inspect.signature(make).parameters
+    given: dict[str, object] = {"classes": classes, "num_classes": classes}
+    if settings.dropout is not None:
+        given["dropout"] = settings.dropout
+    if settings.hidden and (hidden := wanted.get("hidden")):
+        hints = f"{hidden.annotation} {type(hidden.default)}".lower()
+        takes_many = any(word in hints for word in ("list", "tuple", "sequence"))
+        if len(settings.hidden) > 1 and "int" in hints and not takes_many:
+            raise SettingError("hidden", f"{settings.model} takes a single width")
+        is_many = takes_many or len(settings.hidden) > 1
+        many = tuple(settings.hidden) if "tuple" in hints else list(settings.hidden)
+        given["hidden"] = many if is_many else settings.hidden[0]
+    return {name: value for name, value in given.items() if name in wanted}
+
 
 def explain(error: BaseException, file: ModelFile | None) -> str:
     """An error in one line, with the last line of the user's file that it passed through."""
+    if is_out_of_memory(error):
+        return OUT_OF_MEMORY
     path = str(file.path) if file else ""
     lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == path]
     reason = cause(error)
@@ -39,25 +175,11 @@ def explain(error: BaseException, file: ModelFile | None) -> str:
     return f"{place}{': ' if place else ''}{type(error).__name__}: {reason}"
 
 
-def _run_file(path: Path) -> dict[str, object]:
-    module = sys.modules["own_model"] = ModuleType("own_model")
-    module.__file__ = str(path)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # the file may import its neighbours
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return vars(module)
-
-
-def _checked(make: Callable[..., object], classes: int, file: ModelFile) -> nn.Module:
-    wanted = {"classes", "num_classes"} & set(inspect.signature(make).parameters)
-    model = make if isinstance(make, nn.Module) else make(**dict.fromkeys(wanted, classes))
-    if not isinstance(model, nn.Module):
-        raise InputError(f"{file} gives {type(model).__name__}, not a torch.nn.Module")
-    with torch.no_grad():
-        logits = model.eval()(torch.zeros(3, 1, SIDE, SIDE))
+def _check(model: OwnModel, logits: object, file: ModelFile) -> None:
+    classes = model.classes
     if not isinstance(logits, torch.Tensor) or logits.shape != (3, classes):
         shape = "×".join(map(str, getattr(logits, "shape", ()))) or type(logits).__name__
-        code = getattr(model.forward, "__code__", None)
+        code = getattr(model.inner.forward, "__code__", None)
         is_theirs = code and code.co_filename == str(file.path)
         place = f", line {code.co_firstlineno}" if code and is_theirs else ""
         raise InputError(
@@ -66,4 +188,3 @@ def _checked(make: Callable[..., object], classes: int, file: ModelFile) -> nn.M
     count = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
     if not 0 < count <= MAX_PARAMETERS:
         raise InputError(f"{file} has {count:,} parameters, outside 1 to {MAX_PARAMETERS:,}")
-    return model

@@ -31,7 +31,7 @@ from mnist_tui.ui.views.help import HelpView, documented
 from mnist_tui.ui.views.screen import ViewScreen
 from mnist_tui.ui.widgets import messages, themes
 from mnist_tui.ui.widgets.canvas import Canvas
-from mnist_tui.ui.widgets.dialogs import HEIGHT, WIDTH, Prompt, TooSmall
+from mnist_tui.ui.widgets.dialogs import HEIGHT, WIDTH, Confirm, Prompt, TooSmall
 
 
 class MnistApp(SyncedApp):
@@ -73,13 +73,12 @@ class MnistApp(SyncedApp):
         if self._starts_at_once:
             self.attempt(self.session.start)
 
-    @work(thread=True)
+    @work(thread=True, exit_on_error=False)
     def _prepare(self) -> None:
         import_module("plotext")  # now, rather than while training
-        with suppress(OSError):
-            if unfinished := store.latest_unfinished():
-                self.session.offer = unfinished.folder
-                self.post_message(messages.Attempt())
+        if unfinished := store.latest_unfinished():
+            self.session.offer = unfinished.folder
+            self.post_message(messages.Attempt())
 
     def _theme_changed(self) -> None:
         if self.theme != self._remembered_theme:
@@ -115,6 +114,18 @@ class MnistApp(SyncedApp):
 
     def action_resume(self) -> None:
         self.session.resume()
+
+    def action_fork(self) -> None:
+        self.session.fork()
+
+    async def action_quit(self) -> None:
+        if not (unsaved := self.session.live.unsaved) or isinstance(self.screen, Confirm):
+            return self.exit()
+        question = (
+            f"{' '.join(unsaved.values())} Quitting loses the rest, unless there is room now."
+        )
+        dialog = Confirm("Quit without saving?", question)
+        return self.on_open_dialog(messages.OpenDialog(dialog, lambda _: self.exit()))
 
     def on_resume_run(self, message: messages.ResumeRun) -> None:
         def resume() -> None:

@@ -38,7 +38,8 @@ class SyncedApp(App[None]):
         screens = [screen for screen in self.screen_stack if self.is_running and screen.is_current]
         nodes = [node for screen in screens for node in screen.walk_children() if node.is_attached]
         queries = (node.query_for_model() for node in nodes if isinstance(node, Canvas))
-        self.session.queries.want(filter(None, queries), self.session.shown.viewed)
+        browser = self.session.browser
+        self.session.queries.want(filter(None, queries), browser.run, browser.step)
         for node in nodes:
             if isinstance(node, Canvas | SettingsPane):
                 node.sync()

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from mnist_tui.inference.questions import Question
 from mnist_tui.runs.events import Event, State
+from mnist_tui.runs.forks import ForkPlan
 from mnist_tui.settings.definition import Settings
 
 
@@ -21,6 +22,12 @@ class Resume(Struct, frozen=True):
     folder: Path
     model: str  # as the user agreed to run it
     changes: dict[str, Any]
+
+
+class Fork(Struct, frozen=True):
+    folder: Path
+    model: str
+    plan: ForkPlan
 
 
 class Pause(Struct, frozen=True):
@@ -43,6 +50,7 @@ class Ask(Struct, frozen=True):
     folder: Path
     model: str
     question: Question
+    step: int | None = None  # of the weights to ask; None for the newest
 
 
 class Answer(Struct, frozen=True, eq=False):
@@ -78,6 +86,6 @@ class Died(Struct, frozen=True):
         return f"The training process {self.reason}."
 
 
-Command = Start | Resume | Pause | Continue
+Command = Start | Resume | Fork | Pause | Continue
 Request = tuple[int, Command | Ask | Quit]
 Reply = Event | Answer | Opened | Done | Died

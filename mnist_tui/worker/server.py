@@ -3,17 +3,20 @@
 import os
 import signal
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Timer
 
 from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.errors import InputError, RunError
+from mnist_tui.errors import InputError, RunError, memory_errors_explained
 from mnist_tui.inference.probe import answer
 from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Status, Tick
 from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.history import open_history
+from mnist_tui.runs.info import Whereabouts
 from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.system.signals import STOP_SIGNALS
 from mnist_tui.system.storage import runs_folder
@@ -24,6 +27,7 @@ from mnist_tui.worker import protocol
 from mnist_tui.worker.channel import Channel
 from mnist_tui.worker.protocol import Answer, Ask, Command, Quit, Reply, Request
 
+RETRY_SECONDS = 2.0
 GRACE_SECONDS = 10  # to save and leave once the app has gone
 
 
@@ -32,6 +36,8 @@ class Server:
         self._inbox, self._send = inbox, send
         self._commands: deque[tuple[int, Command | Quit]] = deque()
         self._run: ActiveRun | None = None
+        self._unsaved: list[ActiveRun] = []  # ended, but the disk would not take them
+        self._tried_at = 0.0
 
     def serve(self) -> None:
         while True:
@@ -42,7 +48,8 @@ class Server:
                 return self._close()
             problem = ""
             try:
-                self._obey(request, command)
+                with memory_errors_explained():
+                    self._obey(request, command)
             except (InputError, RunError) as error:
                 problem = str(error)
             state = self._run.history.state if self._run else None
@@ -69,8 +76,14 @@ class Server:
     def _check_inbox(self, wait: bool = False) -> None:
         """Answer questions at once, and line up commands for the next gap between batches."""
         questions: dict[str, tuple[int, Ask]] = {}
+        if self._unsaved and time.monotonic() - self._tried_at > RETRY_SECONDS:
+            self._save_what_is_owed()
         while wait or not self._inbox.empty():
-            (request, message), wait = self._inbox.get(), False
+            try:
+                request, message = self._inbox.get(timeout=RETRY_SECONDS if self._unsaved else None)
+            except Empty:
+                break
+            wait = False
             if isinstance(message, Ask):
                 questions[message.topic] = request, message
             else:
@@ -82,7 +95,9 @@ class Server:
         folder, run = RunFolder(ask.folder), self._run
         loop = run.loop if run and run.history.folder == folder else None
         try:
-            return Answer(request, ask.topic, *answer(ask.question, folder, ask.model, loop))
+            return Answer(
+                request, ask.topic, *answer(ask.question, folder, ask.model, ask.step, loop)
+            )
         except InputError as error:
             return Answer(request, ask.topic, problem=str(error))
         except Exception as error:  # the user's model may raise anything
@@ -91,7 +106,7 @@ class Server:
     def _obey(self, request: int, command: Command) -> None:
         run = self._run
         match command:
-            case protocol.Start() | protocol.Resume():
+            case protocol.Start() | protocol.Resume() | protocol.Fork():
                 self._close()
                 self._run = run = self._open(command)
                 self._send(
@@ -109,10 +124,13 @@ class Server:
                     run.while_under_way(change, once if one_batch else [Status("training")])
                 )
 
-    def _open(self, command: protocol.Start | protocol.Resume) -> ActiveRun:
+    def _open(self, command: protocol.Start | protocol.Resume | protocol.Fork) -> ActiveRun:
         if isinstance(command, protocol.Resume):
-            folder = RunFolder(command.folder)
-            return launch.resume(folder, command.model, command.changes, outlasts_disk=True)
+            folder, where = RunFolder(command.folder), Whereabouts(command.model)
+            return launch.resume(folder, where, command.changes, outlasts_disk=True)
+        if isinstance(command, protocol.Fork):
+            parent, where = open_history(RunFolder(command.folder)), Whereabouts(command.model)
+            return launch.fork(parent, command.plan, where, "", runs_folder(), outlasts_disk=True)
         settings, dataset = command.settings, load_dataset(command.settings.dataset)
         try:
             return launch.start(settings, dataset, runs_folder(), outlasts_disk=True)
@@ -123,8 +141,14 @@ class Server:
 
     def _close(self) -> None:
         if self._run:
-            self._relay(self._run.close())
-            self._run = None
+            self._unsaved, self._run = [*self._unsaved, self._run], None
+        self._save_what_is_owed()
+
+    def _save_what_is_owed(self) -> None:
+        self._tried_at = time.monotonic()
+        for run in self._unsaved:
+            self._relay(run.close())
+        self._unsaved = [run for run in self._unsaved if run.is_behind]
 
 
 def _app_has_gone() -> Request:

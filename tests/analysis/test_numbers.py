@@ -15,7 +15,7 @@ from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import open_history
 from mnist_tui.settings.definition import Settings
 from mnist_tui.settings.losses import LOSSES
-from mnist_tui.training.learner import mean_loss
+from mnist_tui.training.losses import mean_loss
 from tests.support import train
 
 

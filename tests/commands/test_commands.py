@@ -13,9 +13,10 @@ from scipy.special import expit, softmax
 from torch import nn
 
 from mnist_tui.runs import store
-from mnist_tui.runs.events import Epoch
+from mnist_tui.runs.events import Epoch, Status, Steps
+from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps import plan, ranking
-from tests.support import OWN_MODEL, flags, json_lines, outcome, run_command, train
+from tests.support import OWN_MODEL, advance, begun, flags, json_lines, outcome, run_command, train
 
 
 def test_json_output_is_json_lines_and_nothing_else(small, capsys):
@@ -62,6 +63,16 @@ def test_a_diverged_run_exits_with_1(small, capsys):
 def test_bad_input_gets_one_line_and_status_2(capsys, words, message):
     status, out, err = run_command(capsys, *words.split())
     assert (status, out, err.count("\n")) == (2, "", 1) and message in err
+
+
+def test_hints_are_in_the_json_and_never_contradict_a_divergence(small, capsys):
+    out = run_command(capsys, "train", *flags(small), "--init=zeros", "--json")[1]
+    assert "Stalled at chance" in json_lines(out)[-1]["hint"]
+    advance(run := begun(small.changed({"hidden": "64,64,64,64", "lr": 1e-6})), 20)
+    run.history.apply(Steps(22, (2.3, 1e9), 1, 1.0))
+    assert "try a lower rate" in run.history.hint()
+    run.history.apply(Status("diverged"))
+    assert run.history.hint() == ""
 
 
 def test_resume_takes_the_latest_unfinished_run(small, capsys):
@@ -157,7 +168,9 @@ def test_a_sweep_ranks_on_validation_keeps_diverged_rows_and_skips_what_is_done(
 def test_a_sweep_says_whether_the_lead_exceeds_the_spread(first, second, verdict):
     combinations = [
         plan.Combination(
-            {"lr": lr}, [Epoch(1, 0, 0, 0, 1 - each, 0, 0, 0, 0, each) for each in scores]
+            {"lr": lr},
+            Settings(lr=lr),
+            [Epoch(1, 0, 0, 0, 1 - each, 0, 0, 0, 0, each) for each in scores],
         )
         for lr, scores in ((2, second), (1, first))
     ]

@@ -12,6 +12,8 @@ import pytest
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.history import open_history
 from tests.support import flags, outcome, resume, survivors, train
+
+pytest.importorskip("pty", reason="needs POSIX signals and terminals")
 from tests.terminal import COMMAND, Terminal
 
 
@@ -85,6 +87,22 @@ def test_however_the_app_ends_the_run_is_saved_and_nothing_is_left(endless, how)
         assert len(family) == 2 and not survivors(family)
     run = open_history(store.find("latest"))
     assert checkpoint.read(run.folder).header.position.step == run.step >= 1000
+
+
+def test_quitting_with_a_run_that_cannot_be_saved_asks_and_exits_with_1(endless):
+    with Terminal(*flags(endless), "--start") as terminal:
+        terminal.wait_for("epoch 2/")
+        terminal.press("space")
+        terminal.wait_for("PAUSED")
+        terminal.idle(0.5)
+        (checkpoint_file := store.find("latest").checkpoint_file).unlink()
+        checkpoint_file.mkdir()  # which stops even root from writing it
+        terminal.press(".")
+        terminal.wait_for("Can't save")
+        terminal.press("q")
+        terminal.wait_for("Quit without saving?")
+        terminal.press("y")
+        assert terminal.wait_for_exit() == 1 and b"was not saved" in terminal.output
 
 
 def test_without_a_terminal_the_app_says_to_use_train(cached_mnist):

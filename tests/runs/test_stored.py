@@ -1,46 +1,32 @@
-import errno
 import json
 import os
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from mnist_tui.errors import InputError
 from mnist_tui.inference.probe import answer
 from mnist_tui.inference.questions import Classify, Examine, Explain
 from mnist_tui.runs import checkpoint, store
-from mnist_tui.runs.events import Notice
+from mnist_tui.runs.events import Saving
 from mnist_tui.runs.history import open_history
 from mnist_tui.training import loop
-from tests.support import advance, begun, closed, new_run, outcome, resume, train
-
-EVERYTHING = {
-    "model": "cnn",
-    "hidden": "4,8",
-    "dropout": 0.2,
-    "augment": 1,
-    "optimizer": "adamw",
-    "lr": 0.01,
-    "schedule": "one-cycle",
-    "validation": 100,
-}
-
-
-@pytest.fixture
-def full_disk(monkeypatch):
-    """Call it with True, and files are cut off half written until it is called with False."""
-    write, state = Path.write_bytes, {"full": False}
-
-    def write_bytes(path, content):
-        if state["full"]:
-            write(path, content[: len(content) // 2])
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return write(path, content)
-
-    monkeypatch.setattr(Path, "write_bytes", write_bytes)
-    return lambda full: state.update(full=full)
+from mnist_tui.training.learner import Learner
+from tests.support import (
+    EVERYTHING,
+    advance,
+    begun,
+    closed,
+    flags,
+    json_lines,
+    new_run,
+    outcome,
+    resume,
+    run_command,
+    train,
+)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -62,7 +48,7 @@ def test_pausing_and_looking_never_change_a_run(small, mnist):
         list(watched.recorded(watched.loop.preview()))
         for question in (Classify(images), Explain(images[0], 7), Examine(images, labels)):
             assert (
-                answer(question, watched.history.folder, "cnn", watched.loop)[1]
+                answer(question, watched.history.folder, "cnn", None, watched.loop)[1]
                 == watched.loop.step
             )
         advance(watched, 11)
@@ -140,8 +126,8 @@ def test_in_the_app_a_run_outlasts_a_full_disk_and_loses_nothing(small, full_dis
     full_disk(False)
     events += advance(run, 40)
     closed(run)
-    first, second = (event.text for event in events if isinstance(event, Notice))
-    assert "No space left" in first and "works again" in second
+    first, second = (event.problem for event in events if isinstance(event, Saving))
+    assert "No space left" in first and not second
     assert outcome(run.history.folder) == outcome(train(small).folder)
 
 
@@ -229,3 +215,62 @@ def test_a_run_stored_in_format_1_opens_whole_and_resumes(stored_run):
     resumed = resume(stored_run)
     assert resumed.epochs[:2] == run.epochs
     assert resumed.state == "finished" and resumed.epochs[-1].test_accuracy > 0.85
+
+
+@pytest.mark.parametrize("steps", [5, 20, 10**9])
+def test_a_run_without_its_checkpoint_is_damaged_to_every_command(small, capsys, steps):
+    sound, folder = train(small), train(small, steps).folder
+    folder.checkpoint_file.unlink()
+    log = folder.log_file.read_bytes()
+    assert store.summarise(folder).state == "damaged"
+    for words in (["compare", sound.name, folder.name], ["resume", folder.name, "--epochs=4"]):
+        status, _, err = run_command(capsys, *words)
+        assert status == 2 and "damaged: checkpoint.safetensors" in err
+    assert folder.log_file.read_bytes() == log
+    if steps > 16:
+        assert run_command(capsys, *err.rpartition("mnist-tui ")[2].split())[0] == 0
+        assert outcome(store.find("latest")) == outcome(sound.folder)
+
+
+def test_a_run_killed_before_its_first_checkpoint_begins_again(small):
+    advance(run := begun(small), 5)
+    run._writer.close()
+    assert outcome(resume(run.history.folder).folder) == outcome(train(small).folder)
+
+
+def test_a_moved_dataset_is_checked_and_remembered(small, tmp_path, capsys, cached_mnist):
+    data = shutil.copy(small.dataset, tmp_path / "a.npz")
+    folder = train(small.changed({"dataset": str(data)}), 20).folder
+    moved = shutil.move(data, tmp_path / "b.npz")
+    assert "add: --dataset PATH" in run_command(capsys, "resume")[2]
+    assert "is not the data of" in run_command(capsys, "resume", "--dataset=mnist")[2]
+    assert run_command(capsys, "resume", "--dataset", moved)[0] == 0
+    assert outcome(resume(folder, epochs=4).folder) == outcome(
+        train(small.changed({"epochs": 4})).folder
+    )
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_run_begun_on_a_gpu_goes_on_on_the_cpu(small, capsys):
+    folder = train(small, 20).folder
+    folder.info_file.write_text(folder.info_file.read_text().replace('"cpu"', '"cuda"'))
+    assert "add: --device cpu" in run_command(capsys, "resume")[2]
+    status, _, err = run_command(capsys, "resume", "--device=cpu")
+    assert status == 0 and "began on cuda" in err and folder.info().hardware.device == "cpu"
+    assert outcome(folder) == outcome(train(small).folder)
+
+
+def test_compare_lists_a_change_of_training_data(small, tmp_path, capsys):
+    data = shutil.copy(small.dataset, tmp_path / "data.npz")
+    first = train(small.changed({"dataset": str(data)}))
+    arrays = dict(np.load(data))
+    np.savez(data, **arrays | {"y_train": np.roll(arrays["y_train"], 1)})
+    out = run_command(capsys, "compare", first.name, train(first.settings).name, "--json")[1]
+    assert list(json_lines(out)[0]["differences"]) == ["training_data"]
+
+
+@pytest.mark.parametrize("when", ["__init__", "learn"])
+def test_running_out_of_memory_is_one_line(small, capsys, monkeypatch, when):
+    monkeypatch.setattr(Learner, when, lambda *_: torch.empty(2**50))
+    status, _, err = run_command(capsys, "train", *flags(small))
+    assert status == 1 and err.splitlines()[-1].endswith("a smaller batch or a smaller model.")

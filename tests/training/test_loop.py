@@ -9,7 +9,7 @@ from torch import nn
 from mnist_tui.data.splits import training_split
 from mnist_tui.errors import InputError, SettingError
 from mnist_tui.inference.layers import examine
-from mnist_tui.inference.probe import load_model, occlusion
+from mnist_tui.inference.probe import occlusion
 from mnist_tui.runs import checkpoint
 from mnist_tui.runs.info import Hardware, Scaling
 from mnist_tui.settings.architectures import ARCHITECTURES
@@ -20,6 +20,7 @@ from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.inputs import augment
 from mnist_tui.training.learner import Learner
 from mnist_tui.training.models import build_model
+from mnist_tui.training.restore import load_model
 from tests.support import OWN_MODEL, advance, begun, closed, new_run, outcome, train
 
 
@@ -66,7 +67,7 @@ def test_the_loop_matches_plain_pytorch(mnist, cached_mnist, values, make_optimi
 
 def test_train_accuracy_and_loss_count_every_image_once(cached_mnist, mnist):
     run = train(Settings(model="linear", lr=1e-12, epochs=1, batch_size=700, precision="float32"))
-    model, _ = load_model(run.folder, "linear")
+    model = load_model(run.folder, "linear")
     scaling, labels = run.info.scaling, torch.tensor(mnist.train_labels).long()
     logits = model((torch.tensor(mnist.train_images) - scaling.mean) / scaling.deviation)
     expected = (logits.argmax(1) == labels).double().mean().item()
@@ -194,11 +195,12 @@ def test_no_two_images_of_a_run_are_distorted_alike(small, mnist):
     assert len(torch.cat([batches.at(step)[0] for step in range(8)]).unique(dim=0)) == 4096
 
 
-def test_auto_precision_is_float32_without_native_bfloat16(monkeypatch):
+def test_auto_precision_is_float32_without_native_bfloat16(monkeypatch, mnist):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     model = build_model(Settings(), 10)
     assert hardware.multiplications(model) == 784 * 512 + 512 * 256 + 256 * 128 + 128 * 64 + 64 * 10
-    assert hardware.choose(Settings(device="cpu"), model, 64) == Hardware("cpu", "float32", 1)
+    chosen, _ = hardware.choose(Settings(device="cpu"), model, mnist, Scaling(0, 1), 60_000)
+    assert chosen == Hardware("cpu", "float32", 1)
 
 
 def test_a_torch_without_its_private_calls_gives_the_same_run(small, monkeypatch):
@@ -219,7 +221,7 @@ def test_a_users_layers_are_evaluated_by_plain_pytorch(mnist):
 
 def test_gradients_vanish_toward_the_input_through_sigmoids(small, mnist):
     run = train(small.changed({"hidden": "512,256,128,64", "activation": "sigmoid", "lr": 0.01}), 5)
-    model, _ = load_model(run.folder, "mlp")
+    model = load_model(run.folder, "mlp")
     report = examine(model, mnist.train_images[:256], mnist.train_labels[:256], run.info)
     norms = [layer.gradient_norm for layer in report.layers]
     assert norms[0] < norms[-1] / 20
@@ -229,7 +231,7 @@ def test_gradients_vanish_toward_the_input_through_sigmoids(small, mnist):
 
 def test_dead_units_are_counted(small, mnist):
     run = train(small, 1)
-    model, _ = load_model(run.folder, "mlp")
+    model = load_model(run.folder, "mlp")
     model[1].bias.data[:8], model[1].bias.data[8:] = -1000, 1000
     layer = examine(model, mnist.train_images[:64], mnist.train_labels[:64], run.info).layers[0]
     assert (layer.idle_share, layer.idle_word) == (0.25, "dead")

@@ -81,6 +81,32 @@ async def test_diverging_leaves_the_chart_and_the_last_good_evaluation(slow):
         await ui.press("l")
         assert all(text in ui.text() for text in ("lower rate", "predicted", "●"))
 
+        edit = ui.run.changes[0].step
+        await ui.press("u")
+        await ui.until(lambda: "PAUSED" in ui.text() and "tutorial-1-fork-1" in ui.text())
+        assert (ui.run.step, ui.run.settings.lr, ui.session.form.settings.lr) == (
+            edit,
+            0.001,
+            0.001,
+        )
+
+
+async def test_an_earlier_epoch_is_looked_at_and_forked_with_its_own_weights(small):
+    run = train(small)
+    async with running(folder=run.folder) as ui:
+        await ui.press("left_square_bracket", "d", "i")
+        await ui.until(f"{run.evaluation(2).confidence[0]:.1%} ◀")
+        assert "weights of epoch 2" in ui.text()
+        await ui.press("w")
+        await ui.until("Layers · epoch 2")
+        await ui.press("escape")
+        await ui.fill("lr", "0.02")
+        assert "F forks from epoch 2" in ui.text()
+        await ui.press("F")
+        await ui.until(lambda: ui.run.info.parent and "FINISHED" in ui.text())
+        assert "◆ tutorial-1" in ui.text() and "┊ forked at epoch 2" in ui.text()
+        assert ui.run.epochs[:2] == run.epochs[:2] and ui.run.epochs[2] != run.epochs[2]
+
 
 async def test_the_unfinished_run_is_offered_and_its_code_runs_only_on_a_yes(small, tmp_path):
     (tmp_path / "net.py").write_text(OWN_MODEL)
@@ -117,7 +143,7 @@ async def test_the_views_that_need_the_model(small, tmp_path, mnist):
         await ui.press("v")
         await ui.until("against")
         await ui.press("left_square_bracket")
-        await ui.until("latest weights")
+        await ui.until(lambda: "against" in ui.text() and "past epoch 4" in ui.text())
         await ui.press("b", "w")
         await ui.until("class templates 1–10")
 

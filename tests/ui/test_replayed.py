@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from scipy.special import softmax
+from textual import events
 from textual.widgets import OptionList
 
 from mnist_tui.analysis.confusion import Confusion
@@ -145,6 +146,16 @@ async def test_the_runs_view_pins_compares_renames_loads_and_deletes(small):
         assert [run.folder.name for run in store.summaries()] == ["new"]
 
 
+async def test_keys_typed_ahead_reach_the_dialog_that_an_earlier_one_opened(stored_run):
+    async with running(folder=stored_run) as ui:
+        await ui.press("h")
+        for key in "dd":
+            ui.app.post_message(events.Key(key, key))
+        await ui.until("for good?")
+        await ui.pilot.pause()
+        assert [type(screen).__name__ for screen in ui.app.screen_stack[2:]] == ["Confirm"]
+
+
 async def test_a_run_training_elsewhere_is_followed_read_only(small):
     loop = begun(small)
     async with running(folder=loop.history.folder) as ui:
@@ -219,7 +230,7 @@ async def test_asking_widgets_for_their_state_changes_nothing(stored_run):
         ui.session.worker.send = (sent := []).append
         for key in "vwdgcxhi":
             await ui.press("escape", key)
-            ui.session.queries.want([], ui.run)  # so that any question would be put again
+            ui.session.queries.want([], ui.run, None)  # so that any question would be put again
             sent.clear()
             for canvas in ui.app.screen.query(Canvas):
                 before = dict(vars(canvas)), dict(vars(ui.session.browser))

@@ -144,7 +144,7 @@ def test_a_question_is_put_once_and_an_answer_to_a_forgotten_one_is_dropped(play
     session, worker = play(["r"])
     queries, run = session.queries, session.shown.viewed
     for keys in ("a", "a", "b", "", "c"):
-        queries.want([Query("pad", key, lambda: Classify(None)) for key in keys], run)
+        queries.want([Query("pad", key, lambda: Classify(None)) for key in keys], run, None)
     assert [number for number, _ in worker.requests] == [1, 2, 3]
     queries.receive(Answer(2, "pad"))
     assert queries.latest("pad") is None

@@ -8,7 +8,8 @@ import pytest
 
 from mnist_tui.inference.questions import Classify
 from mnist_tui.runs import checkpoint, store
-from mnist_tui.runs.events import Changed, Epoch, Preview, Status
+from mnist_tui.runs.events import Changed, Epoch, Preview, Saving, Status
+from mnist_tui.worker import server
 from mnist_tui.worker.protocol import (
     Answer,
     Ask,
@@ -83,6 +84,38 @@ def test_a_new_run_stops_the_last_and_a_refused_one_leaves_none(client, small):
     assert done(replies) == [(1, "training"), (2, None)] and "validation" in replies[-1].problem
     (run,) = store.summaries()
     assert run.state == "stopped" and not run.folder.in_use()
+
+
+@pytest.mark.parametrize("ending", ["by itself", "on quitting"])
+def test_a_run_that_ended_on_a_full_disk_is_saved_once_there_is_room(
+    client, small, full_disk, monkeypatch, ending
+):
+    monkeypatch.setattr(server, "RETRY_SECONDS", 0.05 if ending == "by itself" else 99)
+    client.send(Start(small), Pause())
+    client.until(Preview)
+    full_disk(True)
+    client.send(Continue({}))
+    client.until(Status("finished"))
+    client.send(Pause())
+    client.until(Done)
+    folder = store.find("latest")
+    assert store.summarise(folder).state != "finished"
+    full_disk(False)
+    if ending == "on quitting":
+        client.quit()
+    client.until(Saving("tutorial-1"))
+    assert store.summarise(folder).state == "finished"
+    assert outcome(folder) == outcome(train(small).folder) and len(folder.kept_steps()) == 3
+
+
+def test_a_question_goes_to_the_weights_that_it_names(client, small, mnist):
+    run = train(small, 40)
+    run.folder.kept_file(16).unlink()
+    question = Classify(mnist.test_images[:5])
+    client.send(*(Ask(str(step), run.folder.path, "mlp", question, step) for step in (32, 16)))
+    second, first = client.until(Answer) + client.until(Answer)
+    assert second.value == pytest.approx(run.logits(2)[:5], abs=1e-4)
+    assert "weights of epoch 1 were not kept (nearest: epoch 2)" in first.problem
 
 
 def test_only_the_newest_question_on_a_topic_is_answered(client, small, mnist):

@@ -7,7 +7,7 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import Any
 
-from mnist_tui.cli.output import Output
+from mnist_tui.cli.output import Output, say
 from mnist_tui.errors import InputError
 from mnist_tui.runs.history import History
 from mnist_tui.settings.config import resolve, with_consent
@@ -60,4 +60,8 @@ def show(settings: Settings, stored: History | None, arguments: Namespace, out: 
         with suppress(OSError):  # after a hang-up there is no terminal to print to
             for line in filter(None, (run.result(), session.live.notice, run.way_on())):
                 out.line(plain(line))
-    return app.return_code or int(live is not None and live.state in ("diverged", "failed"))
+    for name, problem in session.live.unsaved.items():
+        with suppress(OSError):
+            say(f"mnist-tui: the end of run {name} was not saved. {problem}")
+    has_failed = live is not None and live.state in ("diverged", "failed")
+    return 1 if session.live.unsaved else app.return_code or int(has_failed)

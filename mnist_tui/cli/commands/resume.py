@@ -3,11 +3,11 @@
 from argparse import Namespace
 
 from mnist_tui.cli.output import Output
+from mnist_tui.cli.stored import whereabouts
 from mnist_tui.cli.training import train_to_end
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.settings.config import with_consent
 from mnist_tui.settings.definition import parse
 
 
@@ -23,10 +23,10 @@ def _choose(arguments: Namespace) -> RunFolder:
 
 def run(arguments: Namespace, out: Output) -> int:
     folder = _choose(arguments)
-    settings = with_consent(folder.info().settings, arguments.model)
+    where = whereabouts(folder.info().settings, arguments)
     changes = {"epochs": parse("epochs", arguments.epochs)} if arguments.epochs else {}
     from mnist_tui.training import launch  # late, so that bad input is refused at once
 
     with out.progress() as report:
-        active = launch.resume(folder, settings.model, changes, report)
+        active = launch.resume(folder, where, changes, report)
     return train_to_end(active, changes, out, arguments.json)

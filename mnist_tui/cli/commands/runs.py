@@ -19,6 +19,8 @@ def _record(run: Summary) -> dict[str, Any]:
     }
     if run.info is None:
         return record | {"problem": run.problem}
+    if parent := run.info.parent:
+        record |= {"parent": parent.name, "forked_at_step": parent.step}
     return record | {"created": run.info.created.isoformat(), "settings": asdict(run.info.settings)}
 
 

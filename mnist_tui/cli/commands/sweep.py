@@ -8,32 +8,39 @@ from mnist_tui.cli.output import Output, say
 from mnist_tui.cli.training import read_dataset
 from mnist_tui.errors import InputError
 from mnist_tui.runs.store import Summary
-from mnist_tui.settings.config import resolve, with_consent
-from mnist_tui.sweeps.jobs import Job, list_jobs, run_jobs
+from mnist_tui.settings.config import chosen, with_consent
+from mnist_tui.sweeps.jobs import list_jobs, tally
 from mnist_tui.sweeps.plan import Combination, plan
-from mnist_tui.sweeps.ranking import mean_and_deviation, ranked, verdict
+from mnist_tui.sweeps.pool import run_jobs
+from mnist_tui.sweeps.ranking import mean_and_deviation, ranked, verdict, winner
 from mnist_tui.system.signals import stop_requests
+from mnist_tui.text.escaping import plain
 from mnist_tui.text.figures import counted, percent
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    base = resolve(arguments.settings, arguments.config)
-    combinations = plan(base, arguments.vary, arguments.seeds)
+    combinations = plan(
+        chosen(arguments.settings, arguments.config), arguments.vary, arguments.seeds
+    )
+    base = combinations[0].settings
     if "model" not in combinations[0].values:
         with_consent(base, arguments.model)
     if arguments.jobs is not None and not 1 <= arguments.jobs <= 256:
         raise InputError("--jobs takes a whole number from 1 to 256")
-    jobs = list_jobs(base, combinations, arguments.seeds, read_dataset(base, out))
+    jobs = list_jobs(combinations, arguments.seeds, read_dataset(base, out))
     say(f"{counted(len(jobs), 'run')}, of which {sum(j.is_done for j in jobs):,} done already.")
 
-    done = 0
+    done, said = 0, set[str]()
     with stop_requests() as stop, out.progress() as report:
         report("Starting", 0.0)
-        for job, result, failure in run_jobs(jobs, arguments.jobs, stop):
-            done += 1
-            if failure:
-                say(failure)
-            _print_run(job, result, f"[{done}/{len(jobs)}]", out, arguments.json)
+        for job, ending in run_jobs(jobs, arguments.jobs, stop):
+            done, combination = done + 1, combinations[job.combination]
+            tally(combination, ending.run)
+            for remark in (each for each in ending.remarks if each not in said):
+                say(remark)
+            said.update(ending.remarks)
+            values = combination.values | {"seed": job.settings.seed}
+            _print_run(values, ending.run, f"[{done}/{len(jobs)}]", out, arguments.json)
             report(f"{done} of {len(jobs)} runs", done / len(jobs))
     if done < len(jobs):
         say("Interrupted. The same command goes on from here.")
@@ -42,7 +49,9 @@ def run(arguments: Namespace, out: Output) -> int:
     return int(any(each.endings["failed"] for each in combinations))
 
 
-def _print_run(job: Job, result: Summary, count: str, out: Output, as_json: bool) -> None:
+def _print_run(
+    values: dict[str, object], result: Summary, count: str, out: Output, as_json: bool
+) -> None:
     row = result.last if result.state == "finished" else None
     if as_json:
         out.json(
@@ -50,7 +59,7 @@ def _print_run(job: Job, result: Summary, count: str, out: Output, as_json: bool
                 "event": "run",
                 "run": result.folder.name,
                 "state": result.state,
-                "settings": job.combination.values | {"seed": job.settings.seed},
+                "settings": values,
                 "validation_accuracy": row and row.validation_accuracy,
                 "test_accuracy": row and row.test_accuracy,
             }
@@ -68,11 +77,14 @@ def _print_ranking(combinations: list[Combination], out: Output, as_json: bool) 
         if as_json:
             names = ("validation_mean", "validation_deviation", "test_mean", "test_deviation")
             record = {"event": "combination", "rank": rank, "settings": each.values}
+            record |= {"runs": sorted(each.runs), "best_run": each.best_run}
             out.json(record | dict(zip(names, figures, strict=True)) | counts)
         runs = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
         rows.append([str(rank), each.label, *map(percent, figures), runs])
+    best = winner(combinations)
     if as_json:
-        out.json({"event": "finished", "verdict": verdict(combinations)})
+        out.json({"event": "finished", "verdict": verdict(combinations), "run": best})
     else:
         out.table(rows, right=(0, 2, 3, 4, 5))
-        out.line(f"\n{textwrap.fill(verdict(combinations), 79)}")
+        out.line(f"\nThe winner's best run on validation is {plain(best)}\n" if best else "")
+        out.line(textwrap.fill(verdict(combinations), 79))

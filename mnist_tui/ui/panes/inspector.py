@@ -44,8 +44,9 @@ class Inspector(BrowsingCanvas, can_focus=True):
         title = f"Inspector · #{browser.sample} · {browser.moment}"
         if self._evidence and self._evidence.problem:
             return title, self._evidence.problem
-        if self._evidence and browser.epoch is not None:
-            title = f"#{browser.sample} · epoch {browser.shown_epoch} · tint: latest weights"
+        if self._evidence and self._evidence.step != browser.step:  # as in a run of format 1
+            tint = browser.weights(self._evidence.step)
+            title = f"#{browser.sample} · epoch {browser.shown_epoch} · tint: {tint}"
         shown = browser.describe()
         short = shown.replace(", predicted ", " → ").replace("confident mistakes", "confidence")
         return title, first_that_fits(

@@ -21,7 +21,7 @@ from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.widgets.canvas import Canvas
 from mnist_tui.ui.widgets.dialogs import Choose, PathPrompt
-from mnist_tui.ui.widgets.messages import Attempt, GoTo, OpenDialog
+from mnist_tui.ui.widgets.messages import Attempt, GoTo, OpenDialog, send
 
 ABOUT = {
     "preset": {name: preset.about for name, preset in PRESETS.items()},
@@ -77,11 +77,9 @@ class ChoiceField(Canvas, can_focus=True):
             else:
                 typed = "" if self.value in options else self.value
                 prompt = PathPrompt(YOUR_OWN[self._setting], typed)
-                self.post_message(OpenDialog(prompt, self._set_path))
+                send(self, OpenDialog(prompt, self._set_path))
 
-        self.post_message(
-            OpenDialog(Choose(SPECS[self._setting].label, options, self.value), chosen)
-        )
+        send(self, OpenDialog(Choose(SPECS[self._setting].label, options, self.value), chosen))
 
     def _set_path(self, text: str) -> None:
         self._form.edit(self._setting, text)
@@ -90,7 +88,7 @@ class ChoiceField(Canvas, can_focus=True):
         if self._setting == "model":
             self._consent.give(self._form.settings.model)  # the user has just named it
         else:
-            self.post_message(GoTo("data"))
+            send(self, GoTo("data"))
 
 
 class TextField(Input):

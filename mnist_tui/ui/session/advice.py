@@ -6,6 +6,7 @@ from mnist_tui.settings.definition import DATASETS, SPECS, Settings
 from mnist_tui.settings.presets import PRESETS
 from mnist_tui.ui.session.session import Session
 
+GO_BACK = "u goes back to the last good state."
 Tone = Literal["muted", "accent", "warning", "bad"]
 
 
@@ -20,6 +21,8 @@ def _edits(session: Session) -> str:
     if run is None or session.live.phase.is_starting:
         return ""
     live = list(form.live_changes(run.settings))
+    if live and session.browser.epoch is not None:
+        return f"F forks from epoch {session.browser.shown_epoch} with the new {_labels(live)}."
     if not session.live.is_writing(run.folder):
         if live == ["epochs"] and form.settings.epochs > run.settings.epochs:
             return "u extends this run to the new number of epochs; r starts a new run."
@@ -58,9 +61,15 @@ def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
         (live.problem or browser.problem, "bad"),
         ((form.loader and form.loader.progress) or (loader and loader.progress), "accent"),
         (live.phase.is_starting and "Starting: PyTorch takes a moment to load.", "muted"),
-        (run and run.message, "bad"),
+        (
+            next((f"{why} Saving is tried until it works." for why in live.unsaved.values()), ""),
+            "bad",
+        ),
+        (run and run.state == "diverged" and f"{run.message} {GO_BACK}", "bad"),
+        (run and run.state == "failed" and run.message, "bad"),
         (live.notice or (run and loader and loader.problem) or _edits(session), "warning"),
         (run and run.hint(), "warning"),
+        (run and (run.message or " ".join([run.lineage(), *run.info.notes]).strip()), "accent"),
         (offer and f"{offer.name} is unfinished: u resumes it, space starts a new run.", "accent"),
         (session.shown.is_following and elsewhere, "muted"),
         (data and data.describe_with_notes(), "accent"),

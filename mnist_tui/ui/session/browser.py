@@ -108,6 +108,17 @@ class Browser:
         return min(self.epoch or latest, latest)
 
     @property
+    def step(self) -> int | None:
+        """That of the weights whose evaluation is in view."""
+        if self.run is None or self.evaluation is None:
+            return None
+        preview = self.run.preview if self.epoch is None else None
+        return preview.step if preview else self.shown_epoch * self.run.info.steps_per_epoch
+
+    def weights(self, step: int) -> str:
+        return self.run.info.moment(step) if self.run else ""
+
+    @property
     def moment(self) -> str:
         """When the evaluation in view was made."""
         if self.run is None or self.evaluation is None:

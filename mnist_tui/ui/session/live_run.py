@@ -1,12 +1,12 @@
 """The run that this app trains, as seen from the app's side of the worker."""
 
 from mnist_tui.errors import InputError
-from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Status
+from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Saving, Status
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
 from mnist_tui.ui.session.phase import Happening, Phase, transition
 from mnist_tui.worker.client import Worker
-from mnist_tui.worker.protocol import Continue, Died, Done, Opened, Reply, Resume, Start
+from mnist_tui.worker.protocol import Continue, Died, Done, Fork, Opened, Reply, Resume, Start
 
 
 class LiveRun:
@@ -15,6 +15,7 @@ class LiveRun:
         self.phase = Phase()
         self.history: History | None = None
         self.notice = self.problem = ""
+        self.unsaved: dict[str, str] = {}  # the runs that the disk refuses, and why
 
     def is_writing(self, folder: RunFolder) -> bool:
         return bool(self.history and self.history.folder == folder and self.phase.stage != "idle")
@@ -22,9 +23,9 @@ class LiveRun:
     def advance(self, happening: Happening) -> None:
         self.phase, requests = transition(self.phase, happening)
         for number, command in requests:
-            if isinstance(command, Start | Resume):
+            if isinstance(command, Start | Resume | Fork):
                 self.notice = ""
-            if isinstance(command, Start | Resume | Continue):
+            if isinstance(command, Start | Resume | Fork | Continue):
                 self.problem = ""
             self._worker.send((number, command))
 
@@ -33,6 +34,11 @@ class LiveRun:
         match reply:
             case Notice(text=text):
                 self.notice = text
+            case Saving(run=name, problem=""):
+                self.unsaved.pop(name, None)
+                self.notice = "Saving works again, and nothing was lost."
+            case Saving(run=name, problem=problem):
+                self.unsaved[name] = problem
             case Event() if run:
                 run.apply(reply)
             case Opened(_, folder, log_length):

@@ -9,7 +9,17 @@ from typing import Literal
 
 from mnist_tui.runs.events import UNDER_WAY, Status
 from mnist_tui.settings.definition import Settings
-from mnist_tui.worker.protocol import Command, Continue, Died, Done, Pause, Request, Resume, Start
+from mnist_tui.worker.protocol import (
+    Command,
+    Continue,
+    Died,
+    Done,
+    Fork,
+    Pause,
+    Request,
+    Resume,
+    Start,
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,7 @@ class Phase:
         return self.is_paused and self.queued is None
 
 
-Happening = Queued | DataRead | Resume | Pause | Continue | Done | Status | Died
+Happening = Queued | DataRead | Resume | Fork | Pause | Continue | Done | Status | Died
 
 
 def transition(phase: Phase, happening: Happening) -> tuple[Phase, list[Request]]:
@@ -66,6 +76,9 @@ def transition(phase: Phase, happening: Happening) -> tuple[Phase, list[Request]
             return replace(phase, queued=None), []
         case Resume():
             return _sending(Phase("opening", sent=phase.sent), happening)
+        case Fork(plan=plan):  # one that changes nothing waits, so that something can be changed
+            opening = Phase("opening", not plan.changes, sent=phase.sent)
+            return _sending(opening, happening, *[Pause()] * opening.is_paused)
         case Pause() | Continue(one_batch=False) if queued:
             is_paused = isinstance(happening, Pause)
             return replace(phase, queued=replace(queued, is_paused=is_paused)), []

@@ -19,6 +19,7 @@ class Query:
     topic: str
     key: Hashable  # the question is put again when this changes, or the weights do
     question: Callable[[], Question]
+    is_live: bool = False  # for the newest weights, and not those of the evaluation in view
 
 
 class ModelQueries:
@@ -29,22 +30,26 @@ class ModelQueries:
         self._first: dict[str, int] = {}  # earlier answers are to a topic that was forgotten
         self._answers: dict[str, Answer] = {}
 
-    def want(self, queries: Iterable[Query], run: History | None) -> None:
+    def want(self, queries: Iterable[Query], run: History | None, step: int | None) -> None:
         """Put those of `queries` that are new, and forget every other topic."""
-        weights = run and (run.folder, len(run.epochs), run.preview and run.preview.step, run.state)
+        weights = run and (run.folder, step, step is None and run.state)
         asked, self._asked = self._asked, {}
         for query in queries:
             key, request = asked.get(query.topic, (None, 0))
             if key != (weights, query.key):
-                self._put(query, request := next(self._requests), run)
+                self._put(
+                    query, request := next(self._requests), run, None if query.is_live else step
+                )
             if query.topic not in asked:
                 self._first[query.topic] = request
             self._asked[query.topic] = (weights, query.key), request
         self._answers = {k: answer for k, answer in self._answers.items() if k in self._asked}
 
-    def _put(self, query: Query, request: int, run: History | None) -> None:
+    def _put(self, query: Query, request: int, run: History | None, step: int | None) -> None:
         if run and (model := self._consent.given_for(run.settings)):
-            self._worker.send((request, Ask(query.topic, run.folder.path, model, query.question())))
+            self._worker.send(
+                (request, Ask(query.topic, run.folder.path, model, query.question(), step))
+            )
         else:
             self._answers[query.topic] = Answer(
                 request, query.topic, problem=NO_CONSENT if run else NO_MODEL

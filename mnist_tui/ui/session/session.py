@@ -5,6 +5,7 @@ from typing import Literal
 from mnist_tui.errors import InputError
 from mnist_tui.runs.events import UNDER_WAY
 from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.forks import ForkPlan, plan_fork
 from mnist_tui.runs.history import History, open_history
 from mnist_tui.settings.definition import DATASETS, Settings
 from mnist_tui.ui.session.browser import Browser
@@ -15,7 +16,7 @@ from mnist_tui.ui.session.phase import DataRead, Queued
 from mnist_tui.ui.session.queries import ModelQueries
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.worker.client import Worker
-from mnist_tui.worker.protocol import Answer, Continue, Died, Opened, Pause, Resume
+from mnist_tui.worker.protocol import Answer, Continue, Died, Fork, Opened, Pause, Resume
 
 
 class Session:
@@ -68,17 +69,33 @@ class Session:
         self.live.advance(Continue(changes, one_batch))
 
     def resume(self, run: History | None = None) -> None:
-        """Go on with `run`, or else the run in view or on offer. More epochs extend it."""
+        """Go on with `run`, or else the run in view or on offer.
+
+        More epochs extend it, and one that has diverged goes back to its last good state.
+        """
         viewed = self.shown.viewed
         run = run or viewed or (open_history(self.offer) if self.offer else None)
         if run is None or self.live.is_writing(run.folder):
             raise InputError("there is no stopped run to resume")
+        if run.state == "diverged":
+            return self._fork(run, plan_fork(run, None, {}))
         edits = self.form.live_changes(run.settings) if run is viewed else {}
         changes = {"epochs": edits["epochs"]} if "epochs" in edits else {}
         if run.state == "finished" and changes.get("epochs", 0) <= run.settings.epochs:
             raise InputError("this run has finished; raise Epochs in the form to extend it")
         self.live.advance(Resume(run.folder.path, self.consent.model_of(run.settings), changes))
-        self.form.load(run.settings.changed({"name": ""} | changes))
+        return self.form.load(run.settings.changed({"name": ""} | changes))
+
+    def fork(self) -> None:
+        """Go on from the evaluation in view as a new run, with the form's edits."""
+        self.browser.require_evaluation()
+        self.form.check(with_data=False)
+        if run := self.shown.viewed:
+            self._fork(run, plan_fork(run, self.browser.step, self.form.live_changes(run.settings)))
+
+    def _fork(self, run: History, plan: ForkPlan) -> None:
+        self.live.advance(Fork(run.folder.path, self.consent.model_of(run.settings), plan))
+        self.form.load(plan.settings.changed({"name": ""}))
 
     def poll(self, after_key: bool = False) -> bool:
         """Take in whatever has happened. Returns whether anything has."""
@@ -91,7 +108,7 @@ class Session:
                 self.worker.close(needs_saving=False)
             if isinstance(reply, Opened) and self.live.history:
                 self.shown.turn_to(self.live.history)
-        if self.offer and (self.shown.viewed or not self.offer.path.exists()):
+        if self.offer and (self.shown.viewed or (after_key and not self.offer.path.exists())):
             self.offer = None
         has_news = bool(replies) | self.shown.follow(after_key) | self._poll_loaders()
         self.browser.update()
@@ -110,10 +127,11 @@ class Session:
         return has_news
 
     def close(self) -> None:
-        is_under_way = self.live.history is not None and self.live.history.state in UNDER_WAY
-        for reply in self.worker.close(needs_saving=is_under_way):
-            if self.live.phase.stage != "idle":  # once it is, the worker's end is no news
-                self.live.receive(reply)
+        live = self.live
+        is_owed = bool(live.unsaved or (live.history and live.history.state in UNDER_WAY))
+        for reply in self.worker.close(needs_saving=is_owed):
+            if live.phase.stage != "idle" or not isinstance(reply, Died):  # else it is no news
+                live.receive(reply)
         for loader in filter(None, (self.form.loader, self.browser.loader)):
             loader.cancel()
             loader.wait(1)  # to let go of any half-written cache

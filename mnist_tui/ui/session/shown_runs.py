@@ -1,10 +1,12 @@
 """The run in view, and those pinned on the chart beside it."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 from mnist_tui.data.catalogue import dataset_of_run
 from mnist_tui.errors import InputError
+from mnist_tui.runs import store
 from mnist_tui.runs.events import UNDER_WAY
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History, open_history
@@ -45,7 +47,10 @@ class ShownRuns:
     def view(self, run: History | None) -> None:
         if run is None:
             return self._browser.look_at(None, self._form.read_data())
-        about = run.info.data
+        about, parent = run.info.data, store.parent_of(run.info)
+        if parent and run is not self.viewed and not self.is_pinned(parent):
+            with suppress(InputError):  # so that a fork is seen leaving it
+                self._pin_previous(self.history_of(parent))
         for loader in filter(None, (self._browser.loader, self._form.loader)):
             if loader.data and loader.data.about.test_fingerprint == about.test_fingerprint:
                 return self._browser.look_at(run, loader)
@@ -62,9 +67,12 @@ class ShownRuns:
         last = self.viewed
         self.unpin(new.folder)
         if last and last.step and last.folder != new.folder and not self.is_pinned(last.folder):
-            chosen = [pin for pin in self.pins if pin is not self._previous]
-            self.pins, self._previous = [*chosen, last][-MOST_PINS:], last
+            self._pin_previous(last)
         self.view(new)
+
+    def _pin_previous(self, run: History) -> None:
+        chosen = [pin for pin in self.pins if pin is not self._previous]
+        self.pins, self._previous = [*chosen, run][-MOST_PINS:], run
 
     def is_pinned(self, folder: RunFolder) -> bool:
         return any(pin.folder == folder for pin in self.pins)

@@ -12,7 +12,7 @@ from mnist_tui.runs.history import History
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.canvas import Canvas
-from mnist_tui.ui.widgets.messages import GoTo
+from mnist_tui.ui.widgets.messages import GoTo, send
 
 LABEL_WIDTH = 16
 
@@ -41,7 +41,7 @@ class CompareView(Canvas):
         if self._b.preview:
             browser.show_epoch(len(self._b.epochs))  # the counts are of whole epochs
         browser.select(Selection(show))
-        self.post_message(GoTo("inspector"))
+        send(self, GoTo("inspector"))
 
     def draw(self, width: int, height: int) -> Lines:
         result = compare(self._a, self._b)

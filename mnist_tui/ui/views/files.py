@@ -22,7 +22,7 @@ from mnist_tui.text.figures import counted, progress_line
 from mnist_tui.ui.session.queries import NO_MODEL, Query
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.dialogs import PathPrompt
-from mnist_tui.ui.widgets.messages import Attempt, OpenDialog
+from mnist_tui.ui.widgets.messages import Attempt, OpenDialog, send
 from mnist_tui.ui.widgets.table import Table
 from mnist_tui.worker.protocol import Answer
 
@@ -75,7 +75,7 @@ class FilesView(Table[Prediction], BrowsingCanvas):
             self._pictures, self._cursor = Pictures([]), 0
             self._read(typed, run)
 
-        self.post_message(OpenDialog(prompt, read))
+        send(self, OpenDialog(prompt, read))
 
     @work(thread=True, exclusive=True)
     def _read(self, typed: str, run: History) -> None:
@@ -111,7 +111,10 @@ class FilesView(Table[Prediction], BrowsingCanvas):
         return self._browser.run, self._pictures, self._news, answer, self.cursor
 
     def titles(self) -> tuple[str, str]:
-        return "Your pictures, as the model sees them", counted(len(self.rows()), "image")
+        answer, count = self._queries.latest("files"), counted(len(self.rows()), "image")
+        if answer and not answer.problem:
+            count += f" · weights of {self._browser.weights(answer.step)}"
+        return "Your pictures, as the model sees them", count
 
     def draw(self, width: int, height: int) -> Lines:
         browser, answer = self._browser, self._queries.latest("files")

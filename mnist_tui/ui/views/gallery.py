@@ -10,7 +10,7 @@ from mnist_tui.drawing.image import grey_image
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
 from mnist_tui.settings.architectures import SIDE
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
-from mnist_tui.ui.widgets.messages import Attempt, GoTo
+from mnist_tui.ui.widgets.messages import Attempt, GoTo, send
 
 ENOUGH_TILES = 18  # full-size images are used where this many fit
 
@@ -51,7 +51,7 @@ class GalleryView(BrowsingCanvas):
         return f"Gallery · true → predicted · {browser.moment}", place
 
     def action_inspect(self) -> None:
-        self.post_message(GoTo("inspector"))
+        send(self, GoTo("inspector"))
 
     def action_resize(self) -> None:
         self._is_resized = not self._is_resized

@@ -36,11 +36,14 @@ class LayersView(Table[Layer], BrowsingCanvas):
         run, data = self._browser.run, self._browser.data
         if data is None:
             return None
-        is_moving = run and run.state == "training"
-        moment = time.monotonic() // REFRESH_SECONDS if is_moving else run and run.step
+        is_live = run is not None and run.state == "training" and self._browser.epoch is None
+        moment = is_live and time.monotonic() // REFRESH_SECONDS
         few = np.linspace(0, len(data.train_labels) - 1, IMAGES).astype(int)
         return Query(
-            "layers", moment, lambda: Examine(data.train_images[few], data.train_labels[few])
+            "layers",
+            moment,
+            lambda: Examine(data.train_images[few], data.train_labels[few]),
+            is_live,
         )
 
     def state(self) -> object:
@@ -57,7 +60,10 @@ class LayersView(Table[Layer], BrowsingCanvas):
     def titles(self) -> tuple[str, str]:
         if not (self._answer and self.report):
             return "Layers", ""
-        return f"Layers · step {self._answer.step:,}", f"measured on {IMAGES} training images"
+        return (
+            f"Layers · {self._browser.weights(self._answer.step)}",
+            f"measured on {IMAGES} training images",
+        )
 
     def rows(self) -> Sequence[Layer]:
         return self.report.layers if self.report else []

@@ -13,7 +13,7 @@ from mnist_tui.drawing.lines import Lines, centred, fit, window
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.text.figures import counted
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
-from mnist_tui.ui.widgets.messages import Attempt, GoTo
+from mnist_tui.ui.widgets.messages import Attempt, GoTo, send
 
 SHARE_WIDTH = 6
 OTHER_LINES = 7  # two above the cells, and five below
@@ -67,7 +67,7 @@ class MatrixView(BrowsingCanvas):
         if confusion := self.confusion:
             true, predicted = self.cell(confusion)
             self._browser.select(Selection("all", true, predicted, "confident mistakes"))
-            self.post_message(GoTo("inspector"))
+            send(self, GoTo("inspector"))
 
     def on_click(self, event: events.Click) -> None:
         if cell := event.style.meta.get("cell"):

@@ -82,7 +82,8 @@ class PadView(BrowsingCanvas):
     def titles(self) -> tuple[str, str]:
         tool = "eraser" if self._is_erasing else "pen"
         is_ready = self._answer and not self._answer.problem
-        weights = f"weights of step {self._answer.step:,}" if self._answer and is_ready else ""
+        step = self._answer.step if self._answer else 0
+        weights = f"weights of {self._browser.weights(step)}" if is_ready else ""
         return f"Draw · {tool} {'down' if self._is_down else 'up'}", weights
 
     def _go(self, to: Point, is_marking: bool, is_erasing: bool) -> None:

@@ -19,7 +19,7 @@ from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.dialogs import Choose, Confirm, Prompt
-from mnist_tui.ui.widgets.messages import CompareRuns, GoTo, OpenDialog, ResumeRun
+from mnist_tui.ui.widgets.messages import CompareRuns, GoTo, OpenDialog, ResumeRun, send
 from mnist_tui.ui.widgets.table import Table
 
 
@@ -103,7 +103,7 @@ class RunsView(Table[Summary]):
 
     def action_open(self) -> None:
         self._shown_runs.view(self._shown_runs.history_of(self._chosen.folder))
-        self.post_message(GoTo("inspector"))
+        send(self, GoTo("inspector"))
 
     def action_pin(self) -> None:
         self._shown_runs.toggle_pin(self._chosen.folder)
@@ -111,16 +111,16 @@ class RunsView(Table[Summary]):
     def action_load(self) -> None:
         settings = self._shown_runs.history_of(self._chosen.folder).info.settings
         self._form.load(settings.changed({"name": ""}))
-        self.post_message(GoTo("main"))
+        send(self, GoTo("main"))
 
     def action_resume(self) -> None:
-        self.post_message(ResumeRun(self._shown_runs.history_of(self._chosen.folder)))
+        send(self, ResumeRun(self._shown_runs.history_of(self._chosen.folder)))
 
     def action_compare(self) -> None:
         chosen = self._chosen.folder
         first, self._run_a = self._run_a, None if self._run_a else chosen
         if first and first != chosen:
-            self.post_message(CompareRuns(*map(self._shown_runs.history_of, (first, chosen))))
+            send(self, CompareRuns(*map(self._shown_runs.history_of, (first, chosen))))
 
     def action_sort(self) -> None:
         def sort(position: int) -> None:
@@ -134,7 +134,7 @@ class RunsView(Table[Summary]):
             self._order, self._cursor = column, 0
 
         options = {column.title: "" for column in RUN_COLUMNS}
-        self.post_message(OpenDialog(Choose("Sort by", options, self._order.title), sort))
+        send(self, OpenDialog(Choose("Sort by", options, self._order.title), sort))
 
     def _replace(self, folder: RunFolder, by: RunFolder | None) -> None:
         self._shown_runs.moved(folder, by)
@@ -153,7 +153,7 @@ class RunsView(Table[Summary]):
         def rename(name: str) -> None:
             self._replace(folder, store.rename(folder, name))
 
-        self.post_message(OpenDialog(Prompt("New name", folder.name), rename))
+        send(self, OpenDialog(Prompt("New name", folder.name), rename))
 
     def action_delete(self) -> None:
         folder = self._idle_folder()
@@ -163,4 +163,4 @@ class RunsView(Table[Summary]):
             self._replace(folder, None)
 
         question = f"Delete {folder.name} and its weights for good?"
-        self.post_message(OpenDialog(Confirm("Delete", question), delete))
+        send(self, OpenDialog(Confirm("Delete", question), delete))

@@ -5,9 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from textual.message import Message
+from textual.widget import Widget
 
 from mnist_tui.runs.history import History
 from mnist_tui.ui.widgets.dialogs import Dialog
+
+
+def send(widget: Widget, message: Message) -> None:
+    """Have the app handle `message` at once. Posted, it would be overtaken by keys typed ahead."""
+    getattr(widget.app, message.handler_name)(message)
 
 
 @dataclass

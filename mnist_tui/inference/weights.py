@@ -1,0 +1,47 @@
+"""The weights that `predict` and `export` use, and a line that says whose they are."""
+
+from dataclasses import dataclass
+
+from mnist_tui.data.dataset import Report, quietly
+from mnist_tui.errors import CodeChangedError, InputError
+from mnist_tui.runs import checkpoint, kept
+from mnist_tui.runs.checkpoint import Checkpoint
+from mnist_tui.runs.history import History
+from mnist_tui.runs.info import Whereabouts
+from mnist_tui.text.figures import percent
+
+
+@dataclass(frozen=True)
+class Weights:
+    state: Checkpoint
+    epoch: int | None  # None between two evaluations
+    note: str
+
+
+def weights_of(
+    run: History,
+    where: Whereabouts,
+    epoch: str | None = None,
+    step: int | None = None,
+    report: Report = quietly,
+) -> Weights:
+    wanted, remark = kept.chosen_step(run, epoch, step), ""
+    if not wanted:
+        why = "diverged before it had any sound" if run.state == "diverged" else "has no trained"
+        raise InputError(f"run {run.name} {why} weights")
+    if (state := kept.find(run.folder, wanted)) is None:
+        from mnist_tui.training.restore import state_at  # late: only a replay needs torch
+
+        try:
+            state = state_at(run, wanted, where, report)
+        except InputError as error:
+            # Format 1 kept only the checkpoint, which is then better than nothing.
+            is_default = epoch is None and step is None and run.state != "diverged"
+            if not (is_default and run.info.format == 1) or isinstance(error, CodeChangedError):
+                raise
+            state, remark = checkpoint.read(run.folder), f" ({error})"
+    done, rest = divmod(state.step, run.info.steps_per_epoch)
+    row = None if rest or done > len(run.epochs) else run.epochs[done - 1]
+    score = f"{percent(row.test_accuracy)} on the test set" if row else "not in the table"
+    note = f"The weights are those of {run.info.moment(state.step)}: {score}{remark}."
+    return Weights(state, row.epoch if row else None, note)

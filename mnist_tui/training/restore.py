@@ -1,0 +1,162 @@
+"""Getting a stored run's model, data and past states back, and checking that they are its own."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+from torch import nn
+
+from mnist_tui.data.catalogue import dataset_of_run, load_dataset
+from mnist_tui.data.dataset import Dataset, Report, quietly
+from mnist_tui.errors import CodeChangedError, InputError, RunError, SettingError
+from mnist_tui.runs import checkpoint, kept
+from mnist_tui.runs.checkpoint import Checkpoint, Header
+from mnist_tui.runs.events import Snapshot, Steps
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.history import History
+from mnist_tui.runs.info import FORMAT, Hardware, RunInfo, Whereabouts
+from mnist_tui.settings.architectures import ModelFile
+from mnist_tui.settings.definition import DATASETS
+from mnist_tui.training import devices, hardware
+from mnist_tui.training.evaluation import logits_of
+from mnist_tui.training.loop import Loop
+from mnist_tui.training.models import build_model, load_weights
+from mnist_tui.training.own_model import OwnModel
+
+TOLERANCE = 1e-3  # between two machines' logits from the same weights
+
+
+@dataclass(frozen=True)
+class Restored:
+    model: nn.Module
+    dataset: Dataset
+    source: str  # where the dataset is now
+    hardware: Hardware
+
+    def updated(self, info: RunInfo) -> RunInfo:
+        """`info` as it is to be stored from now on."""
+        settings, notes = info.settings.changed({"dataset": self.source}), info.notes
+        if self.hardware != info.hardware:
+            settings = settings.changed({"device": self.hardware.device})
+            notes += (f"It began on {info.hardware.device}, and moved to {self.hardware.device}.",)
+        code = info.code or (self.model.code.sources if isinstance(self.model, OwnModel) else {})
+        return replace(
+            info, format=FORMAT, settings=settings, hardware=self.hardware, code=code, notes=notes
+        )
+
+
+def model_of_run(folder: RunFolder, info: RunInfo, model: str) -> nn.Module:
+    """A run's model, untrained. `model` is the one that the user has agreed to run."""
+    settings, file = info.settings.changed({"model": model}), ModelFile.parse(model)
+    classes, drops = len(info.data.classes), info.drops_final_layer
+    if not (file and info.code and info.settings.own_model):
+        return build_model(settings, classes, drops)
+
+    (name, original), *_ = info.code.items()
+    copy = ModelFile(folder.code_folder.resolve() / name, info.settings.own_model.name)
+    try:
+        network = build_model(
+            settings, classes, drops, Path(original.path) if file == copy else None
+        )
+        assert isinstance(network, OwnModel)
+        now = {source.sha256 for source in network.code.sources.values()}
+        changed = [source.path for source in info.code.values() if source.sha256 not in now]
+        if not changed and file.name == copy.name:
+            return network
+        problem = (
+            f"{changed[0] if changed else file} is not what run {folder.name} was trained with"
+        )
+    except InputError as error:
+        problem = str(error)
+    if file == copy:
+        raise InputError(f"the stored copy can't be used: {problem}")
+    raise CodeChangedError(problem, str(copy), folder.command("open", "--model", str(copy)))
+
+
+def load_model(folder: RunFolder, model: str, state: Checkpoint | None = None) -> nn.Module:
+    """A run's model on the CPU, with the weights of `state`, or else of its checkpoint."""
+    info, state = folder.info(), state or checkpoint.read(folder)
+    network = model_of_run(folder, info, model)
+    if info.settings.own_model and not info.code:
+        dataset = None
+        with suppress(InputError):  # a model is of use without its data
+            dataset = dataset_of_run(info.data, info.settings.dataset)
+        if dataset:
+            check_old_code(network, History(folder), state, dataset)
+    load_weights(network, state.part("model"))
+    return network.eval()
+
+
+def _gives_stored_logits(model: nn.Module, run: History, step: int, dataset: Dataset) -> bool:
+    epoch, rest = divmod(step, run.info.steps_per_epoch)
+    if rest or not 0 < epoch <= len(run.epochs):
+        return True  # there are none to compare with
+    found = logits_of(model, dataset.test_images[:500], run.info.scaling)
+    return np.allclose(found, run.logits(epoch)[:500], TOLERANCE, TOLERANCE)
+
+
+def check_old_code(model: nn.Module, run: History, state: Checkpoint, dataset: Dataset) -> None:
+    """Format 1 stored no source, so only a model's answers can show that it was edited."""
+    if run.settings.own_model and not run.info.code:
+        load_weights(model, state.part("model"))
+        if not _gives_stored_logits(model, run, state.step, dataset):
+            raise InputError(
+                f"this model no longer gives the answers stored in run {run.name}, so its code has "
+                "changed. The run is too old to hold a copy: name the original with --model"
+            )
+
+
+def restore(run: History, where: Whereabouts, report: Report = quietly) -> Restored:
+    info, source = run.info, where.dataset or run.info.settings.dataset
+    if where.model is None:
+        raise InputError(f"its model is code. If you trust it, add: --model {run.settings.model}")
+    if where.device is None and (problem := devices.unusable(info.hardware.device)):
+        raise SettingError("device", f"{problem}. To go on without it, add: --device cpu")
+    if source not in DATASETS and not Path(source).exists():
+        raise InputError(f"{source} has gone. If it has moved, add: --dataset PATH")
+    dataset = load_dataset(source, report)
+    if dataset.about.fingerprint != info.data.fingerprint:
+        verb = "is not the data of" if where.dataset else "has changed since the start of"
+        raise InputError(f"{source} {verb} run {run.name}, so the run can't go on")
+    model, chosen = model_of_run(run.folder, info, where.model), info.hardware
+    if where.device not in (None, chosen.device):
+        settings = info.settings.changed({"device": where.device})
+        moved, _ = hardware.choose(settings, model, dataset, info.scaling, info.train_size)
+        chosen = chosen if moved.device == chosen.device else moved
+    return Restored(model, dataset, source, chosen)
+
+
+def state_at(run: History, step: int, where: Whereabouts, report: Report = quietly) -> Checkpoint:
+    """A run's state after `step` batches: kept, or trained again from the nearest one before."""
+    if state := kept.find(run.folder, step):
+        return state
+    try:
+        state = _replay(run, step, restore(run, where, report), report)
+    except (InputError, RunError) as error:
+        if isinstance(error, CodeChangedError):
+            raise
+        reason = f"{kept.not_kept(run.folder, step)}, and can't be replayed: {error}"
+        raise InputError(f"run {run.name}: {reason}") from None
+    kept.remember_replay(run.folder, state)
+    return state
+
+
+def _replay(run: History, step: int, restored: Restored, report: Report) -> Checkpoint:
+    info = restored.updated(run.info)
+    start = max((each for each in run.folder.kept_steps() if each < step), default=0)
+    past = [change for change in run.changes if change.step < start]
+    planned = [change for change in run.changes if start <= change.step < step]
+    saved, rows = kept.find(run.folder, start), run.epochs[: start // info.steps_per_epoch]
+    loop = Loop(restored.model, restored.dataset, info, saved, [*past, *rows], planned)
+    for event in loop.train(should_stop=lambda: loop.step >= step):
+        if isinstance(event, Steps):
+            report(f"Replaying {info.moment(step)}", (event.step - start) / (step - start))
+    if loop.step != step or not _gives_stored_logits(
+        loop.learner.model, run, step, restored.dataset
+    ):
+        raise InputError("training it again here gives other numbers")
+    (snapshot,) = (event for event in loop.save() if isinstance(event, Snapshot))
+    tensors = {name: array.copy() for name, array in snapshot.tensors.items()}
+    return Checkpoint(Header(snapshot.position, 0, 0), tensors)

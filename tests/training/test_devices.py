@@ -1,0 +1,79 @@
+"""Choosing a device. The GPUs here are pretended, and compute on the CPU."""
+
+import pytest
+import torch
+
+from mnist_tui.errors import GpuWantedError, SettingError
+from mnist_tui.runs.info import Scaling
+from mnist_tui.settings.definition import from_preset
+from mnist_tui.training import devices, hardware
+from mnist_tui.training.models import build_model
+from mnist_tui.training.own_model import Interceptor
+
+pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+
+
+@pytest.fixture
+def choose(mnist, monkeypatch):
+    monkeypatch.setattr(devices, "GPUS", {"cuda": lambda: True})
+    monkeypatch.setattr(hardware, "has_native_bfloat16", lambda device: False)
+
+    def choose(preset, **values):
+        settings = from_preset(preset).changed(values)
+        chosen, why = hardware.choose(
+            settings, build_model(settings, 10), mnist, Scaling(0, 255), 60_000
+        )
+        return chosen.device, why
+
+    return choose
+
+
+@pytest.fixture
+def working_gpu():
+    with Interceptor(torch.device("cpu")):
+        yield
+
+
+@pytest.mark.parametrize("preset", ["tutorial", "quick", "fast"])
+def test_small_work_stays_on_the_cpu_and_never_opens_the_gpu(choose, monkeypatch, preset):
+    monkeypatch.setattr(devices, "may_open_gpu", False)
+    assert choose(preset) == (
+        "cpu",
+        "It trains on the CPU: this run is too small to gain from cuda.",
+    )
+
+
+def test_large_work_takes_a_gpu_that_agrees(choose, working_gpu):
+    assert choose("best", dropout=0.5) == ("cuda", "")
+
+
+def test_a_gpu_with_one_wrong_gradient_is_not_taken(choose, working_gpu, monkeypatch):
+    place = devices.placed
+
+    def placed(model, device):
+        if device != "cpu":
+            model[0].weight.register_hook(lambda grad: grad.transpose(2, 3))
+        return place(model, device)
+
+    monkeypatch.setattr(devices, "placed", placed)
+    device, why = choose("best")
+    assert device == "cpu" and "gradients on cuda differ" in why
+
+
+def test_a_card_that_cannot_run_is_passed_over_or_refused_in_a_line(choose):
+    device, why = choose("best")
+    assert device == "cpu" and "can't run on this cuda device" in why
+    with pytest.raises(SettingError, match="can't run on this cuda device"):
+        choose("best", device="cuda")
+
+
+def test_a_sweeps_cpu_process_hands_gpu_work_back(choose, monkeypatch):
+    monkeypatch.setattr(devices, "may_open_gpu", False)
+    with pytest.raises(GpuWantedError):
+        choose("best")
+
+
+def test_mps_gets_no_channels_last(working_gpu):
+    model = build_model(from_preset("best"), 10)
+    assert not all(weight.is_contiguous() for weight in model.parameters())
+    assert all(weight.is_contiguous() for weight in devices.placed(model, "mps").parameters())
