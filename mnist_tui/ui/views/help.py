@@ -45,6 +45,8 @@ class HelpView(Canvas):
     def _group(self, title: str, bindings: Iterable[BindingType], width: int) -> Lines:
         lines = [Text(title, BOLD)]
         for keys, binding in documented(self.app, bindings):
+            if binding.action == "help":
+                continue
             line = fit(keys, KEY_WIDTH, self.palette.accent + BOLD, "right").append(" ")
             lines.append(line.append_text(fit(binding.tooltip, width - KEY_WIDTH - 1)))
         return lines if len(lines) > 1 else []
