@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 
 from mnist_tui.cli import main
-from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.runs import checkpoint
 from mnist_tui.runs.info import Whereabouts
 from mnist_tui.system.storage import runs_folder
@@ -40,7 +40,7 @@ EVERYTHING = {
 def new_run(settings, **options):
     from mnist_tui.training import launch
 
-    return launch.start(settings, load_dataset(settings.dataset), runs_folder(), **options)
+    return launch.start(settings, dataset_for(settings), runs_folder(), **options)
 
 
 def after(steps):

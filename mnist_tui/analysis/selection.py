@@ -44,6 +44,12 @@ class Evaluation:
         return int((~self.right).sum())
 
     @property
+    def balanced_accuracy(self) -> float:
+        """The mean of the recalls of the classes that are present."""
+        counts = np.bincount(self.labels)
+        return float((np.bincount(self.labels, self.right)[counts > 0] / counts[counts > 0]).mean())
+
+    @property
     def accuracy(self) -> float:
         return float(self.right.mean())
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from mnist_tui.cli.output import Output, say
-from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.drawing.tables import epoch_columns
-from mnist_tui.runs.events import Epoch, Steps
+from mnist_tui.runs.events import Epoch, Progress, Steps
 from mnist_tui.runs.history import History
-from mnist_tui.settings.definition import DATASETS, Settings
+from mnist_tui.settings.definition import Settings
 from mnist_tui.system.signals import stop_requests
 from mnist_tui.text.figures import clock, speed
 
@@ -23,10 +23,7 @@ EXIT_STATUS = {"finished": 0, "stopped": 130}
 
 def read_dataset(settings: Settings, out: Output) -> Dataset:
     with out.progress() as report:
-        dataset = load_dataset(settings.dataset, report)
-    if settings.dataset not in DATASETS:
-        say(dataset.describe_with_notes())
-    return dataset
+        return dataset_for(settings, report)
 
 
 def train_to_end(active: "ActiveRun", changes: dict[str, Any], out: Output, as_json: bool) -> int:
@@ -37,7 +34,7 @@ def train_to_end(active: "ActiveRun", changes: dict[str, Any], out: Output, as_j
     )
     for note in run.info.notes:
         say(note)
-    columns = epoch_columns(bool(run.settings.validation))
+    columns = epoch_columns(run.info.has_validation, run.info.data.is_unbalanced)
 
     def print_row(cells: Iterable[str]) -> None:
         out.line("  ".join(cell.rjust(c.width) for cell, c in zip(cells, columns, strict=True)))
@@ -53,6 +50,8 @@ def train_to_end(active: "ActiveRun", changes: dict[str, Any], out: Output, as_j
                     out.json(msgspec.to_builtins(event))
                 elif isinstance(event, Epoch):
                     print_row(column.cell(event) for column in columns)
+                elif isinstance(event, Progress):
+                    report(event.task, event.done)
                 elif isinstance(event, Steps):
                     pace = f"{speed(run.images_per_second)}, {clock(run.seconds_left or 0)} left"
                     task = f"epoch {run.epoch}/{run.settings.epochs}, {pace}"

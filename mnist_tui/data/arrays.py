@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]  # 28×28, or N×28×28; 0 is black
+Pixels = NDArray[np.uint8]  # H×W, or H×W×3 in colour, or N of either; 0 is black
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]

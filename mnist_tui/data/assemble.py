@@ -6,24 +6,51 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from mnist_tui.data.arrays import Ints, Pixels
-from mnist_tui.data.dataset import MAX_CLASSES, Dataset, DatasetInfo, Framing, check_count
-from mnist_tui.data.formats.source import Contents
-from mnist_tui.data.known import framed_like_mnist, recognise
+from mnist_tui.data.dataset import (
+    MAX_CLASSES,
+    Dataset,
+    DatasetInfo,
+    Input,
+    Report,
+    Sizing,
+    check_count,
+)
+from mnist_tui.data.formats.source import KINDS, Contents
+from mnist_tui.data.frames import framed
+from mnist_tui.data.known import Known, recognise
 from mnist_tui.data.splits import TEST_SHARE, stratified_test
+from mnist_tui.data.traits import count_leaks, is_photographic, is_symmetric
 from mnist_tui.errors import InputError
 from mnist_tui.text.escaping import plain
 
 
-def assemble(contents: Contents, path: Path) -> Dataset:
-    splits = [contents.train, *filter(None, [contents.test])]
+def assemble(
+    contents: Contents, path: Path, sizing: Sizing, stamp: str, known: Known | None, report: Report
+) -> Dataset:
+    """`stamp` tells these files from others. `known` is given for a dataset named as built in."""
+    # The first split present is trained on, and the next tested on, whatever they are called.
+    kinds = [kind for kind in KINDS if kind in contents.splits]
+    kinds = ["validation", "test"] if kinds == ["test", "validation"] else kinds
+    splits, notes = [contents.splits[kind] for kind in kinds], list(contents.notes)
+    if kinds[:2] == ["train", "validation"]:
+        notes.append("No test split, so the validation split is tested on.")
     check_count(sum(len(split.labels) for split in splits), path)
-    classes, numbered = _number_classes(contents, path)
-    parts = [(split.images, labels) for split, labels in zip(splits, numbered, strict=True)]
-    known, notes = recognise(*parts), list(contents.notes)
+    _number_classes([split.labels for split in splits], contents.names, path)  # to refuse at once
+    frames = framed(splits, sizing, path, report)
+    classes, numbered = _number_classes(
+        [labels for _, labels in frames.splits], contents.names, path
+    )
+    parts = [(images, labels) for (images, _), labels in zip(frames.splits, numbered, strict=True)]
+    if frames.input.shape == Input().shape:
+        known = recognise(*parts[:2])
+    notes += frames.notes
 
     if len(parts) == 1:
         ((images, labels),) = parts
@@ -34,21 +61,31 @@ def assemble(contents: Contents, path: Path) -> Dataset:
         notes.append(
             f"No test split, so {TEST_SHARE:.0%} of each class is held out, the same for any seed."
         )
-    train, test = parts
+    train, test, validation = [*parts, (parts[0][0][:0], parts[0][1][:0])][:3]
     notes += _oddities(classes, train[1], test[1])
+    if not known and (leaks := count_leaks(train[0], test[0])):
+        share = "All" if leaks == len(test[1]) else f"{leaks:,} of the"
+        notes.append(
+            f"{share} {len(test[1]):,} test images are in the training set too, "
+            "which flatters the test accuracy."
+        )
 
-    is_digit = framed_like_mnist(train[0][:: max(1, len(train[0]) // 500)]).mean() > 0.9
-    framing: Framing = "digit" if is_digit else "whole"
+    counts, is_photo = np.bincount(train[1]), is_photographic(train[0])
     test_fingerprint = _fingerprint(*test)
     about = DatasetInfo(
         title=known.title if known else plain(path.name),
         classes=known.classes if known else classes,
-        framing=known.framing if known else framing,
         fingerprint=_fingerprint(*train) + test_fingerprint,
         test_fingerprint=test_fingerprint,
+        files_fingerprint=stamp + _fingerprint(test[0][:0], test[1]),
+        validation_fingerprint=_fingerprint(*validation) if len(validation[1]) else "",
+        input=replace(frames.input, framing=known.framing if known else "whole"),
+        imbalance=float(counts.max() / counts[counts > 0].min()),
+        is_photographic=is_photo,
+        is_symmetric=is_photo and is_symmetric(*train),
         notes=tuple(map(plain, notes)),
     )
-    return Dataset(about, *train, *test)
+    return Dataset(about, *train, *test, *validation)
 
 
 def _oddities(classes: tuple[str, ...], train: Ints, test: Ints) -> list[str]:
@@ -86,11 +123,12 @@ def _natural(name: str) -> tuple[int, int, list[str | int]]:
     return 1, 0, [int(part) if position % 2 else part for position, part in enumerate(parts)]
 
 
-def _number_classes(contents: Contents, path: Path) -> tuple[tuple[str, ...], list[Ints]]:
-    found = [
-        np.unique(split.labels, return_inverse=True)
-        for split in filter(None, [contents.train, contents.test])
-    ]
+def _number_classes(
+    splits: list[NDArray[Any]], better_names: dict[str, str], path: Path
+) -> tuple[tuple[str, ...], list[Ints]]:
+    if not all(map(len, splits)):
+        raise InputError(f"{path}: one of the splits has no picture that can be read")
+    found = [np.unique(labels, return_inverse=True) for labels in splits]
     spellings = [[_spelling(label) for label in labels] for labels, _ in found]
     classes = sorted(
         {name for names in spellings for name in names}, key=lambda n: (_natural(n), n)
@@ -99,16 +137,16 @@ def _number_classes(contents: Contents, path: Path) -> tuple[tuple[str, ...], li
         raise InputError(f"{path}: a single class, {spellings[0][0]!r}; it takes at least two")
     if len(classes) > MAX_CLASSES:
         raise InputError(f"{path}: {len(classes):,} different labels; the limit is {MAX_CLASSES}")
-    if len(spellings) == 2 and not set(spellings[0]) & set(spellings[1]):
+    if len(spellings) > 1 and not set(spellings[0]) & set(spellings[1]):
         raise InputError(f"{path}: the training and test splits have no label in common")
     numbered = [
         np.array([classes.index(name) for name in names], np.uint8)[positions]
         for names, (_, positions) in zip(spellings, found, strict=True)
     ]
-    return tuple(plain(contents.names.get(name, name)) for name in classes), list(numbered)
+    return tuple(plain(better_names.get(name, name)) for name in classes), list(numbered)
 
 
 def _fingerprint(images: Pixels, labels: Ints) -> str:
-    digest = hashlib.sha256(np.ascontiguousarray(images).data)
+    digest = hashlib.sha256(np.ascontiguousarray(images).ravel().data)
     digest.update(labels.tobytes())
     return digest.hexdigest()[:16]

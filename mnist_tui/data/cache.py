@@ -5,56 +5,79 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from mnist_tui import __version__
-from mnist_tui.data.dataset import Dataset, DatasetInfo
+from mnist_tui.data.dataset import Dataset, DatasetInfo, Sizing
 from mnist_tui.system.storage import cache_folder, draft_of
 
-ARRAYS = ("train_images", "train_labels", "test_images", "test_labels")
+ARRAYS = [each.name for each in fields(Dataset)[1:]]
+MAX_CACHE_BYTES = 8_000_000_000
+READERS = 2  # goes up whenever the same files would be read differently
 
 
 def _shelf(source: Path) -> Path:
     return cache_folder() / "arrays" / hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
 
 
-def entry(source: Path, files: list[Path]) -> Path:
-    """Where `source` is cached. Any change to its files leads to another place."""
-    digest = hashlib.sha256(__version__.encode())
+def stamp(files: list[str]) -> str:
+    """Differs after any change to the files. Version 0.1.0 cached under the same name."""
+    digest = hashlib.sha256(b"0.1.0")
     for file in files:
-        stat = file.stat()
-        digest.update(b"%b %d %d " % (os.fsencode(file), stat.st_size, stat.st_ctime_ns))
-        digest.update(b"%d\n" % stat.st_mtime_ns)
-    return _shelf(source) / digest.hexdigest()[:16]
+        stat = os.stat(file)  # noqa: PTH116 - a Path for each would double the time
+        times = stat.st_ctime_ns, stat.st_mtime_ns
+        digest.update(b"%b %d %d %d\n" % (os.fsencode(file), stat.st_size, *times))
+    return digest.hexdigest()[:16]
+
+
+def entry(source: Path, stamp: str, sizing: Sizing | None) -> Path:
+    """Where `source` is cached; or with no `sizing`, where it was for runs of format 1."""
+    asked = hashlib.sha256(f"{READERS} {sizing}".encode()).hexdigest()[:8]
+    return _shelf(source) / (f"{stamp}-{asked}" if sizing else stamp)
 
 
 def load(folder: Path) -> Dataset | None:
     try:
         about = msgspec.json.decode((folder / "about.json").read_bytes(), type=DatasetInfo)
-        arrays = [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in ARRAYS]
+        names = ARRAYS if about.validation_fingerprint else ARRAYS[:4]
+        arrays = [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names]
     except (OSError, ValueError, EOFError):
         return None
-    return Dataset(about, *arrays)
+    with suppress(OSError):
+        os.utime(folder)  # so that it is pruned last
+    return Dataset(about, *[*arrays, arrays[0][:0], arrays[1][:0]][:6])
 
 
-def copies(source: Path) -> Iterator[Dataset]:
-    """What `source` held when it was last read, even if it has gone since."""
-    return filter(None, map(load, _shelf(source).glob("[!.]*")))
+def copies(source: Path, test_fingerprint: str) -> Iterator[Dataset]:
+    """What `source` held when it had these test images, even if it has changed or gone since."""
+    for about in _shelf(source).glob("[!.]*/about.json"):
+        with suppress(OSError):
+            if test_fingerprint.encode() in about.read_bytes() and (copy := load(about.parent)):
+                yield copy
 
 
 def save(folder: Path, dataset: Dataset) -> None:
-    """Cache a dataset in place of older readings. Without room for it, it is just read again."""
+    """Without room for it, a dataset is just read again."""
     draft = draft_of(folder)
     with suppress(OSError):
         draft.mkdir(parents=True)
         for name in ARRAYS:
             np.save(draft / f"{name}.npy", np.ascontiguousarray(getattr(dataset, name)))
         (draft / "about.json").write_bytes(msgspec.json.encode(dataset.about))
-        for old in folder.parent.glob("[!.]*"):
-            if old != folder or load(old) is None:
-                shutil.rmtree(old, ignore_errors=True)  # Windows keeps what is still mapped
+        if load(folder) is None:
+            shutil.rmtree(folder, ignore_errors=True)
         draft.rename(folder)
+        _prune(folder)
     shutil.rmtree(draft, ignore_errors=True)
+
+
+def _prune(newest: Path) -> None:
+    """Remove the datasets that have gone unused the longest, down to the limit."""
+    total, folders = 0, (cache_folder() / "arrays").glob("*/*")
+    for folder in sorted(folders, key=lambda each: (each != newest, -each.stat().st_mtime)):
+        total += sum(file.stat().st_size for file in folder.iterdir())
+        if total > MAX_CACHE_BYTES and folder != newest:
+            shutil.rmtree(folder, ignore_errors=True)  # Windows keeps what is still mapped

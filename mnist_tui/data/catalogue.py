@@ -1,64 +1,148 @@
 """From a dataset's name or path to its arrays."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from mnist_tui.data import cache, fashion
 from mnist_tui.data.assemble import assemble
-from mnist_tui.data.dataset import Dataset, DatasetInfo, Report, quietly
-from mnist_tui.data.formats import csv_files, folders, idx, npz
-from mnist_tui.data.formats.source import Contents, files_under
+from mnist_tui.data.dataset import Dataset, DatasetInfo, Report, Sizing, quietly
+from mnist_tui.data.formats import archives, array_files, csv_files, parquet, picture_files
+from mnist_tui.data.formats.source import Contents, files_under, open_bytes, reading
+from mnist_tui.data.known import FASHION, MNIST, Known
+from mnist_tui.data.pictures import SUFFIXES
 from mnist_tui.errors import InputError, cause
+from mnist_tui.settings.definition import Settings
 
 BUNDLED_MNIST = Path(__file__).parent / "mnist"
+AS_NPZ = "save its images and labels with numpy.savez(file, x_train=…, y_train=…)"
+# Each by its first bytes and its usual endings, with the way out.
+UNREAD = [
+    ((b"MATLAB",), (".mat",), "a MATLAB file. Open it with scipy.io.loadmat"),
+    ((b"\x89HDF",), (".h5", ".hdf5"), "an HDF5 file. Open it with h5py"),
+    (
+        (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"),
+        (".pkl", ".pickle", ".p", ".pt", ".pth"),
+        "a pickle, which can run code as it is read. If you trust it, load it yourself",
+    ),
+]
 
 
 class Format(Protocol):
-    def claims(self, files: list[Path]) -> bool: ...
+    def claims(self, files: list[str]) -> bool: ...
 
-    def read(self, path: Path, files: list[Path], report: Report) -> Contents: ...
-
-
-FORMATS: tuple[Format, ...] = (idx, folders, csv_files, npz)  # the first to claim a path reads it
+    def read(self, path: Path, files: list[str], report: Report) -> Contents: ...
 
 
-def _locate(source: str, report: Report) -> Path:
+# The first to claim a path reads it.
+FORMATS: tuple[Format, ...] = (picture_files, parquet, array_files, csv_files)
+
+
+def _locate(source: str, report: Report) -> tuple[Path, Known | None]:
     if source == "fashion-mnist":
-        return fashion.locate(report)
-    return BUNDLED_MNIST if source == "mnist" else Path(source)
+        return fashion.locate(report), FASHION
+    return (BUNDLED_MNIST, MNIST) if source == "mnist" else (Path(source), None)
 
 
-def load_dataset(source: str, report: Report = quietly) -> Dataset:
-    path = _locate(source, report)
-    report(f"Looking in {path.name}", 0.0)
+def _files_of(path: Path) -> tuple[list[str], str]:
+    """A dataset's files, and their stamp. One file may stand for its neighbours too."""
     try:
         files = files_under(path)
-        # One IDX file stands for its neighbours too, so a change to any of them counts.
-        watched = idx.neighbours(path) if path.is_file() and idx.claims(files) else files
-        entry = cache.entry(path, watched)
+        if path.is_file() and array_files.claims(files):
+            files = array_files.companions(path)
+        elif path.is_file() and csv_files.claims(files) and _names_pictures(path):
+            files = files_under(path.parent)
+        return files, cache.stamp(files)
     except OSError as error:
         raise InputError(f"{error.filename}: {cause(error)}") from None
+
+
+def _names_pictures(table: Path) -> bool:
+    """A row of pixels is long, and a row of labels short."""
+    with reading(table), open_bytes(table) as file:
+        head = file.read(4000).lower()
+    lines = head.splitlines()
+    is_narrow = len(lines) > 2 and max(sum(map(line.count, b",;\t|")) for line in lines) < 4
+    return is_narrow or any(suffix.encode() in head for suffix in SUFFIXES)
+
+
+def load_dataset(source: str, report: Report = quietly, sizing: Sizing | None = None) -> Dataset:
+    (path, known), sizing = _locate(source, report), sizing or Sizing()
+    report(f"Looking in {path.name}", 0.0)
+    files, stamp = _files_of(path)
+    entry = cache.entry(path, stamp, sizing)
     if dataset := cache.load(entry):
         return dataset
 
-    if not files:
-        raise InputError(f"{path}: the folder is empty")
-    reader = next((each for each in FORMATS if each.claims(files)), None)
-    if reader is None:
-        raise InputError(f"{path}: not IDX files, a .csv, an .npz, or folders of pictures")
-    dataset = assemble(reader.read(path, files, report), path)
+    packed = list(filter(archives.is_archive, files))
+    if len(packed) == 1 and not any(each.claims(files) for each in FORMATS):
+        with archives.unpacked(Path(packed[0]), report) as folder:
+            contents = _read(folder, files_under(folder), report)
+            dataset = assemble(contents, folder, sizing, stamp, known, report)
+    else:
+        dataset = assemble(_read(path, files, report), path, sizing, stamp, known, report)
     if source == "fashion-mnist":
         fashion.check(dataset, path)
     cache.save(entry, dataset)
     return cache.load(entry) or dataset
 
 
+def _read(path: Path, files: list[str], report: Report) -> Contents:
+    if not files:
+        raise InputError(f"{path}: the folder is empty")
+    readers = [each for each in FORMATS if each.claims(files)]
+    if path.is_file() and csv_files.is_table(str(path)):
+        readers = [picture_files] if picture_files.claims(files) else [csv_files]
+        files = files if picture_files.claims(files) else [str(path)]
+    if not readers:
+        _refuse(path, files)
+    if len(readers) > 1 and readers[0] is array_files:  # a stray array may lie beside the CSV files
+        try:
+            return array_files.read(path, files, report)
+        except InputError:
+            with suppress(InputError):
+                return csv_files.read(path, files, report)
+            raise
+    return readers[0].read(path, files, report)
+
+
+def _refuse(path: Path, files: list[str]) -> NoReturn:
+    for file in (Path(each) for each in files[:200] if Path(each).stat().st_size):
+        with reading(file), open_bytes(file) as stream:
+            opening = stream.read(8)
+        for openings, endings, advice in UNREAD:
+            if opening.startswith(openings) or file.name.lower().removesuffix(".gz").endswith(
+                endings
+            ):
+                raise InputError(f"{file} is {advice}, and {AS_NPZ}")
+    raise InputError(
+        f"{path}: not pictures, IDX, CSV, NumPy or parquet files, or one archive of them"
+    )
+
+
+def dataset_for(settings: Settings, report: Report = quietly) -> Dataset:
+    return load_dataset(settings.dataset, report, Sizing.of(settings))
+
+
+def read_again(about: DatasetInfo, source: str, report: Report = quietly) -> Dataset:
+    """What `source` holds now, in the shape that a run had it."""
+    path, _ = _locate(source, report)
+    _, stamp = _files_of(path)
+    # For format 1 some layouts were read otherwise, and only that reading's copy still matches.
+    for copy in cache.copies(path, about.test_fingerprint):
+        is_current = copy.about.files_fingerprint.startswith(stamp)
+        if is_current or (
+            not copy.about.files_fingerprint and cache.entry(path, stamp, None).exists()
+        ):
+            return copy
+    return load_dataset(source, report, about.input.sizing)
+
+
 def dataset_of_run(about: DatasetInfo, source: str, report: Report = quietly) -> Dataset:
     """The data that a stored run was trained on, for looking at its test images."""
-    for copy in cache.copies(Path(source)):
-        if copy.about.test_fingerprint == about.test_fingerprint:
-            return copy
-    dataset = load_dataset(source, report)
+    for copy in cache.copies(Path(source), about.test_fingerprint):
+        return copy
+    dataset = read_again(about, source, report)
     if dataset.about.test_fingerprint != about.test_fingerprint:
         raise InputError(f"{source} has changed since this run, so its images can't be shown")
     return dataset

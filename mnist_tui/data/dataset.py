@@ -9,12 +9,15 @@ from msgspec import Struct
 
 from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.errors import InputError
+from mnist_tui.settings.definition import Settings
 
 MAX_IMAGES = 5_000_000
 MAX_CLASSES = 100
+MAX_BYTES = 4_000_000_000  # of a dataset's pixels
 
-# How images sit in their frame, and so how a user's own picture is prepared.
+# Whether a user's picture is cleaned up as MNIST's or Fashion-MNIST's were, or only resized.
 Framing = Literal["digit", "item", "whole"]
+Levels = tuple[float, float]  # the values in a file that stand for black and white
 Report = Callable[[str, float], None]  # what is being done, and the share done
 
 
@@ -27,13 +30,56 @@ def check_count(count: int, source: Path) -> None:
         raise InputError(f"{source}: about {count:,} images; the limit is {MAX_IMAGES:,}")
 
 
+class Sizing(Struct, frozen=True):
+    """What is asked of a dataset's shape. The rest follows from its images."""
+
+    longest: int = 64  # side; smaller images keep their size
+    size: tuple[int, ...] = ()  # or exactly: the longer side, or the width and the height
+    is_grey: bool = False
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Sizing":
+        size = () if settings.image_size == "auto" else map(int, settings.image_size.split("x"))
+        return cls(224 if settings.is_transfer else 64, tuple(size), settings.grey)
+
+
+class Input(Struct, frozen=True):
+    """What a model is fed, and how a file's image is made into that. The default is MNIST's."""
+
+    channels: int = 1
+    height: int = 28
+    width: int = 28
+    framing: Framing = "whole"
+    levels: Levels | None = None  # for values that aren't bytes; None lets each file speak
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.channels, self.height, self.width
+
+    @property
+    def sizing(self) -> Sizing:
+        return Sizing(size=(self.width, self.height), is_grey=self.channels == 1)
+
+    def __str__(self) -> str:
+        return f"{self.width}×{self.height} {'grey' if self.channels == 1 else 'colour'}"
+
+
 class DatasetInfo(Struct, frozen=True):
     title: str
     classes: tuple[str, ...]
-    framing: Framing
-    fingerprint: str  # of all the images and labels
-    test_fingerprint: str  # two runs can be compared if this is the same
+    fingerprint: str  # of the training and test images and labels
+    test_fingerprint: str  # two runs can be compared if this is the same…
+    files_fingerprint: str = ""  # …or this, which doesn't depend on the shape
+    validation_fingerprint: str = ""  # empty unless a validation split comes with the data
+    input: Input = Input()
+    imbalance: float = 1.0  # the commonest class's training images over the rarest's
+    is_photographic: bool = False
+    is_symmetric: bool = False  # every class looks the same in a mirror
     notes: tuple[str, ...] = ()  # choices made while reading, which the user should know of
+
+    @property
+    def is_unbalanced(self) -> bool:
+        return self.imbalance >= 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +89,15 @@ class Dataset:
     train_labels: Ints  # positions in `about.classes`
     test_images: Pixels
     test_labels: Ints
+    validation_images: Pixels  # perhaps none
+    validation_labels: Ints
 
     def describe(self) -> str:
+        own = f", {len(self.validation_labels):,} validation" * bool(len(self.validation_labels))
         return (
-            f"{self.about.title}: {len(self.train_labels):,} training and "
-            f"{len(self.test_labels):,} test images in {len(self.about.classes)} classes"
+            f"{self.about.title}: {len(self.train_labels):,} training{own} and "
+            f"{len(self.test_labels):,} test images in {len(self.about.classes)} classes, "
+            f"as {self.about.input}"
         )
 
     def describe_with_notes(self) -> str:

@@ -6,8 +6,8 @@ import numpy as np
 
 from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.dataset import Framing
-from mnist_tui.settings.architectures import SIDE
 
+SIDE = 28  # of both
 DIGIT_BOX = 20  # MNIST's digits are fitted into a box this large, then centred by mass
 
 

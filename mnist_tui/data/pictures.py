@@ -1,50 +1,108 @@
 """Opening picture files, whatever their mode, depth, transparency or orientation."""
 
-from pathlib import Path
+import io
+import os
+from functools import cache
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from mnist_tui.data.arrays import Pixels
-from mnist_tui.data.pixels import LUMA, to_bytes
+from mnist_tui.data.dataset import Levels
+from mnist_tui.data.pixels import LUMA, levels_of, to_bytes
 from mnist_tui.errors import InputError, cause
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+SUFFIXES: tuple[str, ...] = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".heic",
+    ".heif",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+)
+SUFFIXES += (".webp", ".pgm", ".ppm")
 DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 MAX_PIXELS = 120_000_000
 WORKING_SIDE = 1024  # larger pictures are shrunk toward this as they are read
+LFS_POINTER = b"version https://git-lfs"
+LFS_ADVICE = "a Git LFS pointer, not the file itself; fetch that with: git lfs pull"
 
 Image.MAX_IMAGE_PIXELS = None  # read_picture has its own limit, with a clearer message
 
 
-def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+class Embedded(NamedTuple):
+    """A picture file's bytes inside another file."""
+
+    name: str
+    content: bytes
 
 
-def read_picture(path: Path) -> Pixels:
-    """An upright, opaque picture: H×W, or H×W×3 in colour."""
+class Picture(NamedTuple):
+    pixels: Pixels  # upright and opaque: H×W, or H×W×3 in colour
+    size: tuple[int, int]  # its width and height before any shrinking
+    extremes: Levels | None  # if its values were not bytes
+
+
+def is_picture(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).lower().endswith(SUFFIXES)
+
+
+@cache
+def _heif_decoder() -> tuple[str]:
+    import pillow_heif  # late: few pictures need it
+
+    pillow_heif.register_heif_opener()
+    return ("HEIF",)
+
+
+def _opened(source: str | os.PathLike[str] | Embedded) -> BinaryIO:
+    if isinstance(source, Embedded):
+        return io.BytesIO(source.content)
+    return open(source, "rb")  # noqa: PTH123 - given a path, Pillow misreads some turned TIFFs
+
+
+def read_picture(
+    source: str | os.PathLike[str] | Embedded, levels: Levels | None = None
+) -> Picture:
+    """`levels` are for a picture with more than 8 bits. Without them, its own values decide."""
+    name = source.name if isinstance(source, Embedded) else source
     try:
-        with Image.open(path, formats=DECODERS) as image:
+        with _opened(source) as file:
+            opening = file.read(32)
+            if not opening or opening.startswith(LFS_POINTER):
+                raise ValueError(LFS_ADVICE if opening else "the file is empty")
+            image: Image.Image = Image.open(
+                file, formats=_heif_decoder() if b"ftyp" in opening[:8] else DECODERS
+            )
             if image.width * image.height > MAX_PIXELS:
                 size = f"{image.width:,}×{image.height:,}"
                 raise ValueError(f"{size} pixels; the limit is {MAX_PIXELS // 10**6} megapixels")
+            longest = max(image.size)
             image.draft(None, (WORKING_SIDE // 2, WORKING_SIDE // 2))
             ImageOps.exif_transpose(image, in_place=True)
-            return _as_array(image)
+            width, height = (round(side * longest / max(image.size)) for side in image.size)
+            extremes = None
+            if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these
+                values: NDArray[Any] = np.nan_to_num(np.asarray(image, np.float32))
+                extremes = float(values.min()), float(values.max())
+                image = Image.fromarray(to_bytes(values, levels or levels_of(*extremes)))
+            return Picture(_as_array(image), (width, height), extremes)
     except UnidentifiedImageError:
-        raise InputError(f"{path}: not a picture in any of {', '.join(DECODERS)}") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise InputError(f"{path}: {cause(error)}") from None
+        raise InputError(f"{name}: not a picture in any of {', '.join(DECODERS)}, HEIC") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise InputError(f"{name}: {cause(error)}") from None
 
 
 def _as_array(image: Image.Image) -> Pixels:
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white
-        values = np.asarray(image, np.float32)
-        white = next((level for level in (1, 255) if values.max() <= level), 65_535)
-        image = Image.fromarray(to_bytes(values, white))
-    elif image.has_transparency_data:
+    if image.has_transparency_data:
         image = image.convert("RGBA")
-    elif image.mode != "L":
+    elif image.mode not in ("L", "RGB"):
         image = image.convert("RGB")
     if max(image.size) > WORKING_SIDE:
         image = image.reduce(-(-max(image.size) // WORKING_SIDE))

@@ -1,47 +1,73 @@
-"""Turning arrays of any size, range and colour into 28×28 grey bytes."""
+"""Turning values of any range, size and colour into a model's input bytes."""
 
-from functools import cache
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.settings.architectures import SIDE
+from mnist_tui.data.dataset import Input, Levels
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+BYTES: Levels = (0, 255)
+WHITES = (1, 16, 255, 1023, 4095, 16_383, 65_535)  # 16 is that of the 8×8 digits
+ROUNDING = 0.002
 CHUNK_PIXELS = 4_000_000  # converted at a time, so that memory stays near the result's size
 
 
-def white_level(brightest: float) -> int:
-    """The value that stands for white: data comes as 0..1, 0..16 (8×8 digits) or 0..255."""
-    return next((level for level in (1, 16) if brightest <= level), 255)
+def levels_of(darkest: float, brightest: float) -> Levels:
+    """The smallest usual range that holds these values, give or take rounding."""
+    white = next((each for each in WHITES if brightest <= each * (1 + ROUNDING)), brightest)
+    if darkest < -ROUNDING * white:
+        return (-1, 1) if white == 1 and darkest >= -1 - ROUNDING else (darkest, brightest)
+    return 0, brightest if white == 16 and brightest < 8 and brightest % 1 else white
 
 
-def to_bytes(values: Floats | Pixels, white: float = 255) -> Pixels:
-    if values.dtype == np.uint8 and white == 255:
+def to_bytes(values: NDArray[Any], levels: Levels = BYTES) -> Pixels:
+    if values.dtype == np.uint8 and levels == BYTES:
         return np.asarray(values, np.uint8)
-    return np.asarray(np.rint(values * np.float32(255 / white)).clip(0, 255), np.uint8)
+    black, white = levels
+    shifted = values - np.float32(black) if black else values
+    scale = np.float32(255 / ((white - black) or 1))
+    return np.asarray(np.rint(shifted * scale).clip(0, 255), np.uint8)
 
 
-@cache
-def _resampling(side: int) -> Floats:
-    """The 28×side matrix that resizes one axis, as Pillow's antialiased filter does."""
+def has_colour(images: NDArray[Any]) -> bool:
+    """Of N images. Grey that is stored as RGB has none."""
+    return images.ndim == 4 and bool((images[..., 1:] != images[..., :1]).any())
+
+
+@lru_cache(maxsize=1024)
+def _resampling(side: int, to: int) -> Floats:
+    """The matrix that resizes one axis, as Pillow's antialiased filter does."""
     identity = Image.fromarray(np.eye(side, dtype=np.float32))
-    return np.asarray(identity.resize((side, SIDE), Image.Resampling.BILINEAR))
+    return np.asarray(identity.resize((side, to), Image.Resampling.BILINEAR))
 
 
-def to_frames(images: Floats | Pixels, white: float = 255) -> Pixels:
-    """N×H×W, or N×H×W×3 in colour, as N×28×28."""
+def blank_frames(count: int, to: Input) -> Pixels:
+    return np.zeros((count, to.height, to.width, 3)[: 3 if to.channels == 1 else 4], np.uint8)
+
+
+def to_frames(images: NDArray[Any], to: Input, levels: Levels = BYTES) -> Pixels:
+    """N×H×W, or N×H×W×3 in colour, in the shape of `to`."""
     count, height, width = images.shape[:3]
-    if images.shape[1:] == (SIDE, SIDE) and images.dtype == np.uint8 and white == 255:
+    is_resized = (height, width) != (to.height, to.width)
+    is_as_wanted = not is_resized and (images.ndim == 4) == (to.channels == 3)
+    if is_as_wanted and images.dtype == np.uint8 and levels == BYTES:
         return np.asarray(images, np.uint8)
-    frames = np.empty((count, SIDE, SIDE), np.uint8)
-    step = max(1, CHUNK_PIXELS // max(SIDE * SIDE, height * width))
+    frames = blank_frames(count, to)
+    step = max(1, CHUNK_PIXELS // max(to.height * to.width, height * width))
     for start in range(0, count, step):
-        chunk = to_bytes(images[start : start + step], white)
-        if chunk.ndim == 4:
-            chunk = to_bytes(chunk @ LUMA)
-        if (height, width) != (SIDE, SIDE):
-            chunk = to_bytes(_resampling(height) @ chunk @ _resampling(width).T)
+        chunk = to_bytes(images[start : start + step], levels)
+        if chunk.ndim == 4:  # colours become planes, each resized alone
+            chunk = to_bytes(chunk @ LUMA) if to.channels == 1 else np.moveaxis(chunk, 3, 1)
+        if is_resized:
+            chunk = to_bytes(
+                _resampling(height, to.height) @ chunk @ _resampling(width, to.width).T
+            )
+        if to.channels == 3:
+            chunk = np.moveaxis(chunk, 1, 3) if chunk.ndim == 4 else chunk[..., None]
         frames[start : start + step] = chunk
     return frames

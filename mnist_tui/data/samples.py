@@ -1,20 +1,32 @@
-"""The images that a user asks a model about: pictures, folders of them, or a CSV's rows."""
+"""The images that a user asks a model about, prepared as the run's own were."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from mnist_tui.data.arrays import Pixels
-from mnist_tui.data.dataset import Framing, Report, quietly
+from mnist_tui.data.dataset import Input, Report, quietly
+from mnist_tui.data.formats import archives, array_files, parquet
 from mnist_tui.data.formats.csv_files import is_table
 from mnist_tui.data.formats.csv_rows import read_rows
 from mnist_tui.data.formats.source import files_under
+from mnist_tui.data.frames import of_arrays
 from mnist_tui.data.pictures import is_picture, read_picture
+from mnist_tui.data.pixels import to_frames
 from mnist_tui.errors import InputError
 
 THREADS = 4  # decoding and filtering release the interpreter's lock
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where one of several digits stands in its picture."""
+
+    line: int  # from 0
+    number: int  # from 1, in reading order
+    box: tuple[int, int, int, int]  # left, top, right and bottom
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,41 +35,71 @@ class Sample:
 
     file: Path
     image: Pixels | None = None
-    row: int | None = None  # in a CSV, from 1
+    row: int | None = None  # in a file of many images, from 1
     problem: str = ""
+    place: Place | None = None
 
     @property
     def name(self) -> str:
         return f"{self.file}, row {self.row}" if self.row else str(self.file)
 
 
-def read_samples(paths: list[Path], framing: Framing, report: Report = quietly) -> Iterator[Sample]:
+def read_samples(paths: list[Path], to: Input, report: Report = quietly) -> Iterator[Sample]:
     """Every image at `paths`, in order. A file that can't be read doesn't stop the others."""
     files: list[Path | Sample] = []
     for path in paths:
         try:
-            found = list(filter(is_picture, files_under(path))) if path.is_dir() else [path]
+            found = (
+                list(map(Path, filter(is_picture, files_under(path)))) if path.is_dir() else [path]
+            )
             files += found or [Sample(path, problem=f"{path}: no pictures in this folder")]
         except InputError as error:
             files.append(Sample(path, problem=str(error)))
     pool = ThreadPoolExecutor(THREADS)
     try:
-        for done, samples in enumerate(pool.map(partial(_read, framing=framing), files)):
+        for done, samples in enumerate(pool.map(partial(_read, to=to), files)):
             report("Preparing pictures", done / len(files))
             yield from samples
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _read(file: Path | Sample, framing: Framing) -> list[Sample]:
-    from mnist_tui.data.handwriting import prepare  # late: scipy is slow to load
-
+def _read(file: Path | Sample, to: Input) -> list[Sample]:
     if isinstance(file, Sample):
         return [file]
     try:
-        if not is_table(file):
-            return [Sample(file, prepare(read_picture(file), framing))]
-        images, _ = read_rows(file, quietly)  # rows are a dataset's images, already prepared
+        if archives.is_archive(str(file)):
+            with archives.unpacked(file, quietly) as folder:
+                inside = read_samples([folder], to)
+                return [replace(each, file=file / each.file.relative_to(folder)) for each in inside]
+        # Rows are a dataset's images, and need no cleaning up.
+        if parquet.is_parquet(str(file)):
+            pictures = (read_picture(each, to.levels) for each in parquet.read_table(file)[0])
+            images = [to_frames(picture.pixels[None], to)[0] for picture in pictures]
+        elif is_table(str(file)):
+            images = list(of_arrays(read_rows(file, quietly)[0], to))
+        elif array_files.claims([str(file)]):
+            images = list(of_arrays(array_files.images_to_predict(file, quietly), to))
+        else:
+            return _of_picture(file, to)
         return [Sample(file, image, row) for row, image in enumerate(images, start=1)]
     except InputError as error:
         return [Sample(file, problem=str(error))]
+
+
+def _of_picture(file: Path, to: Input) -> list[Sample]:
+    picture = read_picture(file, to.levels)
+    if to.framing == "whole":
+        return [Sample(file, to_frames(picture.pixels[None], to)[0])]
+    from mnist_tui.data.handwriting import prepare  # late: scipy is slow to load
+
+    marks, scale = prepare(picture.pixels, to), picture.size * 2
+    if len(marks) < 2:
+        return [Sample(file, marks[0].image if marks else None)]
+    samples = []
+    for number, mark in enumerate(marks, start=1):
+        left, top, right, bottom = (round(a * b) for a, b in zip(mark.box, scale, strict=True))
+        samples.append(
+            Sample(file, mark.image, place=Place(mark.line, number, (left, top, right, bottom)))
+        )
+    return samples

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mnist_tui.data.arrays import Ints, Mask
+from mnist_tui.data.dataset import Dataset
 from mnist_tui.errors import SettingError
 from mnist_tui.settings.definition import Settings
 
@@ -14,25 +15,22 @@ def _fixed_shuffle(count: int) -> Ints:
     return np.random.RandomState(0).permutation(count)
 
 
-def _held_out(count: int, settings: Settings) -> int:
-    wanted = settings.validation
-    return max(1, round(count * wanted)) if 0 < wanted < 1 else int(wanted)
-
-
-def check_sizes(count: int, settings: Settings) -> None:
-    left = count - _held_out(count, settings)
+def check_sizes(data: Dataset, settings: Settings) -> int:
+    """Returns how many training images are left once any are held out."""
+    count, wanted = len(data.train_labels), settings.validation
+    left = count - (max(1, round(count * wanted)) if 0 < wanted < 1 else int(wanted))
     if left < 1:
         raise SettingError("validation", f"must be fewer than the {count:,} training images")
-    if settings.patience and not settings.validation:
+    if settings.patience and not (wanted or len(data.validation_labels)):
         raise SettingError("patience", "needs a validation split, such as --validation 0.1")
     if settings.train_size > left:
         raise SettingError("train_size", f"must be at most the {left:,} images there are")
+    return left
 
 
-def training_split(count: int, settings: Settings) -> tuple[Ints, Ints]:
+def training_split(data: Dataset, settings: Settings) -> tuple[Ints, Ints]:
     """The positions of the images to train on, and of those held out for validation."""
-    check_sizes(count, settings)
-    order, left = _fixed_shuffle(count), count - _held_out(count, settings)
+    order, left = _fixed_shuffle(len(data.train_labels)), check_sizes(data, settings)
     return np.sort(order[: settings.train_size or left]), np.sort(order[left:])
 
 

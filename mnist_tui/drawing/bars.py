@@ -9,10 +9,9 @@ from rich.style import Style
 from rich.text import Text
 
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.drawing.image import grey_image
+from mnist_tui.drawing.image import TILE, picture
 from mnist_tui.drawing.lines import Lines, beside, first_that_fits, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN, Palette
-from mnist_tui.settings.architectures import SIDE
 from mnist_tui.settings.losses import Loss
 
 EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -100,7 +99,7 @@ class Bars:
 
 def image_scale(width: int, height: int) -> int:
     """The largest whole enlargement that leaves room for bars."""
-    return max(1, min(height // (SIDE // 2), (width - 30) // SIDE))
+    return max(1, min(height // (TILE // 2), (width - 30) // TILE))
 
 
 def card(
@@ -123,4 +122,4 @@ def card_side(image_width: int, width: int) -> int:
 
 
 def sample_card(pixels: Pixels, bars: Bars, width: int, height: int, palette: Palette) -> Lines:
-    return card(grey_image(pixels, palette, image_scale(width, height)), bars, width, palette)
+    return card(picture(pixels, palette, image_scale(width, height)), bars, width, palette)

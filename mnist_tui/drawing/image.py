@@ -3,13 +3,16 @@
 from itertools import groupby
 
 import numpy as np
+from PIL import Image
 from rich.style import Style
 from rich.text import Span, Text
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
+from mnist_tui.data.pixels import LUMA
 from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import PLAIN, Palette, Rgb, painted
 
+TILE = 28  # pixels: images of any shape are drawn in squares of this, or a multiple or half
 SHADES = " ░▒▓█"
 FOR: Rgb = (255, 150, 40)  # orange and blue stay distinct under colour blindness
 AGAINST: Rgb = (50, 140, 255)
@@ -18,11 +21,26 @@ RAMP = np.array([AGAINST, (0, 95, 215), (0, 95, 135), (0, 0, 0), (135, 95, 0), (
 
 
 def scaled(pixels: Pixels | Floats, scale: float) -> Floats:
-    """Enlarged by a whole number, or halved."""
-    if scale < 1:
-        rows, columns = pixels.shape
-        return np.asarray(pixels.reshape(rows // 2, 2, columns // 2, 2).mean((1, 3)))
-    return pixels.repeat(int(scale), 0).repeat(int(scale), 1).astype(float)
+    """In the middle of a black square, as large as fits. Enlarged pixels keep their edges."""
+    side, planes = round(TILE * scale), np.moveaxis(np.atleast_3d(pixels), 2, 0)
+    height, width = (
+        max(1, round(each * side / max(pixels.shape[:2]))) for each in pixels.shape[:2]
+    )
+    top, left, square = (
+        (side - height) // 2,
+        (side - width) // 2,
+        np.zeros((side, side, len(planes))),
+    )
+    for colour, plane in enumerate(planes):
+        resized = Image.fromarray(plane.astype(np.float32)).resize(
+            (width, height), Image.Resampling.BOX
+        )
+        square[top : top + height, left : left + width, colour] = np.asarray(resized)
+    return square if pixels.ndim == 3 else square[..., 0]
+
+
+def _grey(pixels: Floats) -> Floats:
+    return pixels @ LUMA if pixels.ndim == 3 else pixels
 
 
 def _even(pixels: Floats) -> Floats:
@@ -51,11 +69,11 @@ def _shade(above: float, below: float) -> str:
     return SHADES[round((above + below) / 510 * (len(SHADES) - 1))]
 
 
-def grey_image(pixels: Pixels, palette: Palette, scale: float = 1) -> Lines:
-    greys = scaled(pixels, scale)
+def picture(pixels: Pixels, palette: Palette, scale: float = 1) -> Lines:
+    square = scaled(pixels, scale)
     if palette.has_greys:
-        return _half_blocks(greys[..., None].repeat(3, 2))
-    rows = _even(greys).tolist()
+        return _half_blocks(np.atleast_3d(square) * np.ones(3))
+    rows = _even(_grey(square)).tolist()
     return [Text("".join(map(_shade, *pair))) for pair in zip(rows[::2], rows[1::2], strict=True)]
 
 
@@ -65,7 +83,7 @@ def signed_image(
     """Positive values in orange and negative in blue, over a dimmed image if one is given."""
     values = np.nan_to_num(values.astype(float), posinf=0, neginf=0)
     signed = scaled(values / (np.abs(values).max() or 1), scale)
-    greys = np.zeros_like(signed) if under is None else scaled(under, scale)
+    greys = np.zeros_like(signed) if under is None else _grey(scaled(under, scale))
     if palette.can_blend:
         strength = np.abs(signed)[..., None] ** 0.8
         tint = np.where(signed[..., None] > 0, FOR, AGAINST)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from rich.cells import cell_len
@@ -50,7 +51,8 @@ def _seconds(seconds: float) -> str:
     return f"{seconds:.{(seconds < 9.99) + (seconds < 99.9)}f}"
 
 
-def epoch_columns(has_validation: bool) -> list[Column[Epoch]]:
+def epoch_columns(has_validation: bool, is_unbalanced: bool = False) -> list[Column[Epoch]]:
+    balanced: Callable[[Epoch], float | None] = attrgetter("balanced_accuracy")
     validation: list[Column[Epoch]] = [
         Column("val loss", 8, lambda row: row.validation_loss, number, 2),
         Column("val acc", 7, lambda row: row.validation_accuracy, percent, 7),
@@ -61,6 +63,7 @@ def epoch_columns(has_validation: bool) -> list[Column[Epoch]]:
         Column("test loss", 9, lambda row: row.test_loss, number, 3),
         Column("train acc", 9, lambda row: row.train_accuracy, percent, 4),
         Column("test acc", 8, lambda row: row.test_accuracy, percent, 8),
+        *([Column("balanced", 8, balanced, percent, 8)] if is_unbalanced else []),
         *(validation if has_validation else []),
         Column("wrong", 5, lambda row: row.mistakes, need=6),
         Column("secs", 4, lambda row: row.seconds, _seconds, 1),

@@ -18,8 +18,10 @@ Exported = tuple[bytes, str]  # the content, and anything that the user should k
 
 
 def _table(run: History) -> Exported:
-    has_validation = bool(run.settings.validation)
-    names = [name for name in Epoch.__struct_fields__ if has_validation or "validation" not in name]
+    absent = ["validation"] * (not run.info.has_validation) + ["balanced"] * (
+        not run.info.data.is_unbalanced
+    )
+    names = [name for name in Epoch.__struct_fields__ if not name.startswith(tuple(absent))]
     return as_csv([names, *([getattr(row, name) for name in names] for row in run.epochs)]), ""
 
 
@@ -44,6 +46,7 @@ def _settings(run: History) -> Exported:
 def _about(run: History, weights: Weights) -> dict[str, str]:
     return {
         "classes": msgspec.json.encode(run.info.data.classes).decode(),
+        "shape": msgspec.json.encode(run.info.data.input.shape).decode(),
         "weights": run.info.moment(weights.state.step),
     }
 

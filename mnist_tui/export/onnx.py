@@ -14,13 +14,12 @@ from mnist_tui.errors import InputError, cause
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.settings.architectures import SIDE
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.training.restore import load_model
 
 
 class Standalone(nn.Module):
-    """From N×1×28×28 pixels, 0 to 255, to the scores that the inspector shows."""
+    """From N×channels×height×width pixels, 0 to 255, to the scores that the inspector shows."""
 
     def __init__(self, model: nn.Module, info: RunInfo) -> None:
         super().__init__()
@@ -55,7 +54,7 @@ def to_onnx(folder: RunFolder, model: str, state: Checkpoint, about: dict[str, s
         with warnings.catch_warnings(action="ignore"), _default_precision():
             program = torch.onnx.export(
                 Standalone(network, info).eval(),
-                (torch.zeros(2, 1, SIDE, SIDE),),
+                (torch.zeros(2, *info.data.input.shape),),
                 input_names=["pixels"],
                 output_names=["probabilities"],
                 dynamic_shapes=({0: torch.export.Dim("images")},),

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from mnist_tui.data.arrays import Floats, Ints, Pixels
 from mnist_tui.inference.questions import Layer, LayerReport
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.settings.architectures import ACTIVATIONS, SIDE
+from mnist_tui.settings.architectures import ACTIVATIONS, Shape
 from mnist_tui.training.inputs import as_floats, scale_
 from mnist_tui.training.losses import mean_loss
 
@@ -57,7 +57,9 @@ def examine(model: nn.Module, images: Pixels, labels: Ints, info: RunInfo) -> La
             activation = type(module).__name__.lower()
         elif not isinstance(module, UNLISTED):
             layers.append(_describe(module, output))
-    return LayerReport(layers, activation, _curve(activation), _first_weights(model))
+    return LayerReport(
+        layers, activation, _curve(activation), _first_weights(model, info.data.input.shape)
+    )
 
 
 def _describe(module: nn.Module, output: Tensor) -> Layer:
@@ -78,12 +80,13 @@ def _curve(activation: str) -> Floats:
     return torch.stack([inputs, outputs, slopes]).detach().numpy()
 
 
-def _first_weights(model: nn.Module) -> Floats:
+def _first_weights(model: nn.Module, shape: Shape) -> Floats:
+    """Summed over the colours."""
     first = next((m for m in model.modules() if isinstance(m, nn.Linear | nn.Conv2d)), None)
-    if isinstance(first, nn.Linear) and first.in_features == SIDE**2:
-        weights = first.weight.view(-1, SIDE, SIDE)
+    if isinstance(first, nn.Linear) and first.in_features == math.prod(shape):
+        weights = first.weight.view(-1, *shape)
     elif isinstance(first, nn.Conv2d):
-        weights = first.weight[:, 0]
+        weights = first.weight
     else:
-        return np.empty((0, SIDE, SIDE))
-    return weights[:MOST_WEIGHT_IMAGES].detach().numpy().copy()
+        return np.empty((0, 1, 1))
+    return weights[:MOST_WEIGHT_IMAGES].sum(1).detach().numpy()

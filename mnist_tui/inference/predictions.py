@@ -1,6 +1,7 @@
 """A stored run's answers for the user's own pictures."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -17,6 +18,23 @@ class Prediction:
     sample: Sample
     label: str | None = None  # None for a blank or unreadable picture
     scores: Floats | None = None
+
+
+def by_picture(found: list[Prediction]) -> list[list[Prediction]]:
+    """The digits that were found in one picture together, and every other prediction alone."""
+    groups: list[list[Prediction]] = []
+    for each in found:
+        if each.sample.place and each.sample.place.number > 1:
+            groups[-1].append(each)
+        else:
+            groups.append([each])
+    return groups
+
+
+def label_of(group: list[Prediction]) -> str | None:
+    """Several digits are joined, with a newline between rows."""
+    lines = groupby(group, lambda each: each.sample.place and each.sample.place.line)
+    return "\n".join("".join(each.label or "" for each in line) for _, line in lines) or None
 
 
 def predictions(samples: list[Sample], logits: Floats, info: RunInfo) -> list[Prediction]:

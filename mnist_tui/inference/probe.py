@@ -14,22 +14,35 @@ from mnist_tui.inference.questions import Classify, Examine, Explain, Question
 from mnist_tui.runs import checkpoint, kept
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.info import Scaling
-from mnist_tui.settings.architectures import SIDE
 from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.loop import Loop
 from mnist_tui.training.restore import load_model
+from mnist_tui.training.transfer import TransferModel
+
+MOST_CELLS = 28  # along a side
 
 
 def occlusion(model: nn.Module, image: Pixels, label: int, scaling: Scaling) -> Floats:
-    """How far the lead of `label` over the other classes drops as each 3×3 patch is blacked out."""
-    pixels = np.argwhere(image > 0)  # blacking out black tells nothing
-    images = np.repeat(image[None], len(pixels) + 1, axis=0)
-    for copied, (row, column) in zip(images[1:], pixels, strict=True):
-        copied[max(0, row - 1) : row + 2, max(0, column - 1) : column + 2] = 0
+    """How far the lead of `label` over the other classes drops as each patch is painted over.
+
+    A patch is 3×3 cells, in the colour of the image's border. Large images have larger cells.
+    """
+    is_slow = isinstance(model, TransferModel)
+    cell = -(-max(image.shape[:2]) // (7 if is_slow else MOST_CELLS))
+    reach = cell // 2 if is_slow else cell
+    paint = np.median(np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]]), 0).round()
+    is_marked = np.atleast_3d(image != paint).any(2)  # painting over the same colour tells nothing
+    corners = np.unique(np.argwhere(is_marked) // cell, axis=0) * cell
+    images = np.repeat(image[None], len(corners) + 1, axis=0)
+    for copied, (top, left) in zip(images[1:], corners, strict=True):
+        copied[
+            max(0, top - reach) : top + cell + reach, max(0, left - reach) : left + cell + reach
+        ] = paint
     logits = logits_of(model, images, scaling).astype(np.float64)
     lead = logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)
-    evidence = np.zeros((SIDE, SIDE))
-    evidence[image > 0] = lead[0] - lead[1:]
+    evidence = np.zeros(image.shape[:2])
+    for (top, left), drop in zip(corners, lead[0] - lead[1:], strict=True):
+        evidence[top : top + cell, left : left + cell] = drop
     return evidence
 
 
@@ -51,7 +64,7 @@ def answer(
     """
     info = loop.info if loop else folder.info()
     if loop and step in (None, loop.step):
-        network, step = copy.deepcopy(loop.learner.model).cpu(), loop.step
+        network, step = copy.deepcopy(loop.model).cpu(), loop.step
     else:
         # Format 1 kept no epochs. Its checkpoint answers for the last, under its own step.
         header = checkpoint.read_header(folder)

@@ -12,7 +12,7 @@ class Classify(Struct, frozen=True):
 
 
 class Explain(Struct, frozen=True):
-    """Answered with 28×28 values: above 0 where a pixel speaks for `label`, below 0 against."""
+    """Answered with a value for each pixel: above 0 for `label`, and below 0 against."""
 
     image: Pixels
     label: int
@@ -38,7 +38,7 @@ class LayerReport(Struct, frozen=True):
     layers: list[Layer]
     activation: str
     curve: Floats  # 3×N: inputs, the activation's outputs, and its slopes
-    first_weights: Floats  # units×side×side; empty if the first layer doesn't look at pixels
+    first_weights: Floats  # units×height×width; empty if the first layer doesn't look at pixels
 
 
 Question = Classify | Explain | Examine

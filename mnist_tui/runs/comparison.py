@@ -67,7 +67,9 @@ def latest_evaluation(run: History) -> Evaluation:
 def compare(a: History, b: History) -> Comparison:
     for run in (a, b):
         store.check(run.folder)
-    if a.info.data.test_fingerprint != b.info.data.test_fingerprint:
+    first, second = a.info.data, b.info.data
+    has_same_files = first.files_fingerprint == second.files_fingerprint != ""
+    if first.test_fingerprint != second.test_fingerprint and not has_same_files:
         raise InputError(f"{a.name} and {b.name} were tested on different images")
     right_a, right_b = latest_evaluation(a).right, latest_evaluation(b).right
     fixed, broken = int((right_b & ~right_a).sum()), int((right_a & ~right_b).sum())
@@ -76,7 +78,8 @@ def compare(a: History, b: History) -> Comparison:
         for run, hits in ((a, int(right_a.sum())), (b, int(right_b.sum())))
     )
     pairs = {name: (_setting(a, name), _setting(b, name)) for name in SPECS}
-    pairs |= {"training_data": (_data(a), _data(b)), "model_code": (_code(a), _code(b))}
+    pairs |= {"input": (str(first.input), str(second.input)), "model_code": (_code(a), _code(b))}
+    pairs |= {} if has_same_files else {"training_data": (_data(a), _data(b))}
     differences = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
     return Comparison(score_a, score_b, differences, fixed, broken, mcnemar(fixed, broken))
 
@@ -86,10 +89,11 @@ def _data(run: History) -> str:
 
 
 def _code(run: History) -> str:
+    as_before = ", as in format 1" * (not run.info.adapts_model)
     digests = "".join(sorted(source.sha256 for source in run.info.code.values()))
     if not digests:
         return "not stored" if run.settings.own_model else "–"
-    return f"fingerprint {hashlib.sha256(digests.encode()).hexdigest()[:8]}"
+    return f"fingerprint {hashlib.sha256(digests.encode()).hexdigest()[:8]}{as_before}"
 
 
 def _setting(run: History, name: str) -> str:

@@ -45,6 +45,7 @@ class Epoch(Event, frozen=True):
     eval_seconds: float
     validation_loss: float | None = None
     validation_accuracy: float | None = None
+    balanced_accuracy: float | None = None  # on the test set, where the classes are unbalanced
 
 
 class Changed(Event, frozen=True):
@@ -94,6 +95,13 @@ class Notice(Event, frozen=True):
     """Something the user should know that doesn't stop the run."""
 
     text: str
+
+
+class Progress(Event, frozen=True):
+    """Slow work before training, such as a download."""
+
+    task: str
+    done: float
 
 
 class Saving(Event, frozen=True):

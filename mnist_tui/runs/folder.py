@@ -14,9 +14,12 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
 from mnist_tui.data.arrays import Floats, Ints
+from mnist_tui.data.dataset import Framing, Input
+from mnist_tui.data.known import FASHION, MNIST
 from mnist_tui.errors import InputError, cause
 from mnist_tui.runs.events import Record
 from mnist_tui.runs.info import FORMAT, RunInfo
+from mnist_tui.settings.definition import DATASETS
 from mnist_tui.system.storage import runs_folder, write_whole
 from mnist_tui.text.escaping import command_line
 
@@ -33,10 +36,17 @@ class _Version(msgspec.Struct):
 
 
 def _upgraded(info: RunInfo) -> RunInfo:
-    if info.format == 1 and info.settings.own_model:  # which was given neither of these
-        settings = info.settings.changed({"hidden": (), "dropout": None})
-        return msgspec.structs.replace(info, settings=settings)
-    return info
+    if info.format > 1:
+        return info
+    replace, settings = msgspec.structs.replace, info.settings
+    if settings.own_model:  # which was given neither of these
+        settings = settings.changed({"hidden": (), "dropout": None})
+    framing: Framing = next(
+        (k.framing for k in (MNIST, FASHION) if k.title == info.data.title), "whole"
+    )
+    if settings.dataset not in DATASETS:
+        settings = settings.changed({"image_size": "28x28", "grey": True})
+    return replace(info, settings=settings, data=replace(info.data, input=Input(framing=framing)))
 
 
 @dataclass(frozen=True)

@@ -38,14 +38,16 @@ def plan_fork(run: History, step: int | None, changes: dict[str, Any]) -> ForkPl
     later = [change for change in run.changes if change.step >= step] + run.planned
     if is_rescue:  # it must not repeat what went wrong
         suspects = set(CHANGEABLE) - {"epochs", "patience"}
-        if not suspects & {name for each in (changes, *(c.values for c in later)) for name in each}:
-            changes = changes | {"lr": safer_rate(before.lr)}
+        edits = [(k, v) for change in later for k, v in change.values.items() if k in suspects]
+        if not suspects & set(changes) and not any(v > getattr(before, k) for k, v in edits):
+            rates = [before.lr, *(value for name, value in edits if name == "lr")]
+            changes = changes | {"lr": safer_rate(min(rates))}  # no edit is to blame
         later = without(later, suspects)
     later, settings = without(later, changes), before.changed(changes)
 
     for name in changes.keys() - settings.in_use().keys():
         raise SettingError(name, "has no effect with this run's optimizer")
-    if settings.patience and not settings.validation:
+    if settings.patience and not run.info.has_validation:
         raise SettingError("patience", "needs a validation split, and this run has none")
     epochs = [settings.epochs, *(c.values["epochs"] for c in later if "epochs" in c.values)][-1]
     if epochs < (epoch := run.info.epoch_of(step)):
@@ -89,6 +91,6 @@ def create_fork(
         created=datetime.now(UTC),
         settings=run.info.settings.changed({"name": name}),
         parent=Parent(run.name, run.info.created, plan.step, plan.settings.lr, plan.planned),
-        is_in_sweep=False,
+        sweep_data="",
     )
     return store.create(info, run.labels, root, fill)

@@ -8,6 +8,7 @@ import numpy as np
 from mnist_tui.analysis.curve import Curve
 from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.data.arrays import Floats, Ints
+from mnist_tui.errors import safer_rate
 from mnist_tui.runs import events
 from mnist_tui.runs.events import UNDER_WAY, Changed, Epoch, Event, Preview, State, Steps
 from mnist_tui.runs.folder import RunFolder
@@ -124,7 +125,7 @@ class History:
         if self.state in ("diverged", "failed"):
             return ""  # its message says what to do
         chance = np.bincount(self.labels).max() / len(self.labels)
-        return hint(self.epochs, self.settings, chance, bool(self.blown_up_at))
+        return hint(self.epochs, self.info, self.settings, chance, bool(self.blown_up_at))
 
     @property
     def last(self) -> Epoch | None:
@@ -177,6 +178,8 @@ class History:
                 f", {percent(last.test_accuracy)} test accuracy "
                 f"({counted(last.mistakes, 'mistake')}) after {counted(last.epoch, 'epoch')}"
             )
+            if last.balanced_accuracy is not None:
+                line += f", {percent(last.balanced_accuracy)} balanced"
         return f"{line}. {self.message}".strip()
 
     def lineage(self) -> str:
@@ -197,6 +200,10 @@ class History:
         if self.state == "diverged" and self.last_good_step:
             moment = self.info.moment(self.last_good_step)
             return f"Go back to {moment} with: {self.folder.command('fork', *consent)}"
+        if self.state == "finished" and self.blown_up_at and (step := self.last_good_step):
+            rate = f"{safer_rate(self.settings.lr):g}"
+            way = self.folder.command("fork", "--step", str(step), "--lr", rate, *consent)
+            return f"The loss blew up at step {self.blown_up_at:,}. Go back with: {way}"
         if self.state == "finished" and self.best and self.best is not self.last:
             score = percent(self.best.validation_accuracy)
             return (

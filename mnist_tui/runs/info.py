@@ -62,10 +62,15 @@ class RunInfo(Struct, frozen=True):
     parameters: int
     versions: dict[str, str]
     code: dict[str, Source] = {}  # by name in the run's folder; the model's own file is first
-    drops_final_layer: bool = False  # a user's final softmax, where the loss has one of its own
+    adapts_model: bool = False  # leaves out a user's final softmax and spares frozen layers
     notes: tuple[str, ...] = ()  # choices made at the start, which the user should know of
     parent: Parent | None = None
-    is_in_sweep: bool = False
+    sweep_data: str = ""  # in a sweep, the fingerprint of the data that it asked for
+    pretrained: str = ""  # the SHA-256 of the frozen network's file, which is not stored
+
+    @property
+    def has_validation(self) -> bool:
+        return bool(self.settings.validation or self.data.validation_fingerprint)
 
     @property
     def steps_per_epoch(self) -> int:

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from mnist_tui.errors import InputError
@@ -16,14 +17,19 @@ BUDGET_BYTES = 64_000_000  # for a run's kept states and its checkpoint
 MOST_REPLAYS = 4  # in the cache
 
 
-def worth_keeping(run: History, steps: set[int], size: int) -> set[int]:
-    """Of states of `size` bytes each: those that are always kept, and epochs spread evenly."""
+def always_kept(run: History, steps: set[int]) -> set[int]:
+    """The last epoch, the best, the newest state, and those before an edit or at a fork."""
     info = run.info
     always = {row.epoch * info.steps_per_epoch for row in (run.last, run.best) if row}
     always |= {change.step for change in run.changes} | {max(steps, default=0)}
-    always |= {info.parent.step} if info.parent else set()
+    return always | ({info.parent.step} if info.parent else set())
+
+
+def worth_keeping(run: History, steps: set[int], size: int) -> set[int]:
+    """Of states of `size` bytes each: those that are always kept, and epochs spread evenly."""
+    info, always = run.info, always_kept(run, steps)
     kept = [0, *sorted(s for s in steps if s in always or (s and s % info.steps_per_epoch == 0))]
-    room = 0 if info.is_in_sweep else BUDGET_BYTES // size - 1
+    room = 0 if info.sweep_data else BUDGET_BYTES // size - 1
     while len(kept) - 1 > room:
         spare = [at for at in range(1, len(kept) - 1) if kept[at] not in always]
         if not spare:
@@ -54,9 +60,10 @@ def remember_replay(folder: RunFolder, state: Checkpoint) -> None:
 
 def find(folder: RunFolder, step: int) -> Checkpoint | None:
     """The state after `step` batches, if it is at hand."""
-    file = folder.kept_file(step) if folder.kept_file(step).exists() else _replay_file(folder, step)
-    if file and file.exists():
-        return checkpoint.read(folder, file)
+    for locate in (folder.kept_file, partial(_replay_file, folder)):
+        with suppress(InputError):  # a damaged one is as good as thinned out
+            if (file := locate(step)) and file.exists():
+                return checkpoint.read(folder, file)
     if (header := checkpoint.read_header(folder)) and header.position.step == step:
         latest = checkpoint.read(folder)
         return latest if latest.step == step else None  # a writer may have moved on
@@ -65,7 +72,9 @@ def find(folder: RunFolder, step: int) -> Checkpoint | None:
 
 def not_kept(folder: RunFolder, step: int) -> str:
     info = folder.info()
-    nearest = sorted(sorted(folder.kept_steps(), key=lambda each: abs(each - step))[:2])
+    nearest = sorted(
+        sorted(set(folder.kept_steps()) - {step}, key=lambda each: abs(each - step))[:2]
+    )
     others = f" (nearest: {', '.join(map(info.moment, nearest))})" if nearest else ""
     return f"the weights of {info.moment(step)} were not kept{others}"
 

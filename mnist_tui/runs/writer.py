@@ -1,5 +1,6 @@
 """Writing a run's folder, in an order that leaves it sound wherever the process dies."""
 
+import errno
 import io
 import os
 from contextlib import suppress
@@ -26,7 +27,9 @@ class Writer:
         self._files: dict[Path, bytes] = {}
         self._checkpoint: tuple[bytes, int] | None = None  # with the log's length at the time
         self._kept = set(folder.kept_steps())
-        self._thinned: set[Path] = set()
+        self._to_keep: dict[int, bytes] = {}
+        self._spare: list[int] = []  # kept, but given up if the run itself needs the room
+        self._thinned: set[int] = set()
 
     def rewind(self, log_length: int, step: int) -> None:
         """Forget what followed the last checkpoint: it is about to happen again."""
@@ -51,16 +54,43 @@ class Writer:
         content = checkpoint.encode(snapshot.tensors, snapshot.position, length)
         self._checkpoint = content, length
         if snapshot.is_kept and step not in self._kept:
-            self._files[self.folder.kept_file(step)] = content
-            had, self._kept = self._kept, kept.worth_keeping(run, self._kept | {step}, len(content))
-            for file in map(self.folder.kept_file, had - self._kept):
-                self._files.pop(file, None)
-                self._thinned.add(file)
+            had, self._to_keep[step] = self._kept | {step}, content
+            self._kept = kept.worth_keeping(run, had, len(content))
+            self._spare = sorted(self._kept - kept.always_kept(run, had))
+            self._give_up(had - self._kept)
+
+    def _give_up(self, steps: set[int]) -> None:
+        self._kept -= steps
+        self._to_keep = {
+            step: content for step, content in self._to_keep.items() if step in self._kept
+        }
+        self._thinned |= steps
+        for step in list(self._thinned):
+            with suppress(OSError):  # on Windows, a reader may have it open
+                self.folder.kept_file(step).unlink(missing_ok=True)
+                self._thinned.remove(step)
 
     def flush(self) -> None:
+        """Kept states can be replayed, so on a tight disk they make way for the run itself."""
+        while True:
+            try:
+                self._write_the_run()
+                break
+            except OSError as error:
+                on_disk = [step for step in self._spare if step in self._kept - set(self._to_keep)]
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or not on_disk:
+                    raise
+                self._give_up({on_disk[0]})
+        for step in sorted(self._to_keep, reverse=True):
+            try:
+                self.folder.kept_file(step).parent.mkdir(exist_ok=True)
+                write_whole(self.folder.kept_file(step), self._to_keep.pop(step))
+            except OSError:
+                self._give_up({step})
+
+    def _write_the_run(self) -> None:
         """No row is logged before its logits, and no ending before its checkpoint."""
         for file in list(self._files):
-            file.parent.mkdir(exist_ok=True)
             write_whole(file, self._files[file])
             del self._files[file]
         if self._checkpoint:
@@ -69,10 +99,6 @@ class Writer:
             write_whole(self.folder.checkpoint_file, content)
             self._checkpoint = None
         self._append(len(self._lines))
-        for file in list(self._thinned):
-            with suppress(OSError):  # on Windows, a reader may have it open
-                file.unlink(missing_ok=True)
-                self._thinned.remove(file)
 
     def _append(self, count: int, durably: bool = False) -> None:
         with self.folder.log_file.open("rb+") as log:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-SIDE = 28
+Shape = tuple[int, int, int]  # of one image: channels, height and width
+TRANSFER, FEATURES = "resnet18", 512  # the pretrained model, and how many numbers it gives
 
 # Each activation's class in torch.nn.
 ACTIVATIONS = {
@@ -24,15 +25,15 @@ ACTIVATIONS = {
 class Plan:
     """A list of torch.nn layers that keeps track of shape and size as it grows."""
 
-    def __init__(self, activation: str, dropout: float) -> None:
+    def __init__(self, shape: Shape, activation: str, dropout: float) -> None:
         self.activation = activation
         self.dropout = dropout
-        self.layers: list[tuple[str, tuple[float, ...]]] = []  # class name, arguments
-        self.shape: tuple[int, ...] = (1, SIDE, SIDE)
+        self.layers: list[tuple[str, tuple[object, ...]]] = []  # class name, arguments
+        self.shape: tuple[int, ...] = shape
         self.parameters = 0
         self.outputs = 0  # numbers that one image leaves in memory
 
-    def add(self, kind: str, *arguments: float) -> Self:
+    def add(self, kind: str, *arguments: object) -> Self:
         self.layers.append((kind, arguments))
         self.outputs += math.prod(self.shape)
         return self
@@ -47,16 +48,23 @@ class Plan:
         return self.add("Linear", inputs, width)
 
     def conv(self, channels: int, kernel: int, stride: int = 1, padding: int = 0) -> Self:
-        inputs, side, _ = self.shape
-        side = (side + 2 * padding - kernel) // stride + 1
-        self.shape = (channels, side, side)
+        inputs, *sides = self.shape
+        padding = max(padding, math.ceil((kernel - min(sides)) / 2))  # for tiny images
+        self.shape = (channels, *((side + 2 * padding - kernel) // stride + 1 for side in sides))
         self.parameters += (inputs * kernel**2 + 1) * channels
         return self.add("Conv2d", inputs, channels, kernel, stride, padding)
 
     def pool(self) -> Self:
-        channels, side, _ = self.shape
-        self.shape = (channels, side // 2, side // 2)
+        channels, *sides = self.shape
+        if min(sides) < 2:
+            return self
+        self.shape = (channels, *(side // 2 for side in sides))
         return self.add("MaxPool2d", 2)
+
+    def pool_all(self) -> Self:
+        channels, *sides = self.shape
+        self.shape = (channels, 1, 1)
+        return self.add("MaxPool2d", tuple(sides))
 
     def norm(self) -> Self:
         self.parameters += 2 * self.shape[0]
@@ -82,7 +90,7 @@ def lenet(plan: Plan, widths: tuple[int, ...]) -> None:
 
 
 def cnn(plan: Plan, widths: tuple[int, ...]) -> None:
-    # The stride leaves every later layer a 12×12 map: a fifth of the work of 28×28.
+    # The stride leaves every later layer a quarter of the work, or less.
     plan.conv(widths[0], 6, stride=2)
     for position, channels in enumerate(widths[1:], start=2):
         if position > 2:
@@ -99,6 +107,23 @@ def deep_cnn(plan: Plan, widths: tuple[int, ...]) -> None:
             plan.pool()
         plan.norm().activate()
     plan.flatten().drop().dense(128).norm().activate()
+
+
+def global_cnn(plan: Plan, widths: tuple[int, ...]) -> None:
+    for position, channels in enumerate(widths, start=1):
+        if position == 1 and min(plan.shape[1:]) > 40:
+            plan.conv(channels, 4, stride=2, padding=1)
+        else:
+            plan.conv(channels, 3, padding=1)
+        if position in (1, 2, 4) and position < len(widths) and min(plan.shape[1:]) >= 6:
+            plan.pool()
+        plan.norm().activate()
+    plan.pool_all().flatten().drop()
+
+
+def head(plan: Plan, widths: tuple[int, ...]) -> None:
+    plan.shape = (FEATURES,)  # the frozen network comes first, and is no part of the plan
+    plan.drop()
 
 
 @dataclass(frozen=True)
@@ -118,6 +143,12 @@ ARCHITECTURES = {
     "deep-cnn": Architecture(
         "3×3 convolutions of any widths: slower, and better.", deep_cnn, (16, 32, 64, 64)
     ),
+    "global-cnn": Architecture(
+        "3×3 convolutions, then each channel's maximum: for any size.",
+        global_cnn,
+        (16, 32, 32, 64, 64),
+    ),
+    TRANSFER: Architecture("A new last layer on a pretrained, frozen ResNet-18.", head),
 }
 
 

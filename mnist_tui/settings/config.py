@@ -1,6 +1,7 @@
 """Settings from the outside world: a preset, then a TOML file, then flags."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,8 @@ from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.settings.definition import DATASETS, Settings, from_preset, parse, setting_name
 
 MAX_CONFIG_BYTES = 1_000_000
+
+Suited = Callable[[Settings], dict[str, Any]]
 
 
 def chosen(flags: dict[str, Any], config: Path | None = None) -> dict[str, Any]:
@@ -20,9 +23,16 @@ def chosen(flags: dict[str, Any], config: Path | None = None) -> dict[str, Any]:
     return in_file | flags
 
 
-def resolve(flags: dict[str, Any], config: Path | None = None) -> Settings:
+def resolve(
+    flags: dict[str, Any], config: Path | None = None, suited: Suited | None = None
+) -> Settings:
+    """`suited` gives a preset's values that follow from the data, once that has been read."""
     values = chosen(flags, config)
-    return from_preset(values.get("preset", Settings.preset)).changed(values)
+    is_own = values.get("dataset", Settings.dataset) not in DATASETS
+    settings = from_preset(values.get("preset", "auto" if is_own else Settings.preset))
+    return (settings.changed(suited(settings.changed(values))) if suited else settings).changed(
+        values
+    )
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -50,6 +60,8 @@ def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
                 + did_you_mean(typed, DATASETS),
             )
         values["dataset"] = str(path)
+    if values.get("weights", Settings.weights) != Settings.weights:
+        values["weights"] = str(_absolute("weights", values["weights"], base))
     if file := ModelFile.parse(values.get("model", Settings.model)):
         values["model"] = str(ModelFile(_absolute("model", file.path, base), file.name))
     return values

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from mnist_tui.errors import SettingError, did_you_mean
-from mnist_tui.settings.architectures import ACTIVATIONS, ARCHITECTURES, ModelFile, Plan
+from mnist_tui.settings.architectures import (
+    ACTIVATIONS,
+    ARCHITECTURES,
+    TRANSFER,
+    ModelFile,
+    Plan,
+    Shape,
+)
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.settings.presets import PRESETS
 from mnist_tui.settings.rules import (
@@ -16,6 +23,8 @@ from mnist_tui.settings.rules import (
     Name,
     Number,
     Rule,
+    Size,
+    Switch,
     Widths,
 )
 from mnist_tui.settings.schedules import SCHEDULES
@@ -48,7 +57,11 @@ def _has_widths(settings: "Settings") -> bool:
 
 
 def _has_hidden_layers(settings: "Settings") -> bool:
-    return not settings.own_model and settings.model != "linear"
+    return not settings.own_model and settings.model not in ("linear", TRANSFER)
+
+
+def _sees_pixels(settings: "Settings") -> bool:
+    return not settings.is_transfer  # whose features are computed once
 
 
 def _uses_adam(settings: "Settings") -> bool:
@@ -115,13 +128,29 @@ class Settings:
         "The share of units silenced in each step.", lambda settings: settings.model != "linear")
     augment: float = setting(
         0.0, "Augment", Number(0, 3, words={"off": 0.0, "on": 1.0, "false": 0.0, "true": 1.0}),
-        "Random shift, turn and zoom. 1 is up to 2 pixels, 10° and 10%.", bare="on")
+        "Random shift, turn and zoom. 1 is up to 2 pixels, 10° and 10%.", _sees_pixels, bare="on")
+    mirror: bool = setting(
+        False, "Mirror", Switch(),
+        "Flip half of the training images left to right.", _sees_pixels, bare="on")
+    balance: bool = setting(
+        False, "Balance", Switch(),
+        "Draw every class equally often, however rare it is.", bare="on")
     init: str = setting(
         "default", "Init", Choice(("default", "normal", "zeros")),
         "The first weights: PyTorch's own, deviation 0.01, or all zero.")
     scaling: str = setting(
         "standard", "Scaling", Choice(("standard", "unit", "raw")),
-        "Pixels as mean 0 and deviation 1, as 0..1, or as 0..255.")
+        "Pixels as mean 0 and deviation 1, as 0..1, or as 0..255.", _sees_pixels)
+    image_size: str = setting(
+        "auto", "Image size", Size(4, 512),
+        "Auto keeps the images' own size, up to 64 pixels, or 224 for resnet18.")
+    grey: bool = setting(
+        False, "Grey", Switch(),
+        "Drop the images' colour.", bare="on")
+    weights: str = setting(
+        "hub", "Weights", ChoiceOrPath(("hub",), "a file"),
+        "The pretrained ResNet-18: from the Hugging Face hub, or a file.",
+        lambda settings: settings.is_transfer)
     train_size: int = setting(
         0, "Train size", Number(1, 10_000_000, int, {"all": 0}),
         "Train on this many images. A few hundred show overfitting.")
@@ -155,23 +184,30 @@ class Settings:
             widths = self.hidden or architecture.widths or Settings.hidden
             object.__setattr__(self, "hidden", widths)
             object.__setattr__(self, "dropout", self.dropout or 0.0)
-        plan = self.plan(classes=10)
-        if plan and plan.parameters > MAX_PARAMETERS:
-            raise SettingError(
-                "hidden", f"makes {plan.parameters:,} parameters; the limit is {MAX_PARAMETERS:,}"
-            )
+        self.checked_plan(classes=10)
+
+    @property
+    def is_transfer(self) -> bool:
+        return self.model == TRANSFER
 
     @property
     def own_model(self) -> ModelFile | None:
         """The user's code, if the model is theirs. It runs only with their consent."""
         return ModelFile.parse(self.model)
 
-    def plan(self, classes: int) -> Plan | None:
+    def plan(self, classes: int, shape: Shape = (1, 28, 28)) -> Plan | None:
         if self.own_model:
             return None
-        plan = Plan(self.activation, self.dropout or 0.0)
+        plan = Plan(shape, self.activation, self.dropout or 0.0)
         ARCHITECTURES[self.model].body(plan, self.hidden if _has_widths(self) else ())
         return plan.dense(classes)
+
+    def checked_plan(self, classes: int, shape: Shape = (1, 28, 28)) -> Plan | None:
+        if (plan := self.plan(classes, shape)) and plan.parameters > MAX_PARAMETERS:
+            raise SettingError(
+                "hidden", f"makes {plan.parameters:,} parameters; the limit is {MAX_PARAMETERS:,}"
+            )
+        return plan
 
     def changed(self, values: dict[str, Any]) -> "Settings":
         """A copy with new values. Unless they are given, a new model brings its own widths,
@@ -195,6 +231,8 @@ class Settings:
     def text(self, name: str) -> str:
         """A setting's value as the form shows it."""
         rule, value = SPECS[name].rule, getattr(self, name)
+        if isinstance(rule, Switch):
+            return "on" if value else "off"
         if isinstance(rule, Number) and not value and value in rule.words.values():
             return next(iter(rule.words))
         return OWN if value == () else as_text(value)

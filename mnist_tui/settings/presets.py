@@ -76,4 +76,12 @@ PRESETS = {
         _DEEP
         | {"dataset": "fashion-mnist", "hidden": (32, 64, 64, 128), "dropout": 0.3, "epochs": 12},
     ),
+    "auto": Preset(
+        "A CNN sized to the data: the default for your own.",
+        _ONE_CYCLE | {"model": "global-cnn", "weight_decay": 0.05, "augment": 1},
+    ),
+    "transfer": Preset(
+        "A pretrained network's features: for a few hundred photos.",
+        _ONE_CYCLE | {"model": "resnet18", "lr": 0.003, "weight_decay": 0.05, "batch_size": 32},
+    ),
 }

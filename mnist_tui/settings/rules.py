@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from mnist_tui.text.escaping import plain
 
@@ -22,6 +23,14 @@ class Choice:
         if text.lower() not in self.options:
             raise ValueError(text)
         return text.lower()
+
+
+@dataclass(frozen=True)
+class Switch(Choice):
+    options: Collection[str] = ("off", "on")
+
+    def parse(self, text: str) -> Any:
+        return super().parse({"true": "on", "false": "off"}.get(text.lower(), text)) == "on"
 
 
 @dataclass(frozen=True)
@@ -108,4 +117,22 @@ class Name:
         return text
 
 
-Rule = Choice | Number | Widths | Name
+@dataclass(frozen=True)
+class Size:
+    low: int
+    high: int
+
+    @property
+    def allowed(self) -> str:
+        return f"auto, the longer side, or a size like 48x32, from {self.low} to {self.high}"
+
+    def parse(self, text: str) -> str:
+        if text.lower() == "auto":
+            return "auto"
+        sides = [int(side) for side in text.lower().replace("×", "x").split("x")]
+        if len(sides) > 2 or not self.low <= min(sides) <= max(sides) <= self.high:
+            raise ValueError(text)
+        return "x".join(map(str, sides))
+
+
+Rule = Choice | Number | Widths | Name | Size

@@ -4,14 +4,15 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.data.dataset import Dataset
+from mnist_tui.data.catalogue import dataset_for, load_dataset
+from mnist_tui.data.dataset import Report, Sizing, quietly
 from mnist_tui.data.splits import check_sizes
-from mnist_tui.errors import memory_errors_explained
+from mnist_tui.errors import InputError, memory_errors_explained
 from mnist_tui.runs.events import Changed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.info import Source, Whereabouts
@@ -44,20 +45,22 @@ class Ending:
     remarks: tuple[str, ...] = ()
 
 
-def list_jobs(combinations: list[Combination], seeds: int, dataset: Dataset) -> list[Job]:
-    count, fingerprint = len(dataset.train_labels), dataset.about.fingerprint
+def list_jobs(combinations: list[Combination], seeds: int, report: Report = quietly) -> list[Job]:
+    read = cache(lambda sizing: load_dataset(combinations[0].settings.dataset, report, sizing))
     by_progress = sorted(summaries(), key=lambda run: run.state in DONE)
     stored, names, jobs = {_key_of(run): run for run in by_progress}, _names(combinations), []
     for offset in range(seeds):
         for position, combination in enumerate(combinations):
             base = combination.settings
-            seed, validation = base.seed + offset, base.validation or max(1, count // 10)
+            seed, dataset = base.seed + offset, read(Sizing.of(base))
+            usual = 0 if len(dataset.validation_labels) else max(1, len(dataset.train_labels) // 10)
+            validation = base.validation or usual
             values = {"seed": seed, "name": f"{names[position]}-seed{seed}"}
             settings = base.changed(
                 values | {"validation": validation, "threads": base.threads or 1}
             )
-            check_sizes(count, settings)  # refuse impossible sizes before anything trains
-            key = _key(settings, fingerprint)
+            check_sizes(dataset, settings)  # refuse impossible sizes before anything trains
+            key = _key(settings, dataset.about.fingerprint)
             jobs.append(Job(position, settings, tuple(combination.values), key, stored.get(key)))
     return jobs
 
@@ -90,7 +93,7 @@ def _key_of(run: Summary) -> str:
         return ""
     if info.settings.own_model and not (info.code and all(map(_is_unchanged, info.code.values()))):
         return ""
-    return _key(info.settings, info.data.fingerprint)
+    return _key(info.settings, info.sweep_data or info.data.fingerprint)
 
 
 def _is_unchanged(source: Source) -> bool:
@@ -131,7 +134,7 @@ def do_job(job: Job, stop: StopRequest) -> Ending | None:
         if stored:
             active = launch.resume(stored.folder, Whereabouts(job.settings.model), {})
         else:
-            dataset = load_dataset(job.settings.dataset)
+            dataset = dataset_for(job.settings)
             active = launch.start(job.settings, dataset, runs_folder(), swept=job.varied)
         run = active.history
         claim.write_text(run.folder.path.name, encoding="utf-8")
@@ -140,6 +143,15 @@ def do_job(job: Job, stop: StopRequest) -> Ending | None:
     failure = [run.result()] if run.state == "failed" else []
     remarks = (*run.info.notes, *failure)
     return None if run.state == "stopped" else Ending(summarise(run.folder), remarks)
+
+
+def check_code(run: Summary, seen: dict[str, object]) -> None:
+    """`seen` remembers each model's code, so that two versions are never ranked as one."""
+    if run.info and seen.setdefault(run.info.settings.model, run.info.code) != run.info.code:
+        raise InputError(
+            f"{run.info.settings.model} was edited during the sweep. The same command goes on "
+            "with the runs of the code as it is now"
+        )
 
 
 def tally(combination: Combination, run: Summary) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from mnist_tui.errors import InputError, SettingError
 from mnist_tui.runs.events import Epoch
-from mnist_tui.settings.config import anchored, resolve
+from mnist_tui.settings.config import Suited, anchored, resolve
 from mnist_tui.settings.definition import Settings, setting_name
 
 MAX_RUNS = 10_000
@@ -53,7 +53,9 @@ class Combination:
         return bool(self.results) and set(self.endings) <= {"finished"}
 
 
-def plan(chosen: dict[str, Any], varied: list[str], seeds: int) -> list[Combination]:
+def plan(
+    chosen: dict[str, Any], varied: list[str], seeds: int, suited: Suited | None = None
+) -> list[Combination]:
     """`chosen` holds the settings given beside those varied."""
     axes: dict[str, list[Any]] = {}
     for text in varied:
@@ -73,7 +75,7 @@ def plan(chosen: dict[str, Any], varied: list[str], seeds: int) -> list[Combinat
     distinct: dict[str, Combination] = {}
     for values in map(list, product(*axes.values())):
         # Laid over the preset together, so that a model's own widths never replace chosen ones.
-        settings = resolve(chosen | dict(zip(axes, values, strict=True)))
+        settings = resolve(chosen | dict(zip(axes, values, strict=True)), None, suited)
         recipe = settings.recipe()
         shown = {name: recipe[name] for name in axes if name in recipe}
         distinct.setdefault(repr(recipe), Combination(shown, settings))

@@ -3,9 +3,8 @@
 import multiprocessing
 import os
 import signal
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, suppress
@@ -14,6 +13,7 @@ from threading import Thread
 
 from mnist_tui.errors import GpuWantedError, RunError
 from mnist_tui.sweeps.jobs import Ending, Job, do_job
+from mnist_tui.system.cores import core_count
 from mnist_tui.system.signals import STOP_SIGNALS, StopRequest
 
 _stop = StopRequest()  # each of the pool's processes has its own
@@ -21,12 +21,11 @@ _stop = StopRequest()  # each of the pool's processes has its own
 
 def run_jobs(
     jobs: list[Job], processes: int | None, stop: StopRequest
-) -> Iterator[tuple[Job, Ending]]:
+) -> Generator[tuple[Job, Ending], None, None]:
     """Yield each job as it ends, beginning with those that are done already."""
     yield from ((job, Ending(job.stored)) for job in jobs if job.stored and job.is_done)
     if not (waiting := [job for job in jobs if not job.is_done]):
         return
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     context = multiprocessing.get_context("spawn")
     # Closing this pipe asks every process to save and stop. A signal can't, on Windows.
     listener, speaker = context.Pipe(duplex=False)
@@ -36,7 +35,7 @@ def run_jobs(
             stack.callback(os.environ.pop, "PYTHONSAFEPATH")
         cpu, gpu = pools = [  # a pool starts no process until it has work
             ProcessPoolExecutor(size, context, _set_up, (listener,))
-            for size in (min(processes or cores, len(waiting)), 1)
+            for size in (min(processes or core_count(), len(waiting)), 1)
         ]
         for pool in pools:
             stack.callback(pool.shutdown, cancel_futures=True)

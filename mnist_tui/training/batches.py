@@ -7,7 +7,7 @@ from torch import Tensor
 from mnist_tui.data.arrays import Ints
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.training.inputs import as_floats, augment, scale_
+from mnist_tui.training.inputs import as_floats, at_a_time, augment, scale_
 
 BLOCK_IMAGES = 1024  # batches are prepared a block at a time, to spread Python's overhead
 
@@ -15,7 +15,9 @@ BLOCK_IMAGES = 1024  # batches are prepared a block at a time, to spread Python'
 class Batches:
     def __init__(self, dataset: Dataset, used: Ints, info: RunInfo, dtype: torch.dtype) -> None:
         self._dataset, self._used, self._info, self._dtype = dataset, used, info, dtype
-        self._per_block = max(1, BLOCK_IMAGES // info.settings.batch_size)
+        self._per_block = max(
+            1, at_a_time(dataset.train_images, BLOCK_IMAGES) // info.settings.batch_size
+        )
         self._order = used
         self._place = (-1, -1)  # the epoch and block that are ready
         self._block: list[tuple[Tensor, Tensor]] = []
@@ -28,17 +30,29 @@ class Batches:
             self._prepare(epoch, block)
         return self._block[offset]
 
+    def _shuffled(self, random: np.random.Generator) -> Ints:
+        if not self._info.settings.balance:
+            return random.permutation(self._used)
+        labels = self._dataset.train_labels[self._used]
+        members = [random.permutation(self._used[labels == label]) for label in np.unique(labels)]
+        share = -(-len(self._used) // len(members))  # a rare class is repeated to fill it
+        drawn = np.concatenate([np.resize(each, share) for each in members])
+        return random.permutation(drawn)[: len(self._used)]
+
     def _prepare(self, epoch: int, block: int) -> None:
         settings, device = self._info.settings, torch.device(self._info.hardware.device)
         if epoch != self._place[0]:
-            self._order = np.random.default_rng([settings.seed, epoch]).permutation(self._used)
+            self._order = self._shuffled(np.random.default_rng([settings.seed, epoch]))
         size = self._per_block * settings.batch_size
         chosen = self._order[block * size : (block + 1) * size]
 
         pixels = as_floats(self._dataset.train_images[chosen], device)
-        if settings.augment:
-            random = np.random.default_rng([settings.seed, epoch, block + 1])
+        random = np.random.default_rng([settings.seed, epoch, block + 1])
+        if settings.augment and not settings.is_transfer:
             pixels = augment(pixels, settings.augment, random)
+        if settings.mirror and not settings.is_transfer:
+            flipped = torch.from_numpy(random.random(len(pixels)) < 0.5).to(device)
+            pixels[flipped] = pixels[flipped].flip(3)
         images = scale_(pixels, self._info.scaling).to(self._dtype)
         labels = torch.from_numpy(self._dataset.train_labels[chosen]).to(device, torch.long)
         self._place = epoch, block

@@ -10,7 +10,7 @@ from torch import nn
 from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.runs.info import Scaling
 from mnist_tui.training.devices import full_float32
-from mnist_tui.training.inputs import as_floats, scale_
+from mnist_tui.training.inputs import as_floats, at_a_time, scale_
 from mnist_tui.training.models import BuiltInModel
 from mnist_tui.training.private_torch import OneDnnDense
 
@@ -24,9 +24,9 @@ def logits_in_chunks(model: nn.Module, images: Pixels, scaling: Scaling) -> Iter
     was_training = model.training
     model.eval()
     try:
-        for start in range(0, len(images), CHUNK):
+        for start in range(0, len(images), step := at_a_time(images, CHUNK)):
             with torch.no_grad(), full_float32(), kernels:
-                logits = model(scale_(as_floats(images[start : start + CHUNK], device), scaling))
+                logits = model(scale_(as_floats(images[start : start + step], device), scaling))
             yield logits.float().cpu().numpy()
     finally:
         model.train(was_training)

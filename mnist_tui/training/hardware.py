@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.errors import SettingError
 from mnist_tui.runs.info import Hardware, Scaling
-from mnist_tui.settings.architectures import SIDE
+from mnist_tui.settings.architectures import Shape
 from mnist_tui.settings.definition import Settings
 from mnist_tui.training import devices
-from mnist_tui.training.inputs import as_floats, scale_
+from mnist_tui.training.inputs import as_floats, at_a_time, scale_
 from mnist_tui.training.private_torch import cpu_has_bfloat16
 
 CORES = torch.get_num_threads()
@@ -33,7 +33,7 @@ def has_native_bfloat16(device: str) -> bool:
     return device == "cpu" and cpu_has_bfloat16()
 
 
-def multiplications(model: nn.Module) -> int:
+def multiplications(model: nn.Module, shape: Shape) -> int:
     """What the dense and convolution layers do for one image."""
     counts: list[int] = []
 
@@ -43,7 +43,7 @@ def multiplications(model: nn.Module) -> int:
     layers = [layer for layer in model.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
     hooks = [layer.register_forward_hook(count) for layer in layers]
     with torch.no_grad():
-        model.eval()(torch.zeros(3, 1, SIDE, SIDE))
+        model.eval()(torch.zeros(3, *shape))
     for hook in hooks:
         hook.remove()
     return sum(counts) // 3
@@ -61,7 +61,9 @@ def _choose_device(
         gpu = next((name for name, is_present in devices.GPUS.items() if is_present()), None)
     if gpu is None:
         return "cpu", ""
-    few = np.linspace(0, len(dataset.train_labels) - 1, TRIAL_IMAGES).astype(int)
+    few = np.linspace(
+        0, len(dataset.train_labels) - 1, max(8, at_a_time(dataset.train_images, TRIAL_IMAGES))
+    ).astype(int)
     images = scale_(as_floats(dataset.train_images[few], torch.device("cpu")), scaling)
     batch = images, torch.from_numpy(dataset.train_labels[few]).long()
     problem = (
@@ -76,9 +78,13 @@ def choose(
     settings: Settings, model: nn.Module, dataset: Dataset, scaling: Scaling, train_size: int
 ) -> tuple[Hardware, str]:
     """The hardware, and anything that the user should know about the choice."""
-    batch, per_image = min(settings.batch_size, train_size), multiplications(model)
+    batch, per_image = (
+        min(settings.batch_size, train_size),
+        multiplications(model, dataset.about.input.shape),
+    )
     work = per_image * batch
-    is_large = work >= HEAVY and per_image * train_size * settings.epochs >= WORTH_GPU
+    passes = 1 if settings.is_transfer else settings.epochs
+    is_large = work >= HEAVY and per_image * train_size * passes >= WORTH_GPU
     device, why = _choose_device(settings, model, dataset, scaling, is_large)
 
     convolves = any(isinstance(layer, nn.Conv2d) for layer in model.modules())
@@ -87,6 +93,7 @@ def choose(
     if not settings.own_model:  # ours are laid out for speed, and gain sooner
         is_heavy |= convolves and batch >= 16
         pays |= work >= WORTH_BFLOAT16 and batch >= (128 if convolves else 32)
+    pays &= not settings.is_transfer  # whose costly part is an evaluation
     precision = settings.precision
     if precision == "auto":
         precision = "bfloat16" if pays and has_native_bfloat16(device) else "float32"

@@ -1,18 +1,19 @@
 """From stored pixels to what a model is fed: scaled, and in training perhaps distorted."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
 from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.runs.info import Scaling
-from mnist_tui.settings.architectures import SIDE
 
 FIXED_SCALINGS = {"unit": Scaling(0, 255), "raw": Scaling(0, 1)}
-# The largest distortions at strength 1.
+# The largest distortions at strength 1. The shift is in 28ths of the image: MNIST's pixels.
 SHIFT, TURN, ZOOM = 2.0, math.radians(10), 0.1
 
 
@@ -21,8 +22,8 @@ def choose_scaling(name: str, images: Pixels, used: Ints) -> Scaling:
     if name in FIXED_SCALINGS:
         return FIXED_SCALINGS[name]
     counts = np.zeros(256)
-    for start in range(0, len(used), 4096):
-        pixels = torch.from_numpy(images[used[start : start + 4096]])
+    for start in range(0, len(used), step := at_a_time(images, 4096)):
+        pixels = torch.from_numpy(images[used[start : start + step]])
         counts += pixels.flatten().bincount(minlength=256).numpy()
     levels = np.arange(256)
     mean = np.average(levels, weights=counts)
@@ -30,9 +31,17 @@ def choose_scaling(name: str, images: Pixels, used: Ints) -> Scaling:
     return Scaling(float(mean), deviation or 1.0)
 
 
-def as_floats(images: Pixels, device: torch.device) -> Tensor:
-    """N×28×28 bytes as a new N×1×28×28 tensor."""
-    return torch.from_numpy(np.require(images, None, ("C", "W"))).to(device)[:, None].float()
+def at_a_time(images: NDArray[Any], most: int) -> int:
+    """How many of these images to handle at once: `most` if they are small, and fewer if large."""
+    return max(1, min(most, most * 4096 // math.prod(images.shape[1:])))
+
+
+def as_floats(images: NDArray[Any], device: torch.device) -> Tensor:
+    """Images as a new N×channels×height×width tensor. Features stay as they are."""
+    tensor = torch.from_numpy(np.require(images, None, ("C", "W"))).to(device)
+    if tensor.ndim == 4:
+        return tensor.permute(0, 3, 1, 2).contiguous().float()
+    return tensor[:, None].float() if tensor.ndim == 3 else tensor.clone()
 
 
 def scale_(pixels: Tensor, scaling: Scaling) -> Tensor:
@@ -43,8 +52,10 @@ def augment(pixels: Tensor, strength: float, random: np.random.Generator) -> Ten
     """Shift, turn and zoom each image in its own way, all in one operation. Never mirrors."""
     turn, zoom, right, down = random.uniform(-strength, strength, (4, len(pixels)))
     cos, sin = np.array([np.cos(turn * TURN), np.sin(turn * TURN)]) / (1 + zoom * ZOOM)
-    shift = SHIFT * 2 / SIDE  # the grid runs from −1 to 1
-    transforms = np.array([[cos, -sin, right * shift], [sin, cos, down * shift]], np.float32)
+    shift = SHIFT * 2 / 28  # the grid runs from −1 to 1
+    tall = pixels.shape[2] / pixels.shape[3]  # without this, a turn would also shear
+    rows = [[cos, -sin * tall, right * shift], [sin / tall, cos, down * shift]]
+    transforms = np.array(rows, np.float32)
     theta = torch.from_numpy(transforms).permute(2, 0, 1).to(pixels.device)  # N×2×3
     grid = F.affine_grid(theta, list(pixels.shape), align_corners=False)
     padding = "reflection" if pixels.is_mps else "border"  # older PyTorch has no border on MPS

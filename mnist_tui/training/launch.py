@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from mnist_tui import __version__
-from mnist_tui.data.dataset import Dataset, Report, quietly
+from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.dataset import Dataset, Input, Report, quietly
 from mnist_tui.data.splits import training_split
 from mnist_tui.errors import InputError, RunError, SettingError, cause
 from mnist_tui.runs import checkpoint, store
@@ -26,9 +27,10 @@ from mnist_tui.training import hardware
 from mnist_tui.training.active_run import ActiveRun
 from mnist_tui.training.inputs import choose_scaling
 from mnist_tui.training.loop import Loop
-from mnist_tui.training.models import build_model
+from mnist_tui.training.models import build_model, unwrapped
 from mnist_tui.training.own_model import OwnModel
-from mnist_tui.training.restore import Restored, check_old_code, restore, state_at
+from mnist_tui.training.restore import Restored, check_answers, restore, state_at
+from mnist_tui.training.transfer import TransferModel
 
 MAX_BATCH_OUTPUTS = 2_000_000_000
 
@@ -37,22 +39,32 @@ def start(
     settings: Settings,
     dataset: Dataset,
     root: Path,
+    report: Report = quietly,
     outlasts_disk: bool = False,
     swept: Collection[str] | None = None,
 ) -> ActiveRun:
     """A new run, in a folder of its own under `root`. A sweep gives the settings that it varies."""
-    classes = len(dataset.about.classes)
-    used, _ = training_split(len(dataset.train_labels), settings)
-    batch, plan = min(settings.batch_size, len(used)), settings.plan(classes)
+    classes, asked = len(dataset.about.classes), dataset.about
+    used, _ = training_split(dataset, settings)
+    batch, plan = min(settings.batch_size, len(used)), settings.plan(classes, asked.input.shape)
     if plan and plan.outputs * batch > MAX_BATCH_OUTPUTS:
         most = MAX_BATCH_OUTPUTS // plan.outputs
         raise SettingError("batch_size", f"would not fit in memory; this model allows {most:,}")
-    model = build_model(settings, classes)
+    model = build_model(settings, classes, asked.input.shape, report=report)
     own = model if isinstance(model, OwnModel) else None
+    if own and own.shape != asked.input.shape:
+        dataset = load_dataset(settings.dataset, report, Input(*own.shape).sizing)
+        if asked.input.channels > 1 or max(asked.input.shape) > max(own.shape):
+            own.notes.append(
+                f"The model gets {dataset.about.input}, not the data's {asked.input}: give it a "
+                "shape or in_channels parameter to keep that."
+            )
     for name in set(swept or ()) & set(own.ignored if own else ()):
         raise SettingError(name, f"has no effect: {settings.model} has no such parameter")
 
-    scaling = choose_scaling(settings.scaling, dataset.train_images, used)
+    scaling = choose_scaling(
+        "unit" if settings.is_transfer else settings.scaling, dataset.train_images, used
+    )
     chosen, why = hardware.choose(settings, model, dataset, scaling, len(used))
     info = RunInfo(
         format=FORMAT,
@@ -62,16 +74,17 @@ def start(
         train_size=len(used),
         scaling=scaling,
         hardware=chosen,
-        parameters=sum(weight.numel() for weight in model.parameters()),
+        parameters=sum(weight.numel() for weight in unwrapped(model).parameters()),
         versions={
             "mnist-tui": __version__,
             "python": platform.python_version(),
             "torch": str(torch.__version__),
         },
         code=own.code.sources if own else {},
-        drops_final_layer=True,
+        adapts_model=True,
         notes=(*(own.notes if own else ()), *filter(None, [why])),
-        is_in_sweep=swept is not None,
+        sweep_data="" if swept is None else asked.fingerprint,
+        pretrained=model.backbone.sha256 if isinstance(model, TransferModel) else "",
     )
     loop = Loop(model, dataset, info)  # first, so that a lack of memory leaves no empty run
     contents = own.code.contents if own else {}
@@ -116,12 +129,18 @@ def fork(
 ) -> ActiveRun:
     restored = restore(parent, where, report)
     state = state_at(parent, plan.step, where, report)
-    check_old_code(restored.model, parent, state, restored.dataset)
-    return _take_up(create_fork(parent, plan, state, name, root), restored, {}, outlasts_disk)
+    check_answers(restored.model, parent, state, restored.dataset)
+    return _take_up(
+        create_fork(parent, plan, state, name, root), restored, {}, outlasts_disk, is_checked=True
+    )
 
 
 def _take_up(
-    folder: RunFolder, restored: Restored, changes: dict[str, Any], outlasts_disk: bool
+    folder: RunFolder,
+    restored: Restored,
+    changes: dict[str, Any],
+    outlasts_disk: bool,
+    is_checked: bool = False,
 ) -> ActiveRun:
     """Nothing is changed on disk until every check has passed."""
     with ExitStack() as on_error:
@@ -130,8 +149,8 @@ def _take_up(
         saved = checkpoint.read(folder) if folder.checkpoint_file.exists() else None
         length = saved.header.log_length if saved else 0
         run, model = History(folder, length), restored.model
-        if saved:
-            check_old_code(model, run, saved, restored.dataset)
+        if saved and not is_checked:
+            check_answers(model, run, saved, restored.dataset)
         was, run.info = run.info, restored.updated(run.info)
         past: list[Changed | Epoch] = [*run.changes, *run.epochs]
         loop = Loop(model, restored.dataset, run.info, saved, past, run.planned)

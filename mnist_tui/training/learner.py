@@ -13,8 +13,7 @@ from mnist_tui.settings.definition import Settings
 from mnist_tui.training import optimizers
 from mnist_tui.training.devices import placed
 from mnist_tui.training.losses import mean_loss
-from mnist_tui.training.models import load_weights
-from mnist_tui.training.own_model import unwrapped
+from mnist_tui.training.models import load_weights, unwrapped
 
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
+import msgspec
 import numpy as np
 from torch import nn
 
@@ -17,13 +19,15 @@ from mnist_tui.errors import DivergedError, SettingError
 from mnist_tui.runs import events
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.events import Changed, Event, Position
-from mnist_tui.runs.info import RunInfo
+from mnist_tui.runs.info import RunInfo, Scaling
+from mnist_tui.settings.architectures import FEATURES
 from mnist_tui.settings.schedules import SCHEDULES, Span
 from mnist_tui.training import devices, hardware
 from mnist_tui.training.batches import Batches
 from mnist_tui.training.evaluation import logits_in_chunks
 from mnist_tui.training.learner import Learner
 from mnist_tui.training.tally import Tally
+from mnist_tui.training.transfer import TransferModel
 
 REPORT_SECONDS = 0.3
 SAVE_SECONDS = 30.0
@@ -42,7 +46,10 @@ class Loop:
         """A loop at step 0, or at `saved` after its `past`. It makes `planned` edits in time."""
         hardware.tune_process(info.hardware.threads)
         self.info, self.settings = info, info.settings
-        self.learner = Learner(model, info.settings, info.hardware)
+        self.model = model
+        self._backbone = model.backbone if isinstance(model, TransferModel) else None
+        trained = model.head if isinstance(model, TransferModel) else model
+        self.learner = Learner(trained, info.settings, info.hardware)
         if saved:
             self.learner.restore(saved)
         self._position = copy(saved.header.position) if saved else Position()
@@ -52,9 +59,9 @@ class Loop:
         for event in past:
             self._apply(event)
 
-        self._dataset = dataset
-        used, self._held_out = training_split(len(dataset.train_labels), info.settings)
-        self._batches = Batches(dataset, used, info, self.learner.input_type)
+        self._dataset, self._scaling = dataset, info.scaling
+        self._used, self._held_out = training_split(dataset, info.settings)
+        self._batches = Batches(dataset, self._used, info, self.learner.input_type)
         self._seed_dropout = devices.SEEDERS[info.hardware.device]
         self._first_seed = int(np.random.SeedSequence(info.settings.seed).generate_state(1)[0])
         self._tally = Tally(info)
@@ -73,6 +80,9 @@ class Loop:
                 yield from self._make(self._planned[0])
             if self._ending() is not None or should_stop():
                 break
+            if self._backbone:
+                yield from self._compute_features(should_stop)
+                continue
             self._train_batch()
             if self.step % self.info.steps_per_epoch == 0:
                 yield from self._end_epoch()
@@ -84,6 +94,32 @@ class Loop:
         yield from self._report_steps()
         if (ending := self._ending()) is not None:
             yield events.Status("finished", ending)
+
+    def _compute_features(self, should_stop: Callable[[], bool]) -> Iterator[Event]:
+        """Put a frozen network's features in the images' place, once, unless stopped on the way."""
+        if self._backbone is None:
+            return
+        began, data, found = perf_counter(), self._dataset, dict[str, Any]()
+        backbone = self._backbone.on(self.info.hardware.device)
+        splits = {
+            name: getattr(data, name)
+            for name in ("train_images", "test_images", "validation_images")
+        }
+        done, total = 0, sum(map(len, splits.values()))
+        for name, images in splits.items():
+            chunks = [np.empty((0, FEATURES), np.float32)]
+            for chunk in logits_in_chunks(backbone, images, Scaling(0, 255)):
+                if should_stop():
+                    return
+                chunks.append(chunk)
+                yield events.Progress("Computing features", (done := done + len(chunk)) / total)
+                yield events.Tick()
+            found[name] = np.concatenate(chunks)
+        self._dataset, self._backbone = replace(data, **found), None
+        self._scaling = Scaling(0, 1)
+        info = msgspec.structs.replace(self.info, scaling=self._scaling)
+        self._batches = Batches(self._dataset, self._used, info, self.learner.input_type)
+        self._unreported_seconds += perf_counter() - began
 
     def _ending(self) -> str | None:
         """Why the run is over, if it is. Having done all its epochs needs no words."""
@@ -133,6 +169,8 @@ class Loop:
         validation = None
         if len(held):
             validation = yield from self._evaluate(data.train_images[held], data.train_labels[held])
+        elif self.info.has_validation:
+            validation = yield from self._evaluate(data.validation_images, data.validation_labels)
         row = events.Epoch(
             epoch=self.info.epoch_of(self.step),
             train_loss=position.loss_sum / self.info.train_size,
@@ -143,6 +181,7 @@ class Loop:
             seconds=position.seconds,
             validation_loss=validation.loss if validation else None,
             validation_accuracy=validation.accuracy if validation else None,
+            balanced_accuracy=test.balanced_accuracy if self.info.data.is_unbalanced else None,
             eval_seconds=perf_counter() - began,
         )
         yield events.Logits(row.epoch, test.logits)
@@ -153,7 +192,7 @@ class Loop:
 
     def _evaluate(self, images: Pixels, labels: Ints) -> Generator[Event, None, Evaluation]:
         chunks = []
-        for chunk in logits_in_chunks(self.learner.model, images, self.info.scaling):
+        for chunk in logits_in_chunks(self.learner.model, images, self._scaling):
             if not np.isfinite(chunk).all():
                 raise DivergedError(self.step + 1, self.settings.lr)
             chunks.append(chunk)
@@ -171,7 +210,8 @@ class Loop:
     def preview(self) -> Iterator[Event]:
         """Save, and evaluate the model as it stands, unless an epoch's end has just done so."""
         yield from self.save(keep=True)
-        if self.step == 0 or self.step % self.info.steps_per_epoch:
+        # Before a frozen network's features have been computed, that would take too long.
+        if (self.step == 0 or self.step % self.info.steps_per_epoch) and not self._backbone:
             test = yield from self._evaluate(self._dataset.test_images, self._dataset.test_labels)
             yield events.Preview(self.step, test.loss, test.accuracy, test.logits)
 
@@ -179,7 +219,7 @@ class Loop:
         """Those of `values` that are new. Raises if the run can't go on with them."""
         if values.get("epochs", math.inf) < (epoch := self.info.epoch_of(self.step)):
             raise SettingError("epochs", f"this run is already in epoch {epoch}")
-        if values.get("patience") and not self.settings.validation:
+        if values.get("patience") and not self.info.has_validation:
             raise SettingError("patience", "needs a validation split, and this run has none")
         is_new = {k: value != getattr(self.settings, k) for k, value in values.items()}
         return {k: value for k, value in values.items() if is_new[k] or self._ending()}

@@ -7,10 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from mnist_tui.data.arrays import Tensors
+from mnist_tui.data.dataset import Report, quietly
 from mnist_tui.errors import InputError
+from mnist_tui.settings.architectures import Shape
 from mnist_tui.settings.definition import Settings
 from mnist_tui.text.figures import counted
-from mnist_tui.training.own_model import OwnModel, load_own_model, unwrapped
+from mnist_tui.training.own_model import OwnModel, load_own_model
+from mnist_tui.training.transfer import TransferModel, load_backbone
 
 INITS: dict[str, Callable[[Tensor], Tensor] | None] = {
     "default": None,
@@ -24,37 +27,57 @@ class BuiltInModel(nn.Sequential):
 
 
 def build_model(
-    settings: Settings, classes: int, drops_final_layer: bool = True, origin: Path | None = None
+    settings: Settings,
+    classes: int,
+    shape: Shape = (1, 28, 28),
+    adapts_model: bool = True,
+    origin: Path | None = None,
+    report: Report = quietly,
 ) -> nn.Module:
-    """A model from N×1×28×28 images to N×classes logits, with the seed's first weights.
+    """A model from N images of `shape` to N×classes logits, with the seed's first weights.
 
     `origin` is where a user's file was, if the settings name a stored copy of it.
     """
 
     def build(seed: int) -> nn.Module:
         torch.default_generator.manual_seed(seed)
-        if plan := settings.plan(classes):
+        if plan := settings.checked_plan(classes, shape):
             return BuiltInModel(*(getattr(nn, kind)(*arguments) for kind, arguments in plan.layers))
-        return load_own_model(settings, classes, drops_final_layer, origin)
+        return load_own_model(settings, classes, shape, adapts_model, origin)
 
-    initialise = INITS[settings.init]
-    # Weights that come out the same with another seed were loaded, not drawn at random.
-    other = build(settings.seed + 1).state_dict() if initialise and settings.own_model else {}
+    initialise, other = INITS[settings.init], {}
+    spares = initialise and settings.own_model and adapts_model
+    if spares:  # weights that come out the same with another seed were loaded, not drawn
+        other = build(settings.seed + 1).state_dict()
+        other = other if torch.initial_seed() == settings.seed + 1 else {}  # it has its own seed
     model, spared = build(settings.seed), 0
     for name, layer in model.named_modules():
         if initialise and isinstance(layer, nn.Linear | nn.Conv2d):
-            twin = other.get(f"{name}.weight")
-            if not layer.weight.requires_grad or (twin is not None and twin.equal(layer.weight)):
+            weight, twin = layer.weight, other.get(f"{name}.weight")
+            is_copied = isinstance(model, OwnModel) and id(weight) in model.loaded
+            is_loaded = is_copied or (twin is not None and twin.equal(weight))
+            if spares and (is_loaded or not weight.requires_grad):
                 spared += 1
                 continue
             initialise(layer.weight)
-            if layer.bias is not None and layer.bias.requires_grad:
+            if layer.bias is not None and (layer.bias.requires_grad or not spares):
                 nn.init.zeros_(layer.bias)
     if not isinstance(model, OwnModel):  # faster, but it would break the `.view` in users' models
         model.to(memory_format=torch.channels_last)
     elif spared:
         model.notes.append(f"Init left {counted(spared, 'frozen or preloaded layer')} alone.")
-    return model
+    return (
+        TransferModel(load_backbone(settings.weights, report), model)
+        if settings.is_transfer
+        else model
+    )
+
+
+def unwrapped(model: nn.Module) -> nn.Module:
+    """The part whose state is stored: one that loads into the user's own class, or a head."""
+    if isinstance(model, TransferModel):
+        return model.head
+    return model.inner if isinstance(model, OwnModel) else model
 
 
 def load_weights(model: nn.Module, weights: Tensors) -> None:

@@ -1,9 +1,11 @@
 """Loading the user's own model from `file.py:Net`. Callers must have the user's consent."""
 
+import copy
 import inspect
+import math
 import traceback
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,11 +21,13 @@ from mnist_tui.errors import (
     did_you_mean,
     is_out_of_memory,
 )
-from mnist_tui.settings.architectures import SIDE, ModelFile
+from mnist_tui.settings.architectures import ModelFile, Shape
 from mnist_tui.settings.definition import MAX_PARAMETERS, Settings
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.training.own_code import Code, running
 
+PLAIN_SHAPE = (1, 28, 28)  # for a model that doesn't ask for the data's
+RESHAPES = ("view", "reshape", "squeeze", "flatten")
 SQUASHES = ("softmax", "log_softmax", "sigmoid")
 
 
@@ -32,6 +36,7 @@ class Interceptor(TorchFunctionMode):
 
     def __init__(self, device: torch.device) -> None:
         self._device, self.saw_move = device, False
+        self.loaded: set[int] = set()  # the ids of tensors that were copied into
         self._squashed: list[tuple[Tensor, str, Tensor]] = []
 
     def _ours(self, value: Any) -> Any:
@@ -51,12 +56,19 @@ class Interceptor(TorchFunctionMode):
         result = func(*args, **kwargs)
         if name in SQUASHES:
             self._squashed.append((result, name, args[0] if args else kwargs["input"]))
+        elif name in RESHAPES and result is not args[0] and (found := self.undone(args[0]))[0]:
+            self._squashed.append((result, found[0], func(found[1], *args[1:], **kwargs)))
+        elif name == "copy_":
+            self.loaded.add(id(args[0]))
         return result
 
     def undone(self, output: Tensor) -> tuple[str, Tensor]:
-        """The function that gave `output`, and its input; or no name, and `output` itself."""
-        found = ((name, given) for result, name, given in self._squashed if result is output)
-        return next(found, ("", output))
+        """The first of the squashes that `output` ends in, and its input; or none, and `output`."""
+        for result, name, given in self._squashed:
+            if result is output:
+                earlier, logits = self.undone(given)
+                return earlier or name, logits
+        return "", output
 
 
 def _are_probabilities(output: Tensor) -> bool:
@@ -66,19 +78,23 @@ def _are_probabilities(output: Tensor) -> bool:
 class OwnModel(nn.Module):
     """A user's model, made to give plain logits."""
 
-    def __init__(self, inner: nn.Module, classes: int, code: Code) -> None:
+    def __init__(self, inner: nn.Module, classes: int, shape: Shape, code: Code) -> None:
         super().__init__()
-        self.inner, self.classes, self.code = inner, classes, code
+        self.inner, self.classes, self.shape, self.code = inner, classes, shape, code
         self.notes: list[str] = []
         self.ignored: list[str] = []  # settings that its constructor doesn't take
         self.final_layer = ""  # that is left out
         self.is_intercepted = False
+        self.is_adapted = True  # or else it is treated as format 1 did
+        self.loaded: set[int] = set()  # the ids of weights that came from elsewhere
         self._frozen = [each for each in inner.modules() if inner.training and not each.training]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for layer in self._frozen:
+        for layer in self._frozen if self.is_adapted else ():
             layer.training = False
+        for layer in () if self.is_adapted else self.modules():
+            layer.training = mode if "BatchNorm" in type(layer).__name__ else layer.training
         return self
 
     def logits_in(self, output: Any) -> Any:
@@ -99,13 +115,8 @@ class OwnModel(nn.Module):
         return interceptor.undone(output)[1] if self.final_layer else output
 
 
-def unwrapped(model: nn.Module) -> nn.Module:
-    """The module whose state is stored, so that it loads into the user's own class."""
-    return model.inner if isinstance(model, OwnModel) else model
-
-
 def load_own_model(
-    settings: Settings, classes: int, drops_final_layer: bool, origin: Path | None
+    settings: Settings, classes: int, shape: Shape, adapts_model: bool, origin: Path | None
 ) -> OwnModel:
     file, interceptor = settings.own_model, Interceptor(torch.device("cpu"))
     assert file
@@ -114,14 +125,19 @@ def load_own_model(
             if not callable(make := code.names.get(file.name)):
                 suggestion = did_you_mean(file.name, code.names)
                 raise InputError(f"{file.path} has no class or function {file.name!r}{suggestion}")
-            arguments = _arguments(make, settings, classes)
+            arguments = _arguments(make, settings, classes, shape)
+            if settings.image_size == "auto" and not {"shape", "in_channels"} & set(arguments):
+                shape = PLAIN_SHAPE
             inner = make if isinstance(make, nn.Module) else make(**arguments)
             if not isinstance(inner, nn.Module):
                 raise InputError(f"{file} gives {type(inner).__name__}, not a torch.nn.Module")
-            model = OwnModel(inner, classes, code).eval()
+            model = OwnModel(inner, classes, shape, code).eval()
             with torch.no_grad():
-                images = torch.linspace(-1, 1, 3 * SIDE * SIDE).view(3, 1, SIDE, SIDE)
-                output = model.logits_in(inner(images))
+                images = torch.linspace(-1, 1, 3 * math.prod(shape)).view(3, *shape)
+                output = in_training = model.logits_in(inner(images))
+                # A fault that only training meets is reported then, with the run.
+                with suppress(Exception), torch.random.fork_rng([]):
+                    in_training = model.logits_in(copy.deepcopy(inner).train()(images))
         _check(model, output, file)
     except InputError:
         raise
@@ -129,9 +145,11 @@ def load_own_model(
         raise InputError(explain(error, file)) from None
 
     loss, final = LOSSES[settings.loss], interceptor.undone(output)[0]
+    final = final or interceptor.undone(in_training)[0]
+    model.is_adapted, model.loaded = adapts_model, interceptor.loaded
     final = final or "probabilities" * _are_probabilities(output)
     is_harmless = not loss.is_probability or (final == "log_softmax" and loss.is_joint)
-    if drops_final_layer and final and not is_harmless:
+    if adapts_model and final and not is_harmless:
         model.final_layer = final
         done = "their logarithm is taken" if final == "probabilities" else "that is left out"
         model.notes.append(f"{file.name} ends in {final}, and the loss needs logits: {done}.")
@@ -145,10 +163,13 @@ def load_own_model(
     return model
 
 
-def _arguments(make: Callable[..., object], settings: Settings, classes: int) -> dict[str, object]:
+def _arguments(
+    make: Callable[..., object], settings: Settings, classes: int, shape: Shape
+) -> dict[str, object]:
     """What the constructor has parameters for. Settings that are left at `own` are not given."""
     wanted = {} if isinstance(make, nn.Module) else inspect.signature(make).parameters
     given: dict[str, object] = {"classes": classes, "num_classes": classes}
+    given |= {"shape": shape, "in_channels": shape[0]}
     if settings.dropout is not None:
         given["dropout"] = settings.dropout
     if settings.hidden and (hidden := wanted.get("hidden")):
@@ -182,8 +203,9 @@ def _check(model: OwnModel, logits: object, file: ModelFile) -> None:
         code = getattr(model.inner.forward, "__code__", None)
         is_theirs = code and code.co_filename == str(file.path)
         place = f", line {code.co_firstlineno}" if code and is_theirs else ""
+        given = "×".join(map(str, model.shape))
         raise InputError(
-            f"{file}{place}: 3 images of 1×28×28 must give 3×{classes} logits, not {shape}"
+            f"{file}{place}: 3 images of {given} must give 3×{classes} logits, not {shape}"
         )
     count = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
     if not 0 < count <= MAX_PARAMETERS:

@@ -1,14 +1,16 @@
 """Getting a stored run's model, data and past states back, and checking that they are its own."""
 
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 from torch import nn
 
-from mnist_tui.data.catalogue import dataset_of_run, load_dataset
+from mnist_tui.data.catalogue import dataset_of_run, read_again
 from mnist_tui.data.dataset import Dataset, Report, quietly
 from mnist_tui.errors import CodeChangedError, InputError, RunError, SettingError
 from mnist_tui.runs import checkpoint, kept
@@ -21,9 +23,11 @@ from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.settings.definition import DATASETS
 from mnist_tui.training import devices, hardware
 from mnist_tui.training.evaluation import logits_of
+from mnist_tui.training.inputs import at_a_time
 from mnist_tui.training.loop import Loop
 from mnist_tui.training.models import build_model, load_weights
 from mnist_tui.training.own_model import OwnModel
+from mnist_tui.training.transfer import TransferModel
 
 TOLERANCE = 1e-3  # between two machines' logits from the same weights
 
@@ -47,19 +51,26 @@ class Restored:
         )
 
 
-def model_of_run(folder: RunFolder, info: RunInfo, model: str) -> nn.Module:
+def model_of_run(
+    folder: RunFolder, info: RunInfo, model: str, report: Report = quietly
+) -> nn.Module:
     """A run's model, untrained. `model` is the one that the user has agreed to run."""
     settings, file = info.settings.changed({"model": model}), ModelFile.parse(model)
-    classes, drops = len(info.data.classes), info.drops_final_layer
+    build = partial(
+        build_model, settings, len(info.data.classes), info.data.input.shape, info.adapts_model
+    )
     if not (file and info.code and info.settings.own_model):
-        return build_model(settings, classes, drops)
+        network = build(report=report)
+        if isinstance(network, TransferModel) and network.backbone.sha256 != info.pretrained:
+            raise SettingError(
+                "weights", f"these are not the ones that run {folder.name} was trained on"
+            )
+        return network
 
     (name, original), *_ = info.code.items()
     copy = ModelFile(folder.code_folder.resolve() / name, info.settings.own_model.name)
     try:
-        network = build_model(
-            settings, classes, drops, Path(original.path) if file == copy else None
-        )
+        network = build(Path(original.path) if file == copy else None)
         assert isinstance(network, OwnModel)
         now = {source.sha256 for source in network.code.sources.values()}
         changed = [source.path for source in info.code.values() if source.sha256 not in now]
@@ -79,12 +90,12 @@ def load_model(folder: RunFolder, model: str, state: Checkpoint | None = None) -
     """A run's model on the CPU, with the weights of `state`, or else of its checkpoint."""
     info, state = folder.info(), state or checkpoint.read(folder)
     network = model_of_run(folder, info, model)
-    if info.settings.own_model and not info.code:
+    if info.settings.own_model:
         dataset = None
         with suppress(InputError):  # a model is of use without its data
             dataset = dataset_of_run(info.data, info.settings.dataset)
         if dataset:
-            check_old_code(network, History(folder), state, dataset)
+            check_answers(network, History(folder), state, dataset)
     load_weights(network, state.part("model"))
     return network.eval()
 
@@ -93,19 +104,47 @@ def _gives_stored_logits(model: nn.Module, run: History, step: int, dataset: Dat
     epoch, rest = divmod(step, run.info.steps_per_epoch)
     if rest or not 0 < epoch <= len(run.epochs):
         return True  # there are none to compare with
-    found = logits_of(model, dataset.test_images[:500], run.info.scaling)
-    return np.allclose(found, run.logits(epoch)[:500], TOLERANCE, TOLERANCE)
+    few = at_a_time(dataset.test_images, 500)
+    found = logits_of(model, dataset.test_images[:few], run.info.scaling)
+    if not np.array_equal(found, logits_of(model, dataset.test_images[:few], run.info.scaling)):
+        return True  # it draws random numbers even in eval mode
+    return np.allclose(found, run.logits(epoch)[:few], TOLERANCE, TOLERANCE)
 
 
-def check_old_code(model: nn.Module, run: History, state: Checkpoint, dataset: Dataset) -> None:
-    """Format 1 stored no source, so only a model's answers can show that it was edited."""
-    if run.settings.own_model and not run.info.code:
-        load_weights(model, state.part("model"))
-        if not _gives_stored_logits(model, run, state.step, dataset):
-            raise InputError(
-                f"this model no longer gives the answers stored in run {run.name}, so its code has "
-                "changed. The run is too old to hold a copy: name the original with --model"
-            )
+def check_answers(model: nn.Module, run: History, state: Checkpoint, dataset: Dataset) -> None:
+    """Catch what a source's checksums can't: an edit to a file that it reads, or in format 1.
+
+    `model` must be untrained, and is left with some other weights.
+    """
+    if not run.settings.own_model:
+        return
+    last = state.step - state.step % run.info.steps_per_epoch
+    if row := (state if last == state.step else kept.find(run.folder, last) if last else None):
+        load_weights(model, row.part("model"))
+        is_same = _gives_stored_logits(model, run, last, dataset)
+    else:
+        is_same = bool(run.info.code) or _gives_first_losses(model, run, dataset)
+    if not is_same:
+        cause = "a file that it reads has" if run.info.code else "its code has"
+        raise InputError(
+            f"this model no longer gives the answers stored in run {run.name}, so {cause} "
+            "changed. The run holds no copy of that: put the original back"
+        )
+
+
+def _gives_first_losses(model: nn.Module, run: History, dataset: Dataset) -> bool:
+    first = next(
+        (r.losses[:20] for r in run.folder.records(run.folder.log()) if isinstance(r, Steps)), ()
+    )
+    if run.info.hardware.device != "cpu":
+        return True  # its random numbers can't be had here
+    loop = Loop(model, dataset, run.info)
+    events = loop.train(should_stop=lambda: loop.step >= len(first))
+    try:
+        found = [loss for event in events if isinstance(event, Steps) for loss in event.losses]
+    except RunError:
+        return False
+    return np.allclose(found, first, 2e-3 if run.info.hardware.precision == "float32" else 2e-2)
 
 
 def restore(run: History, where: Whereabouts, report: Report = quietly) -> Restored:
@@ -116,11 +155,12 @@ def restore(run: History, where: Whereabouts, report: Report = quietly) -> Resto
         raise SettingError("device", f"{problem}. To go on without it, add: --device cpu")
     if source not in DATASETS and not Path(source).exists():
         raise InputError(f"{source} has gone. If it has moved, add: --dataset PATH")
-    dataset = load_dataset(source, report)
-    if dataset.about.fingerprint != info.data.fingerprint:
+    dataset = read_again(info.data, source, report)
+    is_same = info.data.validation_fingerprint in ("", dataset.about.validation_fingerprint)
+    if dataset.about.fingerprint != info.data.fingerprint or not is_same:
         verb = "is not the data of" if where.dataset else "has changed since the start of"
         raise InputError(f"{source} {verb} run {run.name}, so the run can't go on")
-    model, chosen = model_of_run(run.folder, info, where.model), info.hardware
+    model, chosen = model_of_run(run.folder, info, where.model, report), info.hardware
     if where.device not in (None, chosen.device):
         settings = info.settings.changed({"device": where.device})
         moved, _ = hardware.choose(settings, model, dataset, info.scaling, info.train_size)
@@ -145,16 +185,18 @@ def state_at(run: History, step: int, where: Whereabouts, report: Report = quiet
 
 def _replay(run: History, step: int, restored: Restored, report: Report) -> Checkpoint:
     info = restored.updated(run.info)
-    start = max((each for each in run.folder.kept_steps() if each < step), default=0)
+    earlier = (kept.find(run.folder, each) for each in run.folder.kept_steps()[::-1] if each < step)
+    saved = next(filter(None, earlier), None)
+    start = saved.step if saved else 0
     past = [change for change in run.changes if change.step < start]
     planned = [change for change in run.changes if start <= change.step < step]
-    saved, rows = kept.find(run.folder, start), run.epochs[: start // info.steps_per_epoch]
+    rows = run.epochs[: start // info.steps_per_epoch]
     loop = Loop(restored.model, restored.dataset, info, saved, [*past, *rows], planned)
     for event in loop.train(should_stop=lambda: loop.step >= step):
         if isinstance(event, Steps):
             report(f"Replaying {info.moment(step)}", (event.step - start) / (step - start))
     if loop.step != step or not _gives_stored_logits(
-        loop.learner.model, run, step, restored.dataset
+        deepcopy(loop.model).cpu(), run, step, restored.dataset
     ):
         raise InputError("training it again here gives other numbers")
     (snapshot,) = (event for event in loop.save() if isinstance(event, Snapshot))

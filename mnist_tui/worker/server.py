@@ -10,10 +10,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Timer
 
-from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.errors import InputError, RunError, memory_errors_explained
 from mnist_tui.inference.probe import answer
-from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Status, Tick
+from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Progress, Status, Tick
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import open_history
 from mnist_tui.runs.info import Whereabouts
@@ -118,7 +118,8 @@ class Server:
             case protocol.Pause() if run and run.history.state == "training":
                 self._relay(run.recorded([Status("paused")]))
             case protocol.Continue(changes, one_batch) if run and run.history.state == "paused":
-                once = run.loop.train(should_stop=iter((False, True)).__next__)
+                loop, step = run.loop, run.loop.step
+                once = loop.train(should_stop=lambda: loop.step > step)
                 change = run.loop.change(run.loop.checked(changes))
                 self._relay(
                     run.while_under_way(change, once if one_batch else [Status("training")])
@@ -127,17 +128,22 @@ class Server:
     def _open(self, command: protocol.Start | protocol.Resume | protocol.Fork) -> ActiveRun:
         if isinstance(command, protocol.Resume):
             folder, where = RunFolder(command.folder), Whereabouts(command.model)
-            return launch.resume(folder, where, command.changes, outlasts_disk=True)
+            return launch.resume(folder, where, command.changes, self._report, outlasts_disk=True)
         if isinstance(command, protocol.Fork):
             parent, where = open_history(RunFolder(command.folder)), Whereabouts(command.model)
-            return launch.fork(parent, command.plan, where, "", runs_folder(), outlasts_disk=True)
-        settings, dataset = command.settings, load_dataset(command.settings.dataset)
+            return launch.fork(
+                parent, command.plan, where, "", runs_folder(), self._report, outlasts_disk=True
+            )
+        settings, dataset = command.settings, dataset_for(command.settings)
         try:
-            return launch.start(settings, dataset, runs_folder(), outlasts_disk=True)
+            return launch.start(settings, dataset, runs_folder(), self._report, outlasts_disk=True)
         except RunError as error:
             spare = Path(tempfile.mkdtemp(prefix="mnist-tui-"))
             self._send(Notice(f"{error} This run is kept in {spare} instead."))
-            return launch.start(settings, dataset, spare, outlasts_disk=True)
+            return launch.start(settings, dataset, spare, self._report, outlasts_disk=True)
+
+    def _report(self, task: str, done: float) -> None:
+        self._send(Progress(task, done))
 
     def _close(self) -> None:
         if self._run:

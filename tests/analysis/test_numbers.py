@@ -135,4 +135,4 @@ def test_hints_come_from_a_runs_own_numbers(small):
     assert "Stalled at chance" in train(small.changed({"init": "zeros"})).hint()
     overfitted = train(small.changed({"train_size": 100, "epochs": 30}))
     assert "Overfitting" in overfitted.hint()
-    assert hint(overfitted.epochs[:2], small, chance=0.1) == ""
+    assert hint(overfitted.epochs[:2], overfitted.info, overfitted.settings, 0.1, False) == ""

@@ -21,7 +21,9 @@ from tests.support import OWN_MODEL, advance, begun, flags, json_lines, outcome,
 
 def test_json_output_is_json_lines_and_nothing_else(small, capsys):
     status, out, _ = run_command(capsys, "train", *flags(small), "--json")
-    *epochs, last = json_lines(out)
+    data, *epochs, last = json_lines(out)
+    counts = {"train": 1000, "validation": 0, "test": 300, "notes": []}
+    assert data == {"event": "data", "classes": [*"0123456789"], "shape": [1, 28, 28], **counts}
     assert status == 0 and [row["epoch"] for row in epochs] == [1, 2, 3]
     names = "train_loss train_accuracy test_loss test_accuracy seconds eval_seconds"
     assert set(names.split()) <= set(epochs[0]) and epochs[0]["event"] == "epoch"
@@ -40,7 +42,7 @@ def test_a_pipe_gets_plain_lines(small, capsys):
 
 def test_a_diverged_run_exits_with_1(small, capsys):
     status, out, err = run_command(
-        capsys, "train", "--dataset", small.dataset, "--lr", 1000, "--json"
+        capsys, "train", "--preset=tutorial", "--dataset", small.dataset, "--lr", 1000, "--json"
     )
     assert status == 1 and json_lines(out)[-1]["event"] == "diverged" and "at step" in err
 
@@ -233,9 +235,12 @@ def huge_png():
 
 
 def test_predict_agrees_with_the_inspector_and_goes_on_past_bad_files(
-    small, tmp_path, capsys, mnist
+    small, cached_mnist, tmp_path, capsys, mnist
 ):
-    run, folder = train(small), tmp_path / "pictures"
+    run, folder = (
+        train(small.changed({"dataset": "mnist", "train_size": 1000})),
+        tmp_path / "pictures",
+    )
     folder.mkdir()
     (folder / "a.png").write_text("not a picture")
     Image.new("L", (90, 90), 255).save(folder / "b.png")

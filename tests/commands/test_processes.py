@@ -29,7 +29,7 @@ def launch(*words):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_a_headless_run_at_its_last_step(endless, number):
     with launch("train", *flags(endless), "--json") as process:
-        process.stdout.readline()
+        process.stdout.readline(), process.stdout.readline()
         process.send_signal(number)
         last = json.loads(process.stdout.readlines()[-1])
     assert (process.returncode, last["event"]) == (130, "stopped")
@@ -47,7 +47,8 @@ def test_a_killed_run_resumes_to_the_same_end(small):
     settings, delays = small.changed({"epochs": 150, "dropout": 0.1}), random.Random(0)
     for words in (["train", *flags(settings)], ["resume"], ["resume"]):
         with launch(*words, "--json") as process:
-            process.stdout.readline()
+            while json.loads(process.stdout.readline())["event"] != "epoch":
+                pass
             time.sleep(delays.uniform(0, 0.03))
             process.kill()
     (killed,) = store.summaries()

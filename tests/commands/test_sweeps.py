@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from mnist_tui.errors import InputError
 from mnist_tui.runs import store
-from mnist_tui.sweeps.jobs import list_jobs
+from mnist_tui.sweeps.jobs import check_code, list_jobs
 from mnist_tui.sweeps.plan import plan
-from tests.support import flags, json_lines, run_command
+from tests.support import OWN_MODEL, flags, json_lines, run_command, train
 
 SCRIPT = Path(sys.executable).with_name("mnist-tui")
 
@@ -28,8 +29,8 @@ def test_chosen_widths_hold_for_every_model_and_others_are_each_models_own():
         (["loss=cross-entropy", "schedule=one-cycle", "scaling=standard", "lr=1,2"], "~1-seed0"),
     ],
 )
-def test_every_run_gets_a_name_of_its_own(mnist, varied, first):
-    names = [job.settings.name for job in list_jobs(plan({}, varied, 2), 2, mnist)]
+def test_every_run_gets_a_name_of_its_own(cached_mnist, varied, first):
+    names = [job.settings.name for job in list_jobs(plan({}, varied, 2), 2)]
     assert len(set(names)) == len(names) and names[0].endswith(first)
 
 
@@ -54,6 +55,15 @@ def test_two_sweeps_at_once_share_the_work_and_run_no_file_that_lies_about(small
     assert named.last.validation_accuracy == max(run.last.validation_accuracy for run in winners)
     assert all(run.folder.kept_steps()[-1] == 9 * 15 for run in runs)
     assert all(len(run.folder.kept_steps()) <= 2 for run in runs)
+
+
+def test_runs_of_two_versions_of_a_model_are_never_ranked_together(small, tmp_path):
+    (file := tmp_path / "net.py").write_text(OWN_MODEL)
+    settings, seen = small.changed({"model": f"{file}:Net"}), {}
+    check_code(store.summarise(train(settings, 1).folder), seen)
+    file.write_text(OWN_MODEL.replace("relu", "tanh"))
+    with pytest.raises(InputError, match="edited during the sweep"):
+        check_code(store.summarise(train(settings, 1).folder), seen)
 
 
 def test_a_users_dropout_is_swept_and_an_edited_import_is_trained_again(small, tmp_path, capsys):

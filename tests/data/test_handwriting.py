@@ -2,11 +2,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mnist_tui.data import handwriting
 from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.data.handwriting import prepare
+from mnist_tui.data.dataset import Input
 from mnist_tui.data.known import framed_like_mnist
 from mnist_tui.data.pictures import read_picture
 from tests.renderings import WAYS, render
+
+
+def prepare(picture, framing):
+    """The one digit or item in a picture, or None."""
+    marks = handwriting.prepare(picture, Input(framing=framing))
+    assert len(marks) < 2
+    return marks[0].image if marks else None
 
 
 def likeness(first, second):
@@ -17,7 +25,7 @@ def likeness(first, second):
 def test_a_digit_is_recovered_from_what_people_have(mnist, tmp_path, way):
     digits = mnist.train_images[:6]
     prepared = np.array(
-        [prepare(read_picture(path), "digit") for path in render(way, digits, tmp_path)]
+        [prepare(read_picture(path).pixels, "digit") for path in render(way, digits, tmp_path)]
     )
     assert framed_like_mnist(prepared).all()
     assert np.mean(list(map(likeness, prepared, digits))) > 0.75
@@ -29,7 +37,7 @@ def test_an_mnist_image_is_left_as_it_is_even_inverted_or_enlarged(mnist):
     assert np.array_equal(prepare(255 - image.repeat(5, 0).repeat(5, 1), "digit"), image)
 
 
-@pytest.mark.parametrize("framing", ["digit", "item", "whole"])
+@pytest.mark.parametrize("framing", ["digit", "item"])
 @pytest.mark.parametrize("shape", [(28, 28), (1, 1), (300, 2, 3)])
 @pytest.mark.parametrize("level", [0, 255])
 def test_a_plain_picture_is_blank(framing, shape, level):
@@ -39,7 +47,7 @@ def test_a_plain_picture_is_blank(framing, shape, level):
 @pytest.mark.parametrize("way", WAYS, ids=lambda way: way.__name__)
 def test_an_empty_page_is_blank_despite_grain_and_shadow(tmp_path, way):
     for path in render(way, np.zeros((4, 28, 28), np.uint8), tmp_path):
-        assert prepare(read_picture(path), "digit") is None
+        assert prepare(read_picture(path).pixels, "digit") is None
 
 
 def test_a_fashion_item_is_made_to_fill_the_frame(fashion_folder):

@@ -181,11 +181,7 @@ def test_every_format_gives_the_same_arrays_at_any_size(seed, side, count):
                 )
             )
     assert all(each == found[0] for each in found)
-    expected = np.asarray(Image.fromarray(images[0]).resize((28, 28), Image.Resampling.BILINEAR))
-    ours = [
-        np.frombuffer(image, np.uint8).reshape(28, 28) for label, image in found[0] if label == 0
-    ]
-    assert min(np.abs(image.astype(int) - expected).max() for image in ours) <= 1
+    assert (0, images[0].tobytes()) in found[0]
 
 
 @given(suffix=st.sampled_from([".csv", ".csv.gz", ".npz", "-images-idx3-ubyte"]), data=st.data())
@@ -204,7 +200,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(mnist, suffix, data
         write(Path(folder) / "train-labels-idx1-ubyte", idx_bytes(labels))
         (path := Path(folder) / f"train{suffix}").write_bytes(content)
         try:
-            assert load_dataset(str(path)).train_images.shape[1:] == (28, 28)
+            assert load_dataset(str(path)).train_images.dtype == np.uint8
         except InputError as error:
             assert folder in str(error)
 
@@ -225,7 +221,7 @@ def test_scikit_learns_digits_are_read_with_their_label_last():
     data = load_dataset(str(path))
     counts = np.bincount(np.concatenate([data.train_labels, data.test_labels]))
     assert np.array_equal(counts, np.bincount(sklearn.datasets.load_digits().target))
-    assert data.train_images.max() > 240
+    assert data.train_images.max() == 255 and data.about.input.shape == (1, 8, 8)
 
 
 def test_labels_may_be_words_in_any_script(tmp_path, splits):
@@ -321,7 +317,10 @@ def cell(rows, row, column, value):
         (lambda rows: cell(rows, 7, 0, ["NaN"]), "line 8: the label, in column 1, is NaN"),
         (lambda rows: cell(rows, 7, 5, ["n/a"]), "line 8: column 6 holds 'n/a'"),
         (lambda rows: cell(rows, 7, 5, ["nan"]), "line 8: column 6 holds nan"),
-        (lambda rows: cell(rows, 7, 5, ["-3"]), "line 8: column 6 holds -3"),
+        (
+            lambda rows: cell(rows, 7, 5, ["-3"]),
+            "line 8 holds -3, but the other images run from 0 to 255",
+        ),
         (lambda rows: [*rows[:-1], rows[-1][:300]], "line 61: a ragged row"),
         (lambda rows: [rows[1][:9], *rows[2:]], "line 1: a ragged row"),
         (

@@ -3,7 +3,7 @@ import pytest
 from rich.text import Text
 
 from mnist_tui.drawing.bars import Bars, bar, shown_classes, sparkline
-from mnist_tui.drawing.image import grey_image, signed_image
+from mnist_tui.drawing.image import picture, signed_image
 from mnist_tui.drawing.lines import beside, centred, fit, window
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.drawing.tables import aligned, epoch_columns, fitting
@@ -25,24 +25,32 @@ def painted(lines):
 
 def test_an_image_is_drawn_whole_in_its_true_greys(mnist):
     image = mnist.test_images[0]
-    assert np.array_equal(painted(grey_image(image, TRUE_COLOUR))[..., 0], image)
-    doubled = painted(grey_image(image, TRUE_COLOUR, 2))[..., 1]
+    assert np.array_equal(painted(picture(image, TRUE_COLOUR))[..., 0], image)
+    doubled = painted(picture(image, TRUE_COLOUR, 2))[..., 1]
     assert np.array_equal(doubled, np.kron(image, np.ones((2, 2))))
 
 
+def test_a_picture_keeps_its_colours_and_its_aspect():
+    image = np.zeros((32, 64, 3), np.uint8)
+    image[:, :32], image[:, 32:] = (200, 0, 0), (0, 102, 30)
+    drawn = painted(picture(image, TRUE_COLOUR))
+    assert drawn.shape == (28, 28, 3) and not drawn[:7].any() and not drawn[21:].any()
+    assert (drawn[7:21, :14] == (200, 0, 0)).all() and (drawn[7:21, 14:] == (0, 102, 30)).all()
+
+
 def test_half_size_is_the_mean_of_four_pixels():
-    image = np.kron(np.ones((2, 2)), [[0, 100], [100, 200]]).astype(np.uint8)
-    assert (painted(grey_image(image, TRUE_COLOUR, 0.5)) == 100).all()
+    image = np.kron(np.ones((14, 14)), [[0, 100], [100, 200]]).astype(np.uint8)
+    assert (painted(picture(image, TRUE_COLOUR, 0.5)) == 100).all()
 
 
 def test_without_greys_the_brighter_half_of_a_cell_is_inked():
-    image = np.array([[255, 0, 255, 0], [0, 255, 255, 0]], np.uint8)
-    assert grey_image(image, Palette())[0].plain == "▀▄█ "
+    image = np.array([[255, 0, 255, 0], [0, 255, 255, 0]] * 2, np.uint8)
+    assert picture(image, Palette(), 4 / 28)[0].plain == "▀▄█ "
 
 
 @pytest.mark.parametrize("colours", [256, 256**3])
 def test_positive_values_are_orange_and_negative_blue(colours):
-    (up, down), _ = painted(signed_image(np.array([[2.0, -2.0]] * 2), Palette(colours=colours)))
+    (up, down), _ = painted(signed_image(np.array([[2.0, -2.0]] * 2), Palette(colours=colours), 2 / 28))
     assert up[0] > 200 > 60 > up[2] and down[2] > 200 > 60 > down[0]
 
 

@@ -1,5 +1,9 @@
 """Every number belongs to weights that can be got back."""
 
+import errno
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -163,6 +167,33 @@ def test_going_back_lowers_a_rate_that_was_too_high_from_the_start(small, capsys
     status, _, err = run_command(capsys, "export", "latest", tmp_path / "w.safetensors")
     assert status == 2 and "diverged before" in err
     assert (run.state, forked(capsys, "latest").settings.lr) == ("diverged", 0.01)
+
+
+def test_going_back_never_returns_to_a_higher_rate(small, capsys):
+    train(small.changed({"hidden": "64,64,64,64", "lr": 50}))
+    forked(capsys, "latest", "--lr=40", status=1)
+    assert forked(capsys, "latest").settings.lr == 0.01
+
+
+def test_on_a_tight_disk_kept_epochs_make_way_for_the_run(small, home, monkeypatch, gives):
+    write = Path.write_bytes
+
+    def write_bytes(path, content):
+        used = sum(file.stat().st_size for file in (home / "runs").rglob("*.safetensors"))
+        if used + len(content) > 900_000:  # room for four states
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    run = train(small.changed({"epochs": 8}))
+    assert run.state == "finished" and gives(run.folder, 8) and gives(run.folder, 2, "--epoch=2")
+
+
+def test_a_damaged_kept_state_is_replayed(small, gives):
+    folder = train(small).folder
+    for step in (16, 32, 48):
+        os.truncate(folder.kept_file(step), 999)
+    assert gives(folder, 3) and gives(folder, 2, "--epoch=2")
 
 
 def test_patience_stops_that_many_epochs_after_the_best(small, capsys):

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 
+from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.splits import training_split
 from mnist_tui.errors import InputError, SettingError
 from mnist_tui.inference.layers import examine
@@ -118,13 +119,16 @@ def test_softmax_regression_on_fashion_reaches_its_accuracy(fashion_folder):
     assert run.info.data.classes[9] == "Ankle boot"
 
 
-@pytest.mark.parametrize("model", ARCHITECTURES)
+@pytest.mark.parametrize("model", sorted(set(ARCHITECTURES) - {"resnet18"}))
+@pytest.mark.parametrize("shape", [(1, 28, 28), (3, 64, 48), (1, 4, 4), (3, 1, 64)])
 @pytest.mark.parametrize("hidden", [(3,), (3, 4, 5, 6, 7)])
-def test_the_forms_parameter_count_is_the_real_one(model, hidden):
+def test_the_forms_parameter_count_is_the_real_one(model, hidden, shape):
     settings = Settings(model=model, hidden=hidden, dropout=0.1)
-    network = build_model(settings, 7)
-    assert settings.plan(7).parameters == sum(weight.numel() for weight in network.parameters())
-    assert network(torch.zeros(2, 1, 28, 28)).shape == (2, 7)
+    network = build_model(settings, 7, shape)
+    assert settings.plan(7, shape).parameters == sum(
+        weight.numel() for weight in network.parameters()
+    )
+    assert network(torch.zeros(2, *shape)).shape == (2, 7)
 
 
 def test_lenet_has_the_usual_61706_parameters():
@@ -171,9 +175,11 @@ def test_sizes_that_cannot_work_are_refused_before_a_run_is_made(small, home):
 
 def test_validation_is_held_out_of_training_and_scaling_whatever_the_seed(small, mnist):
     settings = small.changed({"validation": 200, "train_size": 500})
-    used, held = training_split(1000, settings)
+    used, held = training_split(load_dataset(small.dataset), settings)
     assert (len(used), len(held), len(np.intersect1d(used, held))) == (500, 200, 0)
-    assert np.array_equal(held, training_split(1000, settings.changed({"seed": 9}))[1])
+    assert np.array_equal(
+        held, training_split(load_dataset(small.dataset), settings.changed({"seed": 9}))[1]
+    )
     run = train(settings)
     assert run.info.scaling.mean == pytest.approx(mnist.train_images[used].mean())
     assert 0.6 < run.epochs[-1].validation_accuracy < 1
@@ -198,7 +204,10 @@ def test_no_two_images_of_a_run_are_distorted_alike(small, mnist):
 def test_auto_precision_is_float32_without_native_bfloat16(monkeypatch, mnist):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     model = build_model(Settings(), 10)
-    assert hardware.multiplications(model) == 784 * 512 + 512 * 256 + 256 * 128 + 128 * 64 + 64 * 10
+    assert (
+        hardware.multiplications(model, (1, 28, 28))
+        == 784 * 512 + 512 * 256 + 256 * 128 + 128 * 64 + 64 * 10
+    )
     chosen, _ = hardware.choose(Settings(device="cpu"), model, mnist, Scaling(0, 1), 60_000)
     assert chosen == Hardware("cpu", "float32", 1)
 
@@ -241,8 +250,9 @@ def test_evidence_follows_the_weights_of_a_linear_model(small):
     model = build_model(small.changed({"model": "linear", "init": "zeros"}), 2)
     model[1].weight.data[1].view(28, 28)[:, :14] = 0.01
     model[1].weight.data[1].view(28, 28)[:, 14:] = -0.01
-    evidence = occlusion(model, np.full((28, 28), 255, np.uint8), 1, train(small, 1).info.scaling)
-    assert (evidence[:, :13] > 0).all() and (evidence[:, 15:] < 0).all()
+    image = np.pad(np.full((26, 26), 255, np.uint8), 1)
+    evidence = occlusion(model, image, 1, train(small, 1).info.scaling)[1:-1, 1:-1]
+    assert (evidence[:, :12] > 0).all() and (evidence[:, 14:] < 0).all()
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

@@ -1,6 +1,9 @@
 """Models as people write them."""
 
+import json
 import shlex
+import shutil
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -10,8 +13,9 @@ from scipy.special import softmax
 
 from mnist_tui.errors import InputError
 from mnist_tui.runs import checkpoint
+from mnist_tui.training import launch
 from mnist_tui.training.models import build_model
-from tests.support import json_lines, outcome, predicted, run_command, train
+from tests.support import json_lines, outcome, predicted, resume, run_command, train
 
 TEMPLATE = """\
 import torch
@@ -49,6 +53,10 @@ def own(small, tmp_path):
         ({"output": "z.softmax(1)"}, "cross-entropy", "ends in softmax"),
         ({"output": "nn.Softmax(-1)(z)"}, "cross-entropy", "ends in softmax"),
         ({"output": "z if self.training else F.softmax(z, dim=1)"}, "cross-entropy", "softmax"),
+        ({"output": "z.softmax(1) if self.training else z"}, "cross-entropy", "softmax"),
+        ({"output": "z.softmax(1).log_softmax(1)"}, "cross-entropy", "ends in softmax"),
+        ({"output": "z.sigmoid().view(-1, 10)"}, "sigmoid", "ends in sigmoid"),
+        ({"output": "z.cuda() if self.training else z"}, "sigmoid", ""),
         ({"output": "torch.sigmoid(z)"}, "sigmoid", "ends in sigmoid"),
         ({"output": "F.log_softmax(z, 1)"}, "sigmoid", "ends in log_softmax"),
         ({"output": "(z, x) if self.training else z"}, "cross-entropy", ""),
@@ -103,7 +111,9 @@ def test_a_frozen_batch_norm_stays_frozen(own, parts):
     assert not weights["body.2.running_mean"].any() and weights["body.2.num_batches_tracked"] == 0
 
 
-@pytest.mark.parametrize("freeze", ["", "; self.body.requires_grad_(False)"])
+@pytest.mark.parametrize(
+    "freeze", ["", "; self.body.requires_grad_(False)", "; torch.manual_seed(4)"]
+)
 def test_init_spares_preloaded_weights(own, tmp_path, freeze):
     torch.save({"weight": torch.full((16, 784), 0.5), "bias": torch.ones(16)}, tmp_path / "w.pt")
     load = "self.body[1].load_state_dict(torch.load(Path(__file__).with_name('w.pt')))"
@@ -129,6 +139,36 @@ def test_a_constructor_gets_the_settings_that_were_chosen(own, parameters, value
 def test_several_widths_are_refused_where_one_is_wanted(own):
     with pytest.raises(InputError, match="takes a single width"):
         build_model(own(parameters=", hidden=128").changed({"hidden": "7,8"}), 10)
+
+
+def test_init_applies_to_a_model_that_seeds_itself(own):
+    net = build_model(own(top="torch.manual_seed(42)").changed({"init": "zeros"}), 10).inner
+    assert not net.head.weight.any()
+
+
+def test_an_edit_to_a_file_that_the_model_reads_is_refused(own, tmp_path):
+    (tmp_path / "gain.txt").write_text("3")
+    gain = "self.gain = int(Path(__file__).with_name('gain.txt').read_text())"
+    folder = train(own(setup=gain, output="self.gain * z"), 20).folder
+    (tmp_path / "gain.txt").write_text("2")
+    with pytest.raises(InputError, match="a file that it reads has changed"):
+        resume(folder)
+
+
+def test_format_1_stopped_in_an_epoch_notices_an_edit_and_keeps_its_old_ways(own, monkeypatch):
+    settings = own(setup="self.body.eval()", output="z.softmax(1)")
+    with monkeypatch.context() as patch:
+        patch.setattr(launch, "build_model", partial(build_model, adapts_model=False))
+        whole, folder = train(settings), train(settings, 20).folder
+    info = json.loads(folder.info_file.read_text())
+    folder.info_file.write_text(json.dumps(info | {"format": 1, "code": {}, "adapts_model": False}))
+    shutil.rmtree(folder.kept_file(0).parent)
+    own(setup="self.body.eval()", output="z.tanh().softmax(1)")
+    with pytest.raises(InputError, match="its code has changed"):
+        resume(folder)
+    own(setup="self.body.eval()", output="z.softmax(1)")
+    assert outcome(resume(folder).folder) == outcome(whole.folder)
+    assert checkpoint.read(folder).part("model")["body.2.num_batches_tracked"] == 32
 
 
 @pytest.mark.parametrize("edit", ["net.py", "layers/bend.py", "deleted"])

@@ -135,8 +135,12 @@ async def test_a_home_that_cannot_be_written_does_not_stop_the_app(
         assert "Can't save" in ui.text()
 
 
-async def test_the_views_that_need_the_model(small, tmp_path, mnist):
-    run = train(small.changed({"model": "linear", "lr": 0.01, "epochs": 5}))
+async def test_the_views_that_need_the_model(small, tmp_path, mnist, cached_mnist):
+    run = train(
+        small.changed(
+            {"dataset": "mnist", "train_size": 1000, "model": "linear", "lr": 0.01, "epochs": 5}
+        )
+    )
     Image.fromarray(255 - mnist.test_images[1]).resize((200, 200)).save(tmp_path / "two.png")
     async with running(folder=run.folder, size=(80, 24)) as ui:
         score = f"{run.evaluation(5).confidence[0]:.1%}"

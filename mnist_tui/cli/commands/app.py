@@ -10,7 +10,7 @@ from typing import Any
 from mnist_tui.cli.output import Output, say
 from mnist_tui.errors import InputError
 from mnist_tui.runs.history import History
-from mnist_tui.settings.config import resolve, with_consent
+from mnist_tui.settings.config import chosen, resolve, with_consent
 from mnist_tui.settings.definition import Settings
 from mnist_tui.text.escaping import plain
 from mnist_tui.ui.session.session import Session
@@ -39,7 +39,9 @@ def show(settings: Settings, stored: History | None, arguments: Namespace, out: 
     agreed = arguments.model and with_consent(settings, arguments.model).model
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):  # Textual draws on stderr
         raise InputError("the app needs a terminal. To train without one, use: mnist-tui train")
-    session = Session(Worker(), settings, stored)
+    session = Session(
+        Worker(), settings, stored, None if stored else chosen(arguments.settings, arguments.config)
+    )
     if agreed:
         session.consent.give(settings.model, agreed)
     # Textual makes objects by the hundred thousand as it loads, and none of them is garbage.

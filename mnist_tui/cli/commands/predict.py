@@ -11,8 +11,7 @@ from mnist_tui.drawing.bars import Bars, sample_card
 from mnist_tui.drawing.palette import Palette, colours_of
 from mnist_tui.errors import InputError
 from mnist_tui.export.files import as_csv, check_output, write_output
-from mnist_tui.inference.predictions import Prediction, predict
-from mnist_tui.inference.weights import Weights
+from mnist_tui.inference.predictions import Prediction, by_picture, label_of, predict
 from mnist_tui.runs.history import open_history
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.runs.store import find
@@ -35,56 +34,70 @@ def run(arguments: Namespace, out: Output) -> int:
 
     weights = chosen_weights(history, arguments, out)
     with out.progress() as report:
-        samples = list(read_samples(arguments.files, info.data.framing, report))
-    predictions = predict(samples, history, model, weights.state)
+        samples = list(read_samples(arguments.files, info.data.input, report))
+    groups = by_picture(predict(samples, history, model, weights.state))
     say(weights.note)
-    for each in predictions:
-        if each.sample.problem:
-            say(f"mnist-tui: {each.sample.problem}")
-    read = [each for each in predictions if not each.sample.problem]
+    for problem in filter(None, (sample.problem for sample in samples)):
+        say(f"mnist-tui: {problem}")
+    read = [group for group in groups if not group[0].sample.problem]
     if arguments.json:
-        _print_json(predictions, info, weights, out)
+        for group in groups:
+            out.json(_record(group, info) | {"epoch": weights.epoch, "step": weights.state.step})
     elif not arguments.output:
         _print_text(read, info, out)
     if arguments.output and read:
-        rows = list(map(_submission_row, read))
-        write_output(arguments.output, as_csv([("ImageId", "Label"), *rows]))
-        say(f"Wrote {counted(len(rows), 'row')} to {arguments.output}.")
-    return 0 if len(read) == len(predictions) else 2
+        write_output(arguments.output, as_csv([("ImageId", "Label"), *_submission(read)]))
+        say(f"Wrote {counted(len(read), 'row')} to {arguments.output}.")
+    return 0 if len(read) == len(groups) else 2
 
 
-def _submission_row(prediction: Prediction) -> tuple[object, str]:
-    name = spreadsheet_cell(plain(prediction.sample.name))
-    return prediction.sample.row or name, spreadsheet_cell(prediction.label or "")
+def _submission(groups: list[list[Prediction]]) -> list[tuple[object, str]]:
+    """A row's number is its id only where no other file's rows are there to share it."""
+    samples = [group[0].sample for group in groups]
+    is_alone = sum(sample.row == 1 for sample in samples) == 1
+    ids = (
+        each.row if each.row and is_alone else spreadsheet_cell(plain(each.name))
+        for each in samples
+    )
+    return [
+        (name, spreadsheet_cell(label_of(group) or ""))
+        for name, group in zip(ids, groups, strict=True)
+    ]
 
 
-def _print_json(
-    predictions: list[Prediction], info: RunInfo, weights: Weights, out: Output
-) -> None:
-    for each in predictions:
-        record: dict[str, object] = {"file": str(each.sample.file), "label": each.label}
-        if each.sample.row:
-            record["row"] = each.sample.row
-        if each.scores is not None:
-            record["probabilities"] = dict(
-                zip(info.data.classes, each.scores.tolist(), strict=True)
-            )
-        else:
-            record |= {"error": each.sample.problem} if each.sample.problem else {"blank": True}
-        out.json(record | {"epoch": weights.epoch, "step": weights.state.step})
+def _record(group: list[Prediction], info: RunInfo) -> dict[str, object]:
+    def scores(each: Prediction) -> dict[str, object]:
+        if each.scores is None:
+            return {"error": each.sample.problem} if each.sample.problem else {"blank": True}
+        return {"probabilities": dict(zip(info.data.classes, each.scores.tolist(), strict=True))}
+
+    sample = group[0].sample
+    record: dict[str, object] = {"file": str(sample.file), "label": label_of(group)}
+    if len(group) == 1:
+        return record | ({"row": sample.row} if sample.row else {}) | scores(group[0])
+    marks = [(each, each.sample.place) for each in group if each.sample.place]
+    return record | {
+        "marks": [{"label": each.label, "box": at.box} | scores(each) for each, at in marks]
+    }
 
 
-def _print_text(predictions: list[Prediction], info: RunInfo, out: Output) -> None:
+def _print_text(groups: list[list[Prediction]], info: RunInfo, out: Output) -> None:
     console, loss = Console(file=out.file), LOSSES[info.settings.loss]
-    for each in predictions:
-        name = plain(each.sample.name)
-        if each.scores is None or each.sample.image is None:
-            out.line(f"{name}: blank")
-            continue
-        out.line(f"{name}: {each.label} ({loss.format(each.scores.max())})")
-        if len(predictions) <= MOST_CARDS:
-            bars = Bars(info.data.classes, each.scores, loss)
-            palette = Palette(colours=colours_of(console))
-            for line in sample_card(each.sample.image, bars, min(console.width, 72), 14, palette):
-                console.print(line, no_wrap=True, crop=True)
-            out.line()
+    palette, has_cards = Palette(colours=colours_of(console)), sum(map(len, groups)) <= MOST_CARDS
+    for group in groups:
+        name = plain(group[0].sample.name)
+        if len(group) > 1:
+            out.line(f"{name}: {' / '.join(str(label_of(group)).splitlines())}")
+        for each in group:
+            title = f"  digit {each.sample.place.number}" if each.sample.place else name
+            if each.scores is None or each.sample.image is None:
+                out.line(f"{title}: blank")
+                continue
+            out.line(f"{title}: {each.label} ({loss.format(each.scores.max())})")
+            if has_cards:
+                bars = Bars(info.data.classes, each.scores, loss)
+                for line in sample_card(
+                    each.sample.image, bars, min(console.width, 72), 14, palette
+                ):
+                    console.print(line, no_wrap=True, crop=True)
+                out.line()

@@ -3,13 +3,16 @@
 import sys
 import textwrap
 from argparse import Namespace
+from contextlib import closing
+from functools import partial
 
 from mnist_tui.cli.output import Output, say
 from mnist_tui.cli.training import read_dataset
+from mnist_tui.data.recipe import suited
 from mnist_tui.errors import InputError
 from mnist_tui.runs.store import Summary
 from mnist_tui.settings.config import chosen, with_consent
-from mnist_tui.sweeps.jobs import list_jobs, tally
+from mnist_tui.sweeps.jobs import check_code, list_jobs, tally
 from mnist_tui.sweeps.plan import Combination, plan
 from mnist_tui.sweeps.pool import run_jobs
 from mnist_tui.sweeps.ranking import mean_and_deviation, ranked, verdict, winner
@@ -19,28 +22,36 @@ from mnist_tui.text.figures import counted, percent
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    combinations = plan(
-        chosen(arguments.settings, arguments.config), arguments.vary, arguments.seeds
-    )
+    values = chosen(arguments.settings, arguments.config)
+    combinations = plan(values, arguments.vary, arguments.seeds)
     base = combinations[0].settings
     if "model" not in combinations[0].values:
         with_consent(base, arguments.model)
     if arguments.jobs is not None and not 1 <= arguments.jobs <= 256:
         raise InputError("--jobs takes a whole number from 1 to 256")
-    jobs = list_jobs(combinations, arguments.seeds, read_dataset(base, out))
+    dataset = read_dataset(base, out)
+    say(dataset.describe_with_notes())
+    combinations = plan(values, arguments.vary, arguments.seeds, partial(suited, dataset))
+    with out.progress() as report:
+        jobs = list_jobs(combinations, arguments.seeds, report)
     say(f"{counted(len(jobs), 'run')}, of which {sum(j.is_done for j in jobs):,} done already.")
 
-    done, said = 0, set[str]()
-    with stop_requests() as stop, out.progress() as report:
+    done, said, code = 0, set[str](), dict[str, object]()
+    with (
+        stop_requests() as stop,
+        out.progress() as report,
+        closing(run_jobs(jobs, arguments.jobs, stop)) as endings,
+    ):
         report("Starting", 0.0)
-        for job, ending in run_jobs(jobs, arguments.jobs, stop):
+        for job, ending in endings:
             done, combination = done + 1, combinations[job.combination]
+            check_code(ending.run, code)
             tally(combination, ending.run)
             for remark in (each for each in ending.remarks if each not in said):
                 say(remark)
             said.update(ending.remarks)
-            values = combination.values | {"seed": job.settings.seed}
-            _print_run(values, ending.run, f"[{done}/{len(jobs)}]", out, arguments.json)
+            shown = combination.values | {"seed": job.settings.seed}
+            _print_run(shown, ending.run, f"[{done}/{len(jobs)}]", out, arguments.json)
             report(f"{done} of {len(jobs)} runs", done / len(jobs))
     if done < len(jobs):
         say("Interrupted. The same command goes on from here.")

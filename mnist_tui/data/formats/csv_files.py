@@ -1,40 +1,49 @@
-"""A CSV file with an image in each row, or a folder with a train and a test one."""
+"""A CSV file with an image in each row, or a folder with one for each split."""
 
 from pathlib import Path
 
 from mnist_tui.data.dataset import Report
+from mnist_tui.data.formats import emnist
 from mnist_tui.data.formats.csv_rows import read_rows
-from mnist_tui.data.formats.source import Contents, Split
+from mnist_tui.data.formats.source import KINDS, Contents, Kind, Split, split_named
 from mnist_tui.errors import InputError
 
 
-def is_table(file: Path) -> bool:
-    return file.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+def is_table(file: str) -> bool:
+    return file.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
 
 
-def claims(files: list[Path]) -> bool:
+def claims(files: list[str]) -> bool:
     return any(map(is_table, files))
 
 
-def read(path: Path, files: list[Path], report: Report) -> Contents:
-    tables = list(filter(is_table, files))
-    trains = tables if len(tables) == 1 else [t for t in tables if "train" in t.name.lower()]
-    tests = [t for t in tables if "test" in t.name.lower() and t not in trains]
-    if len(trains) != 1 or len(tests) > 1:
+def read(path: Path, files: list[str], report: Report) -> Contents:
+    tables = list(map(Path, filter(is_table, files)))
+    named = {kind: [table for table in tables if _split_of(table) == kind] for kind in KINDS}
+    named = {"train": tables} if len(tables) == 1 else named
+    if len(named["train"]) != 1 or any(len(each) > 1 for each in named.values()):
         raise InputError(
             f"{path}: needs one CSV with train in its name and at most one with test, "
             f"but holds {', '.join(table.name for table in tables[:6])}"
         )
-    images, labels = read_rows(trains[0], report)
-    if labels is None:
-        raise InputError(
-            f"{trains[0]}: pixels but no label column, so it can't be trained on. "
-            "`mnist-tui predict` reads such files"
-        )
-    train = Split(images, labels)
-    if not tests:
-        return Contents(train)
-    images, labels = read_rows(tests[0], report)
-    if labels is None:
-        return Contents(train, notes=(f"{tests[0].name} has no labels, so it is not used.",))
-    return Contents(train, Split(images, labels))
+    splits: dict[Kind, Split] = {}
+    notes = []
+    for kind, table in ((kind, each[0]) for kind, each in named.items() if each):
+        images, labels = read_rows(table, report)
+        if labels is not None:
+            splits[kind] = Split(images, labels)
+        elif kind == "train":
+            raise InputError(
+                f"{table}: pixels but no label column, so it can't be trained on. "
+                "`mnist-tui predict` reads such files"
+            )
+        else:
+            notes.append(f"{table.name} has no labels, so it is not used.")
+    if unused := [table.name for table in tables if [table] not in named.values()]:
+        notes.append(f"Not used: {', '.join(unused)}.")
+    return Contents(splits, tuple(notes), emnist.class_names(named["train"][0]))
+
+
+def _split_of(table: Path) -> Kind | None:
+    inside = (kind for kind in KINDS[:2] if kind in table.name.lower())  # as in mnisttrain.csv
+    return split_named(table.name) or next(inside, None)

@@ -9,12 +9,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from mnist_tui.data.dataset import check_count
-from mnist_tui.data.formats.source import open_bytes
+from mnist_tui.data.formats.source import LABEL_NAMES, is_image_size, open_bytes
 from mnist_tui.errors import InputError
 
 HEAD_BYTES = 1 << 20
 DELIMITERS = ",;\t|"
-LABEL_NAMES = {"label", "labels", "class", "target", "y", "digit", "category", "character"}
 INDEX_NAME = re.compile(r"|unnamed: ?\d+(\.\d+)?|index|id|image_?id")
 
 
@@ -28,10 +27,6 @@ class Layout:
     label: int | None
     label_is_guess: bool  # no header says which end of the row it is at
 
-    @property
-    def side(self) -> int:
-        return math.isqrt(len(self.pixels))
-
 
 def is_number(cell: str) -> bool:
     try:
@@ -39,10 +34,6 @@ def is_number(cell: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _is_square(count: int) -> bool:
-    return count >= 4 and math.isqrt(count) ** 2 == count
 
 
 def find_layout(path: Path) -> Layout:
@@ -66,12 +57,13 @@ def find_layout(path: Path) -> Layout:
     first = next((i for i, row in enumerate(rows) if not _is_title(row, fullest)), None)
     if first is None:
         raise InputError(f"{path}: not a table of pixels with commas, semicolons or tabs")
-    has_header = _is_header(rows[first])
+    is_mangled = _is_mangled(rows[first])
+    has_header = is_mangled or _is_header(rows[first])
     data = [row for row in rows[first + has_header :] if any(row)]
     if not data:
         raise InputError(f"{path}: a header, but no images")
 
-    names = rows[first] if has_header else None
+    names = rows[first] if has_header and not is_mangled else None
     width = len(names) if names else Counter(map(len, data)).most_common(1)[0][0]
     columns = list(range(width))
     while columns and not any(any(row[columns[-1] :]) for row in (*data, names or [])):
@@ -83,18 +75,33 @@ def find_layout(path: Path) -> Layout:
     if names:
         columns = [c for c in columns if not INDEX_NAME.fullmatch(names[c].lower())]
         label, columns = _named_columns(path, names, columns)
-    if label is None and _is_square(len(columns) - 1):
+    if label is None and is_image_size(len(columns) - 1) and not _is_square(len(columns)):
         last = columns[-1]
         ends_in_word = len(data[0]) > last and data[0][last] and not is_number(data[0][last])
         label, is_guess = (last, False) if ends_in_word else (columns[0], True)
     pixels = [column for column in columns if column != label]
-    if not _is_square(len(pixels)):
+    if not is_image_size(len(pixels)):
         raise InputError(
             f"{path}, line {first + 1}: {width} columns are not a label and a square image"
         )
     has_commas = any("," in row[c] for row in data for c in pixels if c < len(row))
     decimal = "," if has_commas else "."
     return Layout(delimiter, decimal, first + has_header, width, pixels, label, is_guess)
+
+
+def _is_square(count: int) -> bool:
+    return math.isqrt(count) ** 2 == count
+
+
+def _is_mangled(row: list[str]) -> bool:
+    """An image that pandas took for a header, and so numbered its repeats: 0, 0.1, 0.2…"""
+    seen: Counter[str] = Counter()
+    for cell in row:
+        base, _, number = cell.rpartition(".")
+        seen[base if seen[base] and number == str(seen[base]) else cell] += 1
+    repeats = len(row) - len(+seen)
+    is_numeric = all(is_number(cell) for cell in +seen if cell)
+    return is_numeric and len(set(row)) == len(row) and repeats >= max(10, len(row) // 5)
 
 
 def _is_title(row: list[str], fullest: int) -> bool:
@@ -122,12 +129,16 @@ def _named_columns(
     """The label's column and the pixels', which are those named alike but for a number."""
     patterns = {c: re.sub(r"\d+", "#", names[c].lower()) for c in columns}
     usual, count = Counter(patterns.values()).most_common(1)[0] if columns else ("", 0)
+    alike = [name for name, found in Counter(patterns.values()).items() if found == count > 1]
+    if len(alike) == 3:  # a name for each colour, such as r0, g0 and b0
+        patterns = {c: usual if name in alike else name for c, name in patterns.items()}
+        count = 0  # so that they keep the file's order
     odd = [c for c in columns if patterns[c] != usual]
     candidates = [c for c in odd if names[c].lower() in LABEL_NAMES] or odd
     if len(candidates) > 1:
         listed = ", ".join(repr(names[c]) for c in candidates[:4])
         raise InputError(f"{path}: the label column is ambiguous: {listed}; keep just one")
-    if not _is_square(count):
+    if not is_image_size(count):
         return next(iter(candidates), None), [c for c in columns if c not in candidates]
     # In the order of their numbers, even if a tool has sorted pixel10 before pixel2.
     pixels = [c for c in columns if c not in odd]

@@ -3,19 +3,20 @@
 import csv
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import MAX_CLASSES, Report, check_count
 from mnist_tui.data.formats.csv_layout import Layout, find_layout, is_number
-from mnist_tui.data.formats.source import open_bytes, reading, upright
-from mnist_tui.data.pixels import to_bytes, to_frames, white_level
+from mnist_tui.data.formats.emnist import upright
+from mnist_tui.data.formats.source import Arrays, open_bytes, reading, unflattened
 from mnist_tui.errors import InputError, cause
 
 BLOCK_BYTES = 8 << 20
@@ -24,7 +25,7 @@ GAP = re.compile(r"nan|n/?a|null|-?inf|#.+", re.IGNORECASE)
 Labels = NDArray[np.str_]
 
 
-def read_rows(path: Path, report: Report) -> tuple[Pixels, Labels | None]:
+def read_rows(path: Path, report: Report) -> tuple[Arrays, Labels | None]:
     """A file's images, and its labels if it has any."""
     with reading(path):
         layout = find_layout(path)
@@ -40,28 +41,31 @@ def read_rows(path: Path, report: Report) -> tuple[Pixels, Labels | None]:
 
         _check_for_gaps(path, layout, labels)
 
-    # Each block was scaled by its own brightest pixel; only now is the whole file's known.
-    white = max(level for _, level in blocks)
-    images = np.empty((sum(len(block) for block, _ in blocks), 28, 28), np.uint8)
-    end = len(images)
-    while blocks:
-        block, level = blocks.pop()
-        if level != white:
-            block = to_bytes(np.rint(block * (level / 255)), white)
-        images[end - len(block) : end] = to_frames(block.reshape(-1, layout.side, layout.side))
-        end -= len(block)
+    images = Arrays(unflattened(blocks), str(path), partial(_line_of, path, layout))
     return upright(images, path), None if layout.label is None else labels
 
 
-def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[tuple[Pixels, int]], Labels]:
-    """Blocks of N×pixels bytes, each with the value taken for white; and all the labels."""
+def _lines(path: Path, layout: Layout) -> Iterator[tuple[int, str]]:
+    """Those that hold an image, each with its number."""
+    with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as file:
+        for number, line in enumerate(file, start=1):
+            if number > layout.skip and line.strip(' \t\n,;|"'):
+                yield number, line
+
+
+def _line_of(path: Path, layout: Layout, image: int) -> int:
+    return next(islice(_lines(path, layout), image, None), (0, ""))[0]
+
+
+def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[NDArray[Any]], Labels]:
+    """Blocks of N×pixels values, as bytes where they are bytes; and all the labels."""
     import pyarrow as pa  # late: it is slow to load, and only CSV needs it
     from pyarrow import csv as arrow
 
     names = [str(column) for column in range(layout.width)]
     pixels = [names[column] for column in layout.pixels]
     label = [] if layout.label is None else [names[layout.label]]
-    blocks: list[tuple[Pixels, int]] = []
+    blocks: list[NDArray[Any]] = []
     labels: list[Labels] = []
     count, size = 0, path.stat().st_size
     parsing = arrow.ParseOptions(
@@ -97,14 +101,16 @@ def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[tuple[Pixel
                 is_blank = (texts == "") & np.isnan(values[:, 0])
                 if is_blank.any() and np.isnan(values[is_blank]).all():
                     values, texts = values[~is_blank], texts[~is_blank]
-                brightest = values.max(initial=0)
-                if not 0 <= values.min(initial=0) <= brightest <= 255 or (label and "" in texts):
-                    _refuse(path, layout, count, "a cell is empty or out of range")
-                white = white_level(brightest)
-                blocks.append((to_bytes(values, white), white))
+                if not np.isfinite(values).all() or (label and "" in texts):
+                    _refuse(path, layout, count, "a cell is empty")
+                as_bytes = values.clip(0, 255).astype(np.uint8)
+                if len(values):
+                    blocks.append(as_bytes if np.array_equal(as_bytes, values) else values)
                 labels.append(texts)
                 count += len(values)
             check_count(count, path)
+    if not blocks:
+        raise InputError(f"{path}: no images")
     return blocks, np.concatenate(labels)
 
 
@@ -125,15 +131,12 @@ def _refuse(
     path: Path, layout: Layout, good_rows: int, fallback: str, gaps: Collection[str] = ()
 ) -> NoReturn:
     """Go over the file again, slowly, to say which line is wrong."""
-    with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as file:
-        for number, line in enumerate(file, start=1):
-            if number <= layout.skip + good_rows or not line.strip(' \t\n,;|"'):
-                continue
-            if gaps and not any(gap in line for gap in gaps):
-                continue
-            row = next(csv.reader([line], delimiter=layout.delimiter))
-            if problem := _problem(row, layout, gaps):
-                raise InputError(f"{path}, line {number:,}: {problem}")
+    for number, line in islice(_lines(path, layout), good_rows, None):
+        if gaps and not any(gap in line for gap in gaps):
+            continue
+        row = next(csv.reader([line], delimiter=layout.delimiter))
+        if problem := _problem(row, layout, gaps):
+            raise InputError(f"{path}, line {number:,}: {problem}")
     raise InputError(f"{path}: {fallback}")
 
 
@@ -149,19 +152,19 @@ def _problem(row: list[str], layout: Layout, gaps: Collection[str]) -> str:
             return f"column {column + 1} is empty"
         if not is_number(cell) or other_decimal in cell:
             return f"column {column + 1} holds {cell[:20]!r}, which is not a number like the others"
-        if not 0 <= float(cell.replace(",", ".")) <= 255:
-            return f"column {column + 1} holds {cell}, but pixels run from 0 to 255, or 0 to 1"
+        if not abs(float(cell.replace(",", "."))) < 1e38:
+            return f"column {column + 1} holds {cell}, which is no pixel's value"
     return ""
 
 
-def _label_is_last(path: Path, blocks: list[tuple[Pixels, int]], labels: Labels) -> bool:
+def _label_is_last(path: Path, blocks: list[NDArray[Any]], labels: Labels) -> bool:
     """With no header the label comes first, unless only the last column behaves like one."""
     words, positions = np.unique(labels, return_inverse=True)
     if not all(map(is_number, words)):
         return False
     first = np.array([float(word.replace(",", ".")) for word in words])[positions]
     second, before_last, last = np.concatenate(
-        [np.rint(block[:, [0, -2, -1]] * (white / 255)) for block, white in blocks]
+        [block[:, [0, -2, -1]] for block in blocks], dtype=float
     ).T
     is_first, is_last = _like_labels(first, second), _like_labels(last, before_last)
     if is_first and is_last:

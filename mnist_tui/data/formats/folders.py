@@ -1,67 +1,108 @@
-"""Picture files in a folder for each class, perhaps under `train` and `test`."""
+"""Picture files in a folder for each class, under any wrappers and any splits."""
 
 import os
-from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from mnist_tui.data.dataset import Report
-from mnist_tui.data.formats.source import Contents, Split
-from mnist_tui.data.pictures import is_picture, read_picture
-from mnist_tui.data.pixels import to_frames
+from mnist_tui.data.dataset import MAX_CLASSES
+from mnist_tui.data.formats.source import Kind, Pictures, Split, split_named
 from mnist_tui.errors import InputError
-from mnist_tui.settings.architectures import SIDE
-from mnist_tui.text.figures import counted
 
-TRAIN = ("train", "training")
-TEST = ("test", "testing", "val", "valid", "validation")  # in order of preference
-
-Labelled = list[tuple[Path, str]]
+MOSTLY = 0.9
 
 
-def claims(files: list[Path]) -> bool:
-    """Pictures, unless they are just a plot or two beside the real data."""
-    return 2 * sum(map(is_picture, files)) > len(files)
+@dataclass
+class Folder:
+    name: str
+    own: list[str] = field(default_factory=list)  # pictures
+    folders: dict[str, "Folder"] = field(default_factory=dict)  # those that hold any
+
+    @property
+    def pictures(self) -> list[str]:
+        return self.own + [each for folder in self.folders.values() for each in folder.pictures]
+
+    @property
+    def unwrapped(self) -> "Folder":
+        """Past any folders that hold just one other, short of a class's own."""
+        inner = list(self.folders.values())
+        return inner[0].unwrapped if len(inner) == 1 and inner[0].folders else self
+
+    @property
+    def holds_classes(self) -> bool:
+        inner = self.unwrapped
+        return len(inner.folders) > 1 and len(inner.own) <= (1 - MOSTLY) * len(inner.pictures)
 
 
-def read(path: Path, files: list[Path], report: Report) -> Contents:
-    pictures = [file for file in files if is_picture(file)]
-    root = Path(os.path.commonpath([min(pictures, key=str).parent, max(pictures, key=str).parent]))
-    depth = len(root.parts)
-    below = [picture.parts[depth:-1] for picture in pictures]
-    has_splits = any(len(parts) > 1 and parts[0].lower() in TRAIN for parts in below)
+def _tree(path: Path, pictures: list[str]) -> Folder:
+    root, found = Folder(path.name), dict[str, Folder]()
+    for picture in pictures:
+        if (place := picture.rpartition(os.sep)[0]) not in found:
+            folder = root
+            for name in Path(place).parts[len(path.parts) :]:
+                folder = folder.folders.setdefault(name, Folder(name))
+            found[place] = folder
+        found[place].own.append(picture)
+    return root
 
-    splits: dict[str, Labelled] = defaultdict(list)
-    for picture, parts in zip(pictures, below, strict=True):
-        if has_splits and len(parts) > 1:
-            splits[parts[0].lower()].append((picture, parts[1]))
-        elif parts and not has_splits:
-            splits["train"].append((picture, parts[0]))
-    train = [each for name in TRAIN for each in splits[name]]
-    test = next((splits[name] for name in TEST if splits[name]), [])
-    if not train:
-        raise InputError(f"{root}: a single class; put each class's pictures in its own folder")
 
-    notes = []
-    if others := len(files) - len(pictures):
-        notes.append(f"Skipped {counted(others, 'file')} of other kinds.")
-    if unused := len(pictures) - len(train) - len(test):
-        notes.append(f"Skipped {counted(unused, 'picture')} outside the class folders in use.")
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
-    both = _load(train + test, report)
-    first, rest = slice(len(train)), slice(len(train), None)
-    return Contents(
-        Split(both.images[first], both.labels[first]),
-        Split(both.images[rest], both.labels[rest]) if test else None,
-        tuple(notes),
+
+def _class_holders(folder: Folder, path: Path) -> dict[Kind, list[Folder]]:
+    """For each split, the folders whose own folders are the classes."""
+    folder = folder.unwrapped
+    inner = list(folder.folders.values())
+    if len(inner) < 2:
+        raise InputError(f"{path}: a single class; put each class's pictures in its own folder")
+    kinds = [split_named(each.name) for each in inner]
+    if any(kind and each.holds_classes for each, kind in zip(inner, kinds, strict=True)):
+        splits: dict[Kind, list[Folder]] = {}
+        for each, kind in zip(inner, kinds, strict=True):
+            if kind and each.folders:
+                splits.setdefault(kind, []).append(each.unwrapped)
+        others = [
+            each for each, kind in zip(inner, kinds, strict=True) if not kind and each.holds_classes
+        ]
+        if "train" not in splits and len(others) == 1:  # as in images/ beside test/
+            splits["train"] = [others[0].unwrapped]
+        if "train" in splits or not others:
+            return splits
+    if all(kinds) or {"train", "test"} <= set(kinds):
+        names = listed([each.name for each in inner])
+        raise InputError(
+            f"{path}: {names} hold no folder for each class, and no table of labels fits them"
+        )
+
+    deep = [each for each in inner if each.holds_classes]
+    if len(deep) == 1 and len(deep[0].pictures) >= MOSTLY * len(folder.pictures):
+        return _class_holders(deep[0], path)
+    lower = list(dict.fromkeys(name for each in deep for name in each.unwrapped.folders))
+    if 2 * len(deep) >= len(inner) and len(lower) <= MAX_CLASSES:
+        raise InputError(
+            f"{path}: the classes could be {listed([each.name for each in inner])}; or "
+            f"{listed(lower)}. For the first, move those folders into one called train. For the "
+            f"second, name the folder that holds them, such as {deep[0].name}"
+        )
+    return {"train": [folder]}
+
+
+def read_folders(path: Path, pictures: list[str]) -> dict[Kind, Split]:
+    root = _tree(path, pictures)
+    inner = root.unwrapped
+    has_splits = any(split_named(name) and each.folders for name, each in inner.folders.items())
+    is_train = inner.name.lower() == "train" and inner.holds_classes and not has_splits
+    holders: dict[Kind, list[Folder]] = (
+        {"train": [inner]} if is_train else _class_holders(root, path)
     )
-
-
-def _load(pictures: Labelled, report: Report) -> Split:
-    images = np.empty((len(pictures), SIDE, SIDE), np.uint8)
-    for position, (picture, _) in enumerate(pictures):
-        if position % 200 == 0:
-            report(f"Reading {len(pictures):,} pictures", position / len(pictures))
-        images[position] = to_frames(read_picture(picture)[None])[0]
-    return Split(images, np.array([label for _, label in pictures]))
+    splits = {}
+    for kind, folders in holders.items():
+        classes = [
+            (each.name, each.pictures) for folder in folders for each in folder.folders.values()
+        ]
+        images: Pictures = [picture for _, found in classes for picture in found]
+        names = np.array([name for name, _ in classes])
+        splits[kind] = Split(images, names.repeat([len(found) for _, found in classes]))
+    return splits

@@ -1,43 +1,118 @@
 """What readers are given, and what they give back."""
 
 import gzip
+import math
 import os
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, Literal, cast
 from zipfile import BadZipFile
 
+import numpy as np
 from numpy.typing import NDArray
 
-from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import check_count
+from mnist_tui.data.pictures import LFS_ADVICE, LFS_POINTER, Embedded
 from mnist_tui.errors import InputError, cause
 
 MAX_DEPTH = 8
-CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__"}
+LABEL_NAMES: tuple[str, ...] = (
+    "label",
+    "labels",
+    "fine_label",
+    "class",
+    "target",
+    "y",
+    "digit",
+    "category",
+)
+LABEL_NAMES += ("character", "class_name", "classname", "species", "breed")
+
+Kind = Literal["train", "test", "validation"]
+KINDS: tuple[Kind, ...] = ("train", "test", "validation")
+SPLIT_WORDS: dict[str, Kind] = {
+    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("test", "testing", "t10k", "tst"), "test"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "eval"), "validation"),
+}
+Pictures = list[str | Embedded]
+
+
+@dataclass
+class Arrays:
+    """Images as a file has them: blocks of N×H×W or N×H×W×3 numbers."""
+
+    blocks: list[NDArray[Any]]
+    place: str
+    line_of: Callable[[int], int] | None = None  # of an image, in a text file
+
+    def __len__(self) -> int:
+        return sum(map(len, self.blocks))
+
+    def locate(self, image: int) -> str:
+        where = f"line {self.line_of(image):,}" if self.line_of else f"image {image:,}"
+        return f"{self.place}, {where}"
+
+    @cached_property
+    def extremes(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each image's lowest and highest value."""
+        axes = tuple(range(1, self.blocks[0].ndim))
+        lows = np.concatenate([block.min(axes) for block in self.blocks]).astype(float)
+        highs = np.concatenate([block.max(axes) for block in self.blocks]).astype(float)
+        if not (is_number := np.isfinite(lows) & np.isfinite(highs)).all():
+            raise InputError(f"{self.locate(int(is_number.argmin()))} holds NaN or infinity")
+        return lows, highs
+
+    @cached_property
+    def has_fractions(self) -> bool:
+        return any(block.dtype.kind == "f" and (block[:256] % 1).any() for block in self.blocks)
 
 
 @dataclass(frozen=True)
 class Split:
-    images: Pixels
+    images: Arrays | Pictures
     labels: NDArray[Any]  # numbers or words, as the files have them
 
 
 @dataclass(frozen=True)
 class Contents:
-    train: Split
-    test: Split | None = None
+    splits: dict[Kind, Split]
     notes: tuple[str, ...] = ()
     names: dict[str, str] = field(default_factory=dict)  # better names for some labels
 
 
-def files_under(path: Path) -> list[Path]:
-    """The file at `path`, or those below it, without what operating systems leave about."""
+def words(name: str) -> list[str]:
+    """Those of `seg_train`, `TrainSet` or `test2017`."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    parted = re.sub(
+        r"(?<![a-z])(train|training|test|testing|val|valid|validation)(?=set|data|im)",
+        r"\1 ",
+        parted,
+    )
+    return re.findall(r"t10k|[a-z]+|\d+", parted)
+
+
+def split_named(*names: str) -> Kind | None:
+    """The split that is named by the first of `names` to name just one."""
+    for name in names:
+        if len(kinds := {SPLIT_WORDS[word] for word in words(name) if word in SPLIT_WORDS}) == 1:
+            return kinds.pop()
+    return None
+
+
+def files_under(path: Path) -> list[str]:
+    """The file at `path`, or those below it, without what operating systems leave about.
+
+    They are strings, because a Path for each of a million files takes longer than finding them.
+    """
     if not path.is_dir():
-        return [path]
+        return [str(path)]
 
     def wanted(names: list[str]) -> list[str]:
         return sorted(n for n in names if not n.startswith(".") and n.lower() not in CLUTTER)
@@ -45,14 +120,13 @@ def files_under(path: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: {cause(error)}")
 
-    files: list[Path] = []
-    for name, folders, names in os.walk(path, onerror=refuse, followlinks=True):
-        folder = Path(name)
-        if len(folder.parts) - len(path.parts) > MAX_DEPTH:
+    files: list[str] = []
+    for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
+        if len(Path(folder).parts) - len(path.parts) > MAX_DEPTH:
             raise InputError(f"{path}: over {MAX_DEPTH} folders deep; name the images' own folder")
         folders[:] = wanted(folders)
         check_count(len(files) + len(names), path)
-        files += (folder / each for each in wanted(names))
+        files += (f"{folder}{os.sep}{name}" for name in wanted(names))
     return files
 
 
@@ -66,6 +140,8 @@ def reading(path: Path) -> Iterator[None]:
             raise InputError(f"{path}: the file is empty")
         if opening.startswith((b"<!doctype", b"<html", b"<?xml", b"<head")):
             raise InputError(f"{path}: this is a web page (HTML), not data; download it again")
+        if opening.startswith(LFS_POINTER):
+            raise InputError(f"{path}: {LFS_ADVICE}")
         yield
     except EOFError:
         raise InputError(f"{path}: the file is truncated; copy or download it again") from None
@@ -79,12 +155,27 @@ def open_bytes(path: Path) -> BinaryIO:
     return cast(BinaryIO, gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def upright(images: Pixels, path: Path) -> Pixels:
-    """EMNIST's files hold each image transposed."""
-    return images.transpose(0, 2, 1) if path.name.lower().startswith("emnist") else images
+def is_image_size(count: int) -> bool:
+    """Whether a row of this many values can be a square image, grey or RGB."""
+    return any(count >= 4 * c and c * math.isqrt(count // c) ** 2 == count for c in (1, 3))
 
 
-def paired(images: Pixels, labels: NDArray[Any], place: str) -> Split:
+def unflattened(blocks: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Rows as square images. Colours come by pixel or by plane: the smoother reading is right."""
+    count = blocks[0].shape[1]
+    if (side := math.isqrt(count)) ** 2 == count:
+        return [block.reshape(-1, side, side) for block in blocks]
+    side = math.isqrt(count // 3)
+    ways: list[Callable[[NDArray[Any]], NDArray[Any]]] = [
+        lambda rows: rows.reshape(-1, side, side, 3),
+        lambda rows: np.moveaxis(rows.reshape(-1, 3, side, side), 1, 3),
+    ]
+    few = blocks[0][:200].astype(float)
+    way = min(ways, key=lambda way: sum(np.abs(np.diff(way(few), axis=a)).mean() for a in (1, 2)))
+    return list(map(way, blocks))
+
+
+def paired(images: Arrays | Pictures, labels: NDArray[Any], place: str) -> Split:
     if len(images) != len(labels):
         raise InputError(f"{place}: {len(images):,} images but {len(labels):,} labels")
     if not len(images):

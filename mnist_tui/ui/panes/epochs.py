@@ -25,7 +25,9 @@ class Epochs(Table[Epoch]):
         return self._browser.run.epochs if self._browser.run else []
 
     def columns(self) -> list[Column[Epoch]]:
-        return epoch_columns(bool((self._browser.run or self._form).settings.validation))
+        if run := self._browser.run:
+            return epoch_columns(run.info.has_validation, run.info.data.is_unbalanced)
+        return epoch_columns(bool(self._form.settings.validation))
 
     def state(self) -> object:
         return self._browser.run, len(self.rows()), self._browser.epoch, len(self.columns())

@@ -7,10 +7,9 @@ from mnist_tui.analysis.scores import sample_losses, scores
 from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.data.arrays import Floats
 from mnist_tui.drawing.bars import Bars, card, card_side, image_scale, sparkline
-from mnist_tui.drawing.image import grey_image, signed_image, signed_legend
+from mnist_tui.drawing.image import TILE, picture, signed_image, signed_legend
 from mnist_tui.drawing.lines import Lines, centred, first_that_fits, fit, notice
 from mnist_tui.inference.questions import Explain
-from mnist_tui.settings.architectures import SIDE
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.text.figures import number
 from mnist_tui.ui.session.queries import Query
@@ -19,7 +18,7 @@ from mnist_tui.worker.protocol import Answer
 
 
 class Inspector(BrowsingCanvas, can_focus=True):
-    least = (44, SIDE // 2)
+    least = (44, TILE // 2)
     shows_evidence = False
 
     def query_for_model(self) -> Query | None:
@@ -69,18 +68,18 @@ class Inspector(BrowsingCanvas, can_focus=True):
             self._scores(browser.other),
         )
         scale = image_scale(width, height)
-        foot = self._foot(card_side(SIDE * scale, width), has_room=scale > 1)
+        foot = self._foot(card_side(TILE * scale, width), has_room=scale > 1)
         return centred(card(self._image(scale), bars, width, self.palette, foot), width, height)
 
     def _image(self, scale: int) -> Lines:
         pixels = self._browser.image
         if pixels is None:
-            width, height = SIDE * scale, SIDE // 2 * scale
+            width, height = TILE * scale, TILE // 2 * scale
             lines = notice("no image", width, height, self.palette.muted) + [Text()] * height
             return [fit(line, width) for line in lines[:height]]
         if self._evidence and not self._evidence.problem:
             return signed_image(self._evidence.value, self.palette, scale, under=pixels)
-        return grey_image(pixels, self.palette, scale)
+        return picture(pixels, self.palette, scale)
 
     def _foot(self, width: int, has_room: bool) -> Lines:
         """The sample's past and its loss, or the key to the evidence."""

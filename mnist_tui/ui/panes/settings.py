@@ -10,6 +10,7 @@ from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
+from mnist_tui.data import dataset
 from mnist_tui.drawing.lines import Lines, fit
 from mnist_tui.settings.architectures import ARCHITECTURES
 from mnist_tui.settings.definition import DATASETS, SPECS
@@ -29,7 +30,8 @@ ABOUT = {
     "dataset": DATASETS,
 }
 YOUR_OWN = {
-    "dataset": "IDX files, CSV, .npz, or folders of pictures.",
+    "dataset": "Pictures, IDX, CSV, NumPy or parquet, or an archive.",
+    "weights": "A ResNet-18's .safetensors or .pth file.",
     "model": "A class or function in a Python file: file.py:Net.",
 }
 
@@ -87,7 +89,7 @@ class ChoiceField(Canvas, can_focus=True):
             return
         if self._setting == "model":
             self._consent.give(self._form.settings.model)  # the user has just named it
-        else:
+        elif self._setting == "dataset":
             send(self, GoTo("data"))
 
 
@@ -151,8 +153,11 @@ class SettingsPane(VerticalScroll):
             if is_replaced and isinstance(field, TextField) and field.value != form.texts[name]:
                 with field.prevent(Input.Changed):
                     field.value, field.cursor_position = form.texts[name], 0
+        shape = (
+            data.about.input if data else run.info.data.input if run else dataset.Input()
+        ).shape
         classes = len(data.about.classes if data else self._browser.classes) or 10
-        if plan := form.settings.plan(classes):
+        if plan := form.settings.plan(classes, shape):
             self.border_subtitle = f"{plan.parameters:,} parameters"
         elif run and run.settings.model == form.settings.model:
             self.border_subtitle = f"{run.info.parameters:,} parameters"

@@ -60,6 +60,7 @@ def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
     candidates: list[tuple[object, Tone]] = [
         (live.problem or browser.problem, "bad"),
         ((form.loader and form.loader.progress) or (loader and loader.progress), "accent"),
+        (live.progress, "accent"),
         (live.phase.is_starting and "Starting: PyTorch takes a moment to load.", "muted"),
         (
             next((f"{why} Saving is tried until it works." for why in live.unsaved.values()), ""),
@@ -70,6 +71,7 @@ def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
         (live.notice or (run and loader and loader.problem) or _edits(session), "warning"),
         (run and run.hint(), "warning"),
         (run and (run.message or " ".join([run.lineage(), *run.info.notes]).strip()), "accent"),
+        (run and not run.epochs and " ".join(run.info.data.notes), "warning"),
         (offer and f"{offer.name} is unfinished: u resumes it, space starts a new run.", "accent"),
         (session.shown.is_following and elsewhere, "muted"),
         (data and data.describe_with_notes(), "accent"),

@@ -1,12 +1,15 @@
 """The form's contents: text as typed, and the settings or the errors that it amounts to."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.catalogue import dataset_for
+from mnist_tui.data.dataset import Sizing
+from mnist_tui.data.recipe import suited
 from mnist_tui.data.splits import check_sizes
 from mnist_tui.errors import SettingError
-from mnist_tui.settings.config import anchored
+from mnist_tui.settings.config import anchored, resolve
 from mnist_tui.settings.definition import DATASETS, SPECS, Settings, from_preset
 from mnist_tui.ui.session.loading import DatasetLoader
 
@@ -14,12 +17,15 @@ KEPT_ACROSS_PRESETS = ("seed", "device", "precision", "threads", "name")
 
 
 class SettingsForm:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, chosen: dict[str, Any] | None = None) -> None:
+        """`chosen` holds the values that the user gave, unless all the settings are as given."""
         self.revision = 0  # counts the times that texts were replaced, other than by typing
         self.loader: DatasetLoader | None = None  # of the dataset that the form names
+        self._chosen, self._suited_to = chosen, object()
         self._fill(settings)
 
-    def load(self, settings: Settings) -> None:
+    def load(self, settings: Settings, chosen: dict[str, Any] | None = None) -> None:
+        self._chosen, self._suited_to = chosen, None
         self._fill(settings)
         self.read_data()
 
@@ -30,12 +36,34 @@ class SettingsForm:
         self._errors: dict[str, str] = {}
         self.typed: set[str] = set()  # the fields edited by hand since a run began
 
+    @property
+    def source(self) -> tuple[str, Sizing]:
+        return self.settings.dataset, Sizing.of(self.settings)
+
+    def suit_data(self) -> bool:
+        """Once the data has been read, fill in what follows from it. Returns whether any did."""
+        data = self.loader.data if self.loader else None
+        if data is None or data is self._suited_to or self._chosen is None:
+            return False
+        self._suited_to, before = data, self.settings
+        values = {k: v for k, v in suited(data, before).items() if k not in self._chosen}
+        if "model" in self._chosen:
+            values.pop("hidden", None)
+        self.follow(values)
+        return self.settings != before
+
+    def follow(self, values: dict[str, Any]) -> None:
+        """Take up values from the data or from a fork's plan, where the user has typed none."""
+        values = {name: value for name, value in values.items() if name not in self.typed}
+        self.settings, self.revision = self.settings.changed(values), self.revision + 1
+        self.texts |= {name: self.settings.text(name) for name in values}
+
     def read_data(self, afresh: bool = False) -> DatasetLoader:
-        source, loader = self.settings.dataset, self.loader
+        source, loader = self.source, self.loader
         if loader is None or source != loader.source or (afresh and loader.is_done):
             if loader:
                 loader.cancel()
-            self.loader = loader = DatasetLoader(source, load_dataset)
+            self.loader = loader = DatasetLoader(source, partial(dataset_for, self.settings))
         return loader
 
     def errors(self, with_data: bool = True) -> dict[str, str]:
@@ -44,7 +72,7 @@ class SettingsForm:
             errors.setdefault("dataset", self.loader.problem)
         elif with_data and self.loader and self.loader.data:
             try:
-                check_sizes(len(self.loader.data.train_labels), self.settings)
+                check_sizes(self.loader.data, self.settings)
             except SettingError as error:
                 errors.setdefault(error.setting, error.problem)
         return errors
@@ -57,8 +85,10 @@ class SettingsForm:
         if name == "preset":
             kept = {each: getattr(self.settings, each) for each in KEPT_ACROSS_PRESETS}
             if self.settings.dataset not in DATASETS:
-                kept["dataset"] = self.settings.dataset
-            self.load(from_preset(text).changed(kept))
+                kept |= {
+                    each: getattr(self.settings, each) for each in ("dataset", "image_size", "grey")
+                }
+            self.load(from_preset(text).changed(kept), kept | {"preset": text})
             return
         self.texts[name] = text
         self.typed.add(name)
@@ -67,8 +97,12 @@ class SettingsForm:
             self.settings = self.settings.changed(anchored({name: text}, Path.cwd()))
         except SettingError as error:
             self._errors[name] = error.problem
-        if name == "dataset":
-            self.read_data(afresh=self.settings.dataset not in DATASETS)
+        if self._chosen is not None and name not in self._errors:
+            self._chosen = self._chosen | {name: getattr(self.settings, name)}
+            if name == "dataset" and "preset" not in self._chosen:  # the default depends on it
+                self.load(resolve(self._chosen), self._chosen)
+        if name == "dataset" or (self.loader and self.loader.source != self.source):
+            self.read_data(afresh=name == "dataset" and self.settings.dataset not in DATASETS)
         if name == "model":
             self.revision += 1
             self.texts["hidden"] = self.settings.text("hidden")

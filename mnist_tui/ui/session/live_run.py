@@ -1,12 +1,23 @@
 """The run that this app trains, as seen from the app's side of the worker."""
 
 from mnist_tui.errors import InputError
-from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Saving, Status
+from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Progress, Saving, Status
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
+from mnist_tui.text.figures import progress_line
 from mnist_tui.ui.session.phase import Happening, Phase, transition
 from mnist_tui.worker.client import Worker
-from mnist_tui.worker.protocol import Continue, Died, Done, Fork, Opened, Reply, Resume, Start
+from mnist_tui.worker.protocol import (
+    Answer,
+    Continue,
+    Died,
+    Done,
+    Fork,
+    Opened,
+    Reply,
+    Resume,
+    Start,
+)
 
 
 class LiveRun:
@@ -14,7 +25,7 @@ class LiveRun:
         self._worker = worker
         self.phase = Phase()
         self.history: History | None = None
-        self.notice = self.problem = ""
+        self.notice = self.problem = self.progress = ""
         self.unsaved: dict[str, str] = {}  # the runs that the disk refuses, and why
 
     def is_writing(self, folder: RunFolder) -> bool:
@@ -31,6 +42,10 @@ class LiveRun:
 
     def receive(self, reply: Reply) -> None:
         run = self.history
+        if not isinstance(reply, Answer):
+            self.progress = (
+                progress_line(reply.task, reply.done) if isinstance(reply, Progress) else ""
+            )
         match reply:
             case Notice(text=text):
                 self.notice = text

@@ -14,8 +14,8 @@ from mnist_tui.text.figures import progress_line
 
 
 class DatasetLoader:
-    def __init__(self, source: str, load: Callable[[str, Report], Dataset]) -> None:
-        self.source = source
+    def __init__(self, source: object, load: Callable[[Report], Dataset]) -> None:
+        self.source = source  # what is being read
         self.data: Dataset | None = None
         self.problem = self.progress = ""
         self.is_done = self._is_cancelled = False
@@ -33,9 +33,9 @@ class DatasetLoader:
             raise CancelledError
         self.progress = progress_line(task, done)
 
-    def _run(self, load: Callable[[str, Report], Dataset]) -> None:
+    def _run(self, load: Callable[[Report], Dataset]) -> None:
         try:
-            self.data = load(self.source, self._report)
+            self.data = load(self._report)
         except Exception as error:  # a thread's traceback would land on the screen
             self.problem = cause(error)
         self.progress, self.is_done = "", True

@@ -1,9 +1,10 @@
 """The parts of the app's state, joined: what the training keys do, and keeping up."""
 
-from typing import Literal
+from typing import Any, Literal
 
+from mnist_tui.data.dataset import Sizing
 from mnist_tui.errors import InputError
-from mnist_tui.runs.events import UNDER_WAY
+from mnist_tui.runs.events import UNDER_WAY, Changed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import ForkPlan, plan_fork
 from mnist_tui.runs.history import History, open_history
@@ -20,9 +21,15 @@ from mnist_tui.worker.protocol import Answer, Continue, Died, Fork, Opened, Paus
 
 
 class Session:
-    def __init__(self, worker: Worker, settings: Settings, run: History | None = None) -> None:
+    def __init__(
+        self,
+        worker: Worker,
+        settings: Settings,
+        run: History | None = None,
+        chosen: dict[str, Any] | None = None,
+    ) -> None:
         self.worker = worker
-        self.form, self.consent, self.browser = SettingsForm(settings), Consent(), Browser()
+        self.form, self.consent, self.browser = SettingsForm(settings, chosen), Consent(), Browser()
         self.live = LiveRun(worker)
         self.shown = ShownRuns(self.browser, self.live, self.form)
         self.queries = ModelQueries(worker, self.consent)
@@ -104,6 +111,8 @@ class Session:
             self.live.receive(reply)
             if isinstance(reply, Answer | Died):
                 self.queries.receive(reply)
+            if isinstance(reply, Changed) and self.live.history and self.live.history.info.parent:
+                self.form.follow(reply.values)
             if isinstance(reply, Died):
                 self.worker.close(needs_saving=False)
             if isinstance(reply, Opened) and self.live.history:
@@ -116,9 +125,14 @@ class Session:
 
     def _poll_loaders(self) -> bool:
         loader, queued = self.form.loader, self.live.phase.queued
-        if queued and loader and (loader.is_done or loader.source != queued.settings.dataset):
-            is_usable = loader.data is not None and loader.source == queued.settings.dataset
-            self.live.advance(DataRead(is_usable))
+        is_done = loader is not None and loader.is_done  # asked first: it may end at any moment
+        if self.form.suit_data() and queued:
+            settings = self.form.settings.changed({"model": queued.settings.model})
+            self.live.advance(queued := Queued(settings, queued.is_paused))
+        if queued and loader:
+            is_wanted = loader.source == (queued.settings.dataset, Sizing.of(queued.settings))
+            if is_done or not is_wanted:
+                self.live.advance(DataRead(is_usable=is_wanted and loader.data is not None))
         loaders = filter(None, (loader, self.browser.loader))
         loading = self.live.phase.queued, [(each, each.progress, each.is_done) for each in loaders]
         has_news, self._loading = loading != self._loading, loading

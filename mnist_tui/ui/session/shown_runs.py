@@ -54,7 +54,9 @@ class ShownRuns:
         for loader in filter(None, (self._browser.loader, self._form.loader)):
             if loader.data and loader.data.about.test_fingerprint == about.test_fingerprint:
                 return self._browser.look_at(run, loader)
-        loader = DatasetLoader(run.settings.dataset, partial(dataset_of_run, about))
+        loader = DatasetLoader(
+            run.settings.dataset, partial(dataset_of_run, about, run.settings.dataset)
+        )
         return self._browser.look_at(run, loader)
 
     def back_to_live(self) -> None:

@@ -1,20 +1,20 @@
-"""A 28×28 drawing, made with a soft brush."""
+"""A drawing, made with a soft brush."""
 
 from collections import deque
 
 import numpy as np
 
 from mnist_tui.data.arrays import Pixels
-from mnist_tui.settings.architectures import SIDE
+from mnist_tui.drawing.image import TILE
 
 Point = tuple[float, float]  # row, column
 PEN_RADIUS, ERASER_RADIUS = 1.7, 2.3
-_PIXELS = np.indices((SIDE, SIDE)).transpose(1, 2, 0)
+_PIXELS = np.indices((TILE, TILE)).transpose(1, 2, 0)
 
 
 class Sketch:
     def __init__(self) -> None:
-        self.pixels: Pixels = np.zeros((SIDE, SIDE), np.uint8)  # replaced, never changed
+        self.pixels: Pixels = np.zeros((TILE, TILE), np.uint8)  # replaced, never changed
         self._earlier: deque[Pixels] = deque(maxlen=200)
 
     def begin(self) -> None:

@@ -8,11 +8,10 @@ from rich.text import Text
 
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.drawing.bars import image_scale
-from mnist_tui.drawing.image import grey_image
+from mnist_tui.drawing.image import TILE, picture
 from mnist_tui.drawing.lines import Lines, beside, notice, wrapped
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.drawing.tables import Column
-from mnist_tui.settings.architectures import SIDE
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.loading import DatasetLoader
@@ -62,7 +61,7 @@ class DataView(Table[Row]):
             return notice(loader.problem or loader.progress, width, height, style)
         text = wrapped(f"{data.describe()}.", width, BOLD)
         text += wrapped(" ".join(data.about.notes), width, self.palette.warning)
-        room = max(SIDE // 2, height - len(text) - 1)
+        room = max(TILE // 2, height - len(text) - 1)
         table = super().draw(44, room)
         images, labels = (
             (data.train_images, data.train_labels)
@@ -70,6 +69,6 @@ class DataView(Table[Row]):
             else (data.test_images, data.test_labels)
         )
         sample = images[(labels == self.cursor).argmax()]
-        image = grey_image(sample, self.palette, min(3, image_scale(width - 18, room)))
+        image = picture(sample, self.palette, min(3, image_scale(width - 18, room)))
         body = beside([table, image], gap=3)
         return [*body, *[Text()] * (len(body) + len(text) < height), *text]

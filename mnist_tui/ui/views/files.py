@@ -44,6 +44,8 @@ def _rows(pictures: Pictures, answer: Answer | None, run: History | None) -> lis
 
 
 def _name(row: Prediction) -> str:
+    if row.sample.place:
+        return f"{row.sample.place.number} · {row.sample.file.name}"
     return f"row {row.sample.row}" if row.sample.row else row.sample.file.name
 
 
@@ -87,7 +89,7 @@ class FilesView(Table[Prediction], BrowsingCanvas):
                 self.post_message(Attempt())
 
         try:
-            samples = read_samples([Path(typed).expanduser()], run.info.data.framing, report)
+            samples = read_samples([Path(typed).expanduser()], run.info.data.input, report)
             self._pictures = Pictures(list(samples))
         except (RuntimeError, OSError) as error:  # such as ~nobody
             self._news = cause(error)

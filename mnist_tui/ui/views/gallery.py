@@ -6,9 +6,8 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 
-from mnist_tui.drawing.image import grey_image
+from mnist_tui.drawing.image import TILE, picture
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
-from mnist_tui.settings.architectures import SIDE
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt, GoTo, send
 
@@ -34,8 +33,8 @@ class GalleryView(BrowsingCanvas):
 
     def _grid(self, scale: float) -> tuple[int, int]:
         width, height = self.size
-        tall = int(SIDE * scale) // 2 + self._caption_lines
-        return max(1, (width + 1) // (int(SIDE * scale) + 1)), max(1, height // tall)
+        tall = int(TILE * scale) // 2 + self._caption_lines
+        return max(1, (width + 1) // (int(TILE * scale) + 1)), max(1, height // tall)
 
     @property
     def _scale(self) -> float:
@@ -90,16 +89,14 @@ class GalleryView(BrowsingCanvas):
         samples: list[int] = browser.indices[first : first + columns * rows].tolist()
         if (page := (data, samples, scale, self.palette)) != self._page:
             self._page = page
-            self._images = {
-                s: grey_image(data.test_images[s], self.palette, scale) for s in samples
-            }
+            self._images = {s: picture(data.test_images[s], self.palette, scale) for s in samples}
 
         lines: Lines = []
         for start in range(0, len(samples), columns):
             tiles = [
                 [
                     Text.assemble(line, style=Style(meta={"sample": sample}))
-                    for line in self._images[sample] + self._caption(sample, int(SIDE * scale))
+                    for line in self._images[sample] + self._caption(sample, int(TILE * scale))
                 ]
                 for sample in samples[start : start + columns]
             ]

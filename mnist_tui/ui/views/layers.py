@@ -9,19 +9,18 @@ from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding
 
-from mnist_tui.drawing.image import signed_image, signed_legend
+from mnist_tui.drawing.image import TILE, signed_image, signed_legend
 from mnist_tui.drawing.lines import Lines, beside, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.plot import Axis, Series, plot, round_step
 from mnist_tui.drawing.tables import Column
 from mnist_tui.inference.questions import Examine, Layer, LayerReport
-from mnist_tui.settings.architectures import SIDE
 from mnist_tui.ui.session.queries import Query
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.table import Table
 from mnist_tui.worker.protocol import Answer
 
-IMAGES = 256  # that gradients and idle units are measured on
+MOST_IMAGES, MOST_PIXELS = 256, 1_000_000  # that gradients and idle units are measured on
 REFRESH_SECONDS = 1.0
 BAR_WIDTH = 14
 BAR_DECADES = 4
@@ -32,13 +31,18 @@ class LayersView(Table[Layer], BrowsingCanvas):
     BINDINGS = [Binding("tab", "more", "More weights", tooltip="Next units' weights")]
     _first_unit = _units_shown = 0
 
+    @property
+    def _image_count(self) -> int:
+        image = self._browser.image
+        return max(8, min(MOST_IMAGES, MOST_PIXELS // (1 if image is None else image.size)))
+
     def query_for_model(self) -> Query | None:
         run, data = self._browser.run, self._browser.data
         if data is None:
             return None
         is_live = run is not None and run.state == "training" and self._browser.epoch is None
         moment = is_live and time.monotonic() // REFRESH_SECONDS
-        few = np.linspace(0, len(data.train_labels) - 1, IMAGES).astype(int)
+        few = np.linspace(0, len(data.train_labels) - 1, self._image_count).astype(int)
         return Query(
             "layers",
             moment,
@@ -62,7 +66,7 @@ class LayersView(Table[Layer], BrowsingCanvas):
             return "Layers", ""
         return (
             f"Layers · {self._browser.weights(self._answer.step)}",
-            f"measured on {IMAGES} training images",
+            f"measured on {self._image_count} training images",
         )
 
     def rows(self) -> Sequence[Layer]:
@@ -133,11 +137,11 @@ class LayersView(Table[Layer], BrowsingCanvas):
         side = max(weights.shape[1:])
 
         def grid(scale: float) -> tuple[int, int]:
-            tall = math.ceil(weights.shape[1] * scale / 2) + 1
-            wide = int(weights.shape[2] * scale) + 1
+            wide, tall = round(TILE * scale) + 1, math.ceil(round(TILE * scale) / 2) + 1
             return max(1, (width + 1) // wide), max(1, (height - 1) // tall)
 
-        scales = (1, 0.5) if side == SIDE else (3, 2, 1)
+        is_kernel = side <= TILE // 2
+        scales = [times * side / TILE for times in (3, 2, 1)] if is_kernel else [1, 0.5]
         scale = next((s for s in scales if math.prod(grid(s)) >= min(10, len(weights))), scales[-1])
         columns, rows = grid(scale)
         self._first_unit %= len(weights)

@@ -5,10 +5,9 @@ from rich.text import Text
 
 from mnist_tui.analysis.derivation import Derivation, derive
 from mnist_tui.drawing.bars import Bars, shown_classes
-from mnist_tui.drawing.image import grey_image
+from mnist_tui.drawing.image import TILE, picture
 from mnist_tui.drawing.lines import Lines, beside, centred, fit, wrapped
 from mnist_tui.drawing.palette import BOLD, PLAIN
-from mnist_tui.settings.architectures import SIDE
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
 CELL = 9
@@ -38,8 +37,8 @@ class MathsView(BrowsingCanvas):
         logits, true = now.logits[browser.sample], int(now.labels[browser.sample])
         derivation = derive(logits, true, now.settings)
         pixels = self._browser.image
-        has_image = pixels is not None and width >= TEXT_WIDTH + SIDE
-        room = min(TEXT_WIDTH, width - (SIDE + 3) * has_image)
+        has_image = pixels is not None and width >= TEXT_WIDTH + TILE
+        room = min(TEXT_WIDTH, width - (TILE + 3) * has_image)
 
         *steps, result = derivation.steps
         prose = [line for step in steps for line in wrapped(step, room)]
@@ -47,8 +46,8 @@ class MathsView(BrowsingCanvas):
         bars = Bars(self._browser.classes, logits, browser.loss, true)
         lines = [*self._table(derivation, bars, room, height - len(prose) - 3), Text(), *prose]
         if pixels is not None and has_image:
-            scale = 2 if width >= TEXT_WIDTH + 2 * SIDE + 3 and height >= SIDE else 1
-            lines = beside([grey_image(pixels, self.palette, scale), lines], gap=3)
+            scale = 2 if width >= TEXT_WIDTH + 2 * TILE + 3 and height >= TILE else 1
+            lines = beside([picture(pixels, self.palette, scale), lines], gap=3)
         return centred(lines, width, height)
 
     def _table(self, derivation: Derivation, bars: Bars, width: int, most_rows: int) -> Lines:

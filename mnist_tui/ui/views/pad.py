@@ -9,13 +9,13 @@ from textual.binding import Binding
 
 from mnist_tui.analysis.scores import scores
 from mnist_tui.data.arrays import Pixels
-from mnist_tui.data.dataset import Framing
+from mnist_tui.data.dataset import Input
+from mnist_tui.data.pixels import blank_frames, to_frames
 from mnist_tui.drawing.bars import Bars, card, image_scale
-from mnist_tui.drawing.image import grey_image
+from mnist_tui.drawing.image import TILE, picture
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.inference.questions import Classify
-from mnist_tui.settings.architectures import SIDE
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.queries import ModelQueries, Query
 from mnist_tui.ui.session.sketch import Point, Sketch
@@ -37,10 +37,10 @@ DIRECTIONS = {
 
 
 @lru_cache(maxsize=1)
-def _prepared(drawing: bytes, framing: Framing) -> Pixels | None:
-    from mnist_tui.data.handwriting import prepare  # late: scipy is slow to load
+def _prepared(drawing: bytes, to: Input, is_on_white: bool) -> Pixels | None:
+    from mnist_tui.data.handwriting import prepare_drawing  # late: scipy is slow to load
 
-    return prepare(np.frombuffer(drawing, np.uint8).reshape(SIDE, SIDE), framing)
+    return prepare_drawing(np.frombuffer(drawing, np.uint8).reshape(TILE, TILE), to, is_on_white)
 
 
 class PadView(BrowsingCanvas):
@@ -62,9 +62,11 @@ class PadView(BrowsingCanvas):
         self._origin, self._scale = (0, 0), 1  # of the pad on screen
 
     @property
-    def _drawing(self) -> tuple[bytes, Framing]:
-        run = self._browser.run
-        return self.sketch.pixels.tobytes(), run.info.data.framing if run else "digit"
+    def _drawing(self) -> tuple[bytes, Input, bool]:
+        run, image = self._browser.run, self._browser.image
+        to = run.info.data.input if run else Input(framing="digit")
+        is_on_white = to.framing == "whole" and image is not None and bool(np.median(image) > 127)
+        return self.sketch.pixels.tobytes(), to, is_on_white
 
     @property
     def _answer(self) -> Answer | None:
@@ -72,7 +74,7 @@ class PadView(BrowsingCanvas):
 
     def query_for_model(self) -> Query:
         seen = _prepared(*self._drawing)
-        images = (self.sketch.pixels if seen is None else seen)[None]
+        images = blank_frames(1, self._drawing[1]) if seen is None else seen[None]
         return Query("pad", self._drawing, lambda: Classify(images))
 
     def state(self) -> object:
@@ -87,7 +89,7 @@ class PadView(BrowsingCanvas):
         return f"Draw · {tool} {'down' if self._is_down else 'up'}", weights
 
     def _go(self, to: Point, is_marking: bool, is_erasing: bool) -> None:
-        row, column = np.clip(to, 0, SIDE - 1).tolist()
+        row, column = np.clip(to, 0, TILE - 1).tolist()
         if is_marking:
             self.sketch.stroke(self._at, (row, column), is_erasing)
         self._at = row, column
@@ -116,7 +118,9 @@ class PadView(BrowsingCanvas):
 
     def action_inspected(self) -> None:
         self._is_down = False
-        self.sketch.replace(self._browser.image)
+        if (image := self._browser.image) is not None:
+            grey = to_frames(image[None], Input(1, TILE, TILE))[0]
+            self.sketch.replace(255 - grey if self._drawing[2] else grey)
 
     def _pixel_under(self, event: events.MouseEvent) -> Point:
         x, y = event.get_content_offset_capture(self) - self._origin
@@ -124,7 +128,7 @@ class PadView(BrowsingCanvas):
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         point = self._pixel_under(event)
-        if all(-1 <= each <= SIDE for each in point):
+        if all(-1 <= each <= TILE for each in point):
             self._dragging, self._is_down = event.button, False
             self.capture_mouse()
             self.sketch.begin()
@@ -145,16 +149,16 @@ class PadView(BrowsingCanvas):
         self.sync()
 
     def _pad(self) -> Lines:
-        pad, scale = grey_image(self.sketch.pixels, self.palette, self._scale), self._scale
+        pad, scale = picture(self.sketch.pixels, self.palette, self._scale), self._scale
         if self._dragging is None:
             row, column = int((self._at[0] + 0.5) * scale / 2), int((self._at[1] + 0.5) * scale)
             mark = Text("●" if self._is_down else "+", self.palette.cursor)
             pad[row] = Text.assemble(pad[row][:column], mark, pad[row][column + 1 :])
         edge = self.palette.muted
         return [
-            Text(f"┌{'─' * SIDE * scale}┐", edge),
+            Text(f"┌{'─' * TILE * scale}┐", edge),
             *(Text.assemble(("│", edge), line, ("│", edge)) for line in pad),
-            Text(f"└{'─' * SIDE * scale}┘", edge),
+            Text(f"└{'─' * TILE * scale}┘", edge),
         ]
 
     def draw(self, width: int, height: int) -> Lines:
@@ -167,8 +171,8 @@ class PadView(BrowsingCanvas):
             found = None  # an answer from the run that was in view before
         bars = Bars(browser.classes or ("",), found, browser.loss)
 
-        seen = np.zeros((SIDE, SIDE), np.uint8) if prepared is None else prepared
-        small = grey_image(seen, palette, 1 if width - SIDE * self._scale >= 70 else 0.5)
+        seen = np.zeros((TILE, TILE), np.uint8) if prepared is None else prepared
+        small = picture(seen, palette, 1 if width - TILE * self._scale >= 70 else 0.5)
         small = [Text(), *small, fit("the model sees", small[0].cell_len, palette.muted, "center")]
         pad = self._pad()
         room = min(width - small[1].cell_len - 2, pad[0].cell_len + 50)

@@ -1,0 +1,92 @@
+"""Decoding many pictures, on every core.
+
+Small pictures cost mostly Python's own time, so threads alone gain nothing: each thread feeds a
+process, which runs this module. multiprocessing can't start one from inside the running app.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from mnist_tui.data.arrays import Pixels
+from mnist_tui.data.dataset import Input, Levels
+from mnist_tui.data.pictures import Embedded, read_picture
+from mnist_tui.data.pixels import blank_frames, has_colour, to_frames
+from mnist_tui.errors import InputError
+from mnist_tui.system.cores import core_count
+
+WORTH_PROCESSES = 5000  # pictures
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Decoded:
+    frames: Pixels  # grey, unless some picture has colour; black where one can't be read
+    problems: dict[int, str]  # by position
+    extremes: list[Levels]  # of the pictures whose values are not bytes
+
+
+def decode(sources: Sequence[str | Embedded], to: Input) -> Decoded:
+    shape = replace(to, channels=1)
+    frames, problems, extremes = blank_frames(len(sources), shape), {}, list[Levels]()
+    for position, source in enumerate(sources):
+        try:
+            picture = read_picture(source, to.levels)
+        except InputError as error:
+            problems[position] = str(error)
+            continue
+        if shape.channels < to.channels and has_colour(picture.pixels[None]):
+            shape, frames = to, to_frames(frames, to)
+        frames[position] = to_frames(picture.pixels[None], shape)[0]
+        extremes += filter(None, [picture.extremes])
+    return Decoded(frames, problems, extremes)
+
+
+def decode_all(sources: Sequence[str | Embedded], to: Input) -> Generator[Decoded, None, None]:
+    """The same in order, a part at a time."""
+    cores, mine = core_count(), threading.local()
+    size = max(8, min(500, len(sources) // (8 * cores)))
+
+    def in_a_process(start: int) -> Decoded:
+        if not hasattr(mine, "process"):
+            command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
+            pipes = {
+                "stdin": subprocess.PIPE,
+                "stdout": subprocess.PIPE,
+                "stderr": subprocess.DEVNULL,
+            }
+            mine.process = subprocess.Popen(command, env=os.environ | ONE_THREAD, **pipes)  # type: ignore[call-overload]
+            stack.enter_context(mine.process)
+        try:
+            pickle.dump((sources[start : start + size], to), mine.process.stdin)
+            mine.process.stdin.flush()
+            decoded: Decoded = pickle.load(mine.process.stdout)  # which only our own process writes
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise InputError("a process that was decoding pictures has died") from None
+        return decoded
+
+    def here(start: int) -> Decoded:
+        return decode(sources[start : start + size], to)
+
+    with ExitStack() as stack:
+        pool = ThreadPoolExecutor(cores)
+        try:
+            work = in_a_process if len(sources) >= WORTH_PROCESSES and cores > 1 else here
+            yield from pool.map(work, range(0, len(sources), size))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def serve() -> None:
+    with suppress(EOFError):
+        while True:
+            pickle.dump(decode(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            sys.stdout.buffer.flush()

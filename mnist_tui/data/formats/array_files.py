@@ -1,0 +1,201 @@
+"""Arrays in IDX, .npy and .npz files, matched into splits of images and labels by their names."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mnist_tui.data.dataset import Report
+from mnist_tui.data.formats import emnist, idx, numpy_files, source
+from mnist_tui.data.formats.source import SPLIT_WORDS, Arrays, Contents, Kind, split_named, words
+from mnist_tui.data.pictures import is_picture
+from mnist_tui.errors import InputError
+
+IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "data", "features", "pixels", "inputs"}
+LABEL_WORDS = {"y", "label", "labels", "lbl", "lbls", "target", "targets"}
+FILLERS = {*IMAGE_WORDS, *LABEL_WORDS, *SPLIT_WORDS, "set", "gz", "npy", "npz", "ubyte", "byte"}
+MOST_SNIFFED = 500  # files
+
+
+@dataclass(frozen=True)
+class Part:
+    """One array, not yet read."""
+
+    file: Path
+    member: str | None  # None in an IDX file
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.member.removesuffix('.npy')}" if self.member else str(self.file)
+
+    @property
+    def split(self) -> Kind:
+        return split_named(self.member or "", self.file.name, self.file.parent.name) or "train"
+
+    @property
+    def is_named_labels(self) -> bool:
+        for name in (self.member or "", self.file.name):
+            if said := set(words(name)) & (LABEL_WORDS | IMAGE_WORDS):
+                return bool(said & LABEL_WORDS)
+        return False
+
+    @property
+    def is_images(self) -> bool:
+        is_flat = len(self.shape) == 2 and source.is_image_size(self.shape[1])
+        return (len(self.shape) > 2 or is_flat) and not self.is_named_labels
+
+    def blocks(self, report: Report) -> list[NDArray[Any]]:
+        if self.member is None:
+            return idx.read_blocks(self.file, report)
+        report(f"Reading {self.file.name}", 0.0)
+        return [numpy_files.read_array(self.file, self.member)]
+
+
+def _array_files(files: list[str]) -> list[Path]:
+    others = [Path(file) for file in files if not is_picture(file)][:MOST_SNIFFED]
+    return [file for file in others if numpy_files.is_numpy(file) or idx.is_idx(file)]
+
+
+def claims(files: list[str]) -> bool:
+    return bool(_array_files(files))
+
+
+def _parts(file: Path) -> list[Part]:
+    if not numpy_files.is_numpy(file):
+        return [Part(file, None, idx.read_shape(file))]
+    return [Part(file, m, numpy_files.read_shape(file, m)) for m in numpy_files.members(file)]
+
+
+def _set_of(file: Path) -> tuple[Path, str]:
+    """What a dataset's files share. Kaggle's copy wraps each in a folder of its own name."""
+
+    def stem(name: str) -> str:
+        return " ".join(w for w in words(re.sub(r"(?i)idx\d", " ", name)) if w not in FILLERS)
+
+    folder = file.parent
+    is_wrapped = "idx" in folder.name and stem(folder.name) == stem(file.name)
+    return folder.parent if is_wrapped or folder.name.lower() in SPLIT_WORDS else folder, stem(
+        file.name
+    )
+
+
+def companions(file: Path) -> list[str]:
+    """The files of the dataset that this one belongs to."""
+    with suppress(InputError):
+        parts = _parts(file)
+        if len(parts) > 1 and not split_named(file.name):
+            return [str(file)]  # it is complete in itself
+    folder, _ = wanted = _set_of(file)
+    nearby = sorted([*folder.glob("[!.]*"), *folder.glob("[!.]*/[!.]*")])
+    same = (
+        str(each) for each in nearby if each != file and _set_of(each) == wanted and each.is_file()
+    )
+    return [str(file), *map(str, _array_files(list(same)))]
+
+
+def read(path: Path, files: list[str], report: Report) -> Contents:
+    sets: dict[tuple[Path, str], list[Part]] = defaultdict(list)
+    for file in _array_files(files):
+        sets[_set_of(file)] += _parts(file)
+    with_images = [parts for parts in sets.values() if any(part.is_images for part in parts)]
+    if len(with_images) > 1:
+        examples = ", ".join(
+            str(next(p.file for p in each if p.is_images)) for each in with_images[:3]
+        )
+        raise InputError(
+            f"{path} holds {len(with_images)} datasets; name a file of one: {examples}"
+        )
+    everything = [part for parts in sets.values() for part in parts]
+    if not with_images:
+        held = ", ".join(f"{part} of shape {part.shape}" for part in everything[:6]) or "nothing"
+        raise InputError(f"{path}: needs N grey or RGB images and their labels, but holds {held}")
+
+    # Labels may be named quite unlike their images, if nothing else could be meant.
+    (parts,) = with_images
+    parts = everything if all(part.is_images for part in parts) else parts
+    pairs = {kind: pair for kind in source.KINDS if (pair := _pair(parts, kind))}
+    if not pairs or (
+        any(p.is_images and p.split == "train" for p in parts) and "train" not in pairs
+    ):
+        images = next(part for part in parts if part.is_images and part.split not in pairs)
+        raise InputError(f"{images}: the labels of these images are missing")
+    splits = {
+        kind: source.paired(
+            images_in(x, report), _labels(y, report), f"{x} and {y.member or y.file.name}"
+        )
+        for kind, (x, y) in pairs.items()
+    }
+    used = {
+        (part.split, part.is_images, part.shape[:1]) for pair in pairs.values() for part in pair
+    }
+    unused = [
+        p.member or p.file.name for p in parts if (p.split, p.is_images, p.shape[:1]) not in used
+    ]
+    notes = (f"Not used: {', '.join(unused)}.",) if unused else ()
+    return Contents(splits, notes, emnist.class_names(next(iter(pairs.values()))[0].file))
+
+
+def _pair(parts: list[Part], kind: Kind) -> tuple[Part, Part] | None:
+    """A split's images and labels. The same may be there in several forms, packed and not."""
+    images = [part for part in parts if part.split == kind and part.is_images]
+    labels = [part for part in parts if part.split == kind and not part.is_images and part.shape]
+    if not (images and labels):
+        return None
+    x = images[0]
+    if rivals := [p for p in images[1:] if p.file == x.file or p.shape[0] != x.shape[0]]:
+        raise InputError(f"either {x} or {rivals[0]} could be the {kind} images; keep just one")
+
+    def fit(y: Part) -> tuple[bool, ...]:
+        return (
+            y.is_named_labels,
+            y.shape[0] == x.shape[0],
+            y.file == x.file,
+            y.file.suffix == x.file.suffix,
+        )
+
+    y, *others = sorted(labels, key=fit, reverse=True)
+    if others and fit(others[0]) == fit(y) and others[0].file == y.file:
+        raise InputError(f"either {y} or {others[0].member} could be the labels; keep just one")
+    return x, y
+
+
+def images_to_predict(file: Path, report: Report) -> Arrays:
+    """Those to predict: a file's test split, or else its only images."""
+    images = [part for part in _parts(file) if part.is_images]
+    if not images:
+        raise InputError(f"{file}: no images")
+    return images_in(max(images, key=lambda part: part.split == "test"), report)
+
+
+def images_in(part: Part, report: Report) -> Arrays:
+    blocks, shape = part.blocks(report), part.shape
+    if not blocks[0].size or blocks[0].dtype.kind not in "buif":
+        raise InputError(f"{part} holds {blocks[0].dtype} of shape {shape}, not images")
+    if len(shape) == 2:
+        blocks = source.unflattened(blocks)
+    if len(shape) == 4 and shape[3] not in (1, 3) and shape[1] in (1, 3):
+        blocks = [np.moveaxis(block, 1, 3) for block in blocks]
+    if blocks[0].shape[3:] == (1,):
+        blocks = [block[..., 0] for block in blocks]
+    if blocks[0].shape[3:] not in ((), (3,)):
+        raise InputError(f"{part} has shape {shape}, which is not N grey or RGB images")
+    images = Arrays(blocks, str(part))
+    return emnist.upright(images, part.file) if part.member is None else images
+
+
+def _labels(part: Part, report: Report) -> NDArray[Any]:
+    array = np.concatenate(part.blocks(report))
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    elif array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all():
+        array = array.argmax(1)
+    if array.ndim != 1:
+        raise InputError(f"{part} has shape {array.shape}, which is not one label for each image")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise InputError(f"{part}: label {np.isfinite(array).argmin():,} is missing (NaN)")
+    return np.char.decode(array) if array.dtype.kind == "S" else array

@@ -1,0 +1,74 @@
+"""NumPy's .npy and .npz files. Nothing is ever unpickled."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO, Any
+from zipfile import ZipFile, is_zipfile
+
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from mnist_tui.data.dataset import MAX_BYTES, check_count
+from mnist_tui.data.formats.source import reading
+from mnist_tui.errors import InputError, cause
+
+
+def is_numpy(file: Path) -> bool:
+    return file.suffix.lower() in (".npy", ".npz")
+
+
+def members(file: Path) -> list[str]:
+    """The names of an archive's arrays. A lone array has an empty one."""
+    with reading(file):
+        if file.suffix.lower() == ".npy":
+            return [""]
+        if not is_zipfile(file):
+            raise InputError(f"{file}: not a whole .npz archive; it may be truncated")
+        with ZipFile(file) as archive:
+            return archive.namelist()
+
+
+@contextmanager
+def _opened(file: Path, member: str) -> Iterator[tuple[IO[bytes], int]]:
+    try:
+        with reading(file):
+            if not member:
+                with file.open("rb") as stream:
+                    yield stream, file.stat().st_size
+            else:
+                with ZipFile(file) as archive, archive.open(member) as inner:
+                    yield inner, archive.getinfo(member).file_size
+    except InputError:
+        raise
+    except (ValueError, TokenError, RuntimeError) as error:
+        raise InputError(f"{file}: {member or 'the array'}: {cause(error)}") from None
+
+
+def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], Any]:
+    is_old = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(stream)
+    return shape, dtype
+
+
+def read_shape(file: Path, member: str) -> tuple[int, ...]:
+    with _opened(file, member) as (stream, _):
+        return _header(stream)[0]
+
+
+def read_array(file: Path, member: str) -> NDArray[Any]:
+    """Its header is checked before any memory is set aside for it."""
+    with _opened(file, member) as (stream, stored_size):
+        shape, dtype = _header(stream)
+        size = math.prod(shape) * dtype.itemsize
+        if dtype.hasobject:
+            raise ValueError("holds pickled Python objects, which are never loaded")
+        check_count(shape[0] if shape else 0, file)
+        if size > 2 * MAX_BYTES:
+            raise ValueError(f"takes {size:,} bytes; the limit is {2 * MAX_BYTES:,}")
+        if size > stored_size:
+            raise ValueError(f"its header claims shape {shape}, more than the file holds")
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)

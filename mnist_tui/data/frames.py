@@ -1,0 +1,168 @@
+"""From the images that a reader found to one shape and one scale for all of a dataset."""
+
+import math
+import os
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from mnist_tui.data.arrays import Pixels
+from mnist_tui.data.dataset import MAX_BYTES, Input, Levels, Report, Sizing
+from mnist_tui.data.decoding import decode_all
+from mnist_tui.data.formats.source import Arrays, Pictures, Split
+from mnist_tui.data.pictures import read_picture
+from mnist_tui.data.pixels import BYTES, blank_frames, has_colour, levels_of, to_frames
+from mnist_tui.errors import InputError
+from mnist_tui.text.figures import counted
+
+SAMPLED_PICTURES = 60  # tell the usual size
+MOST_UNREADABLE = 0.03
+OVERSHOOT = 1.25  # as resampling leaves; it is clipped
+
+
+@dataclass(frozen=True)
+class Frames:
+    input: Input
+    splits: list[tuple[Pixels, NDArray[Any]]]  # images and labels
+    notes: list[str]
+
+
+def framed(splits: list[Split], sizing: Sizing, path: Path, report: Report) -> Frames:
+    arrays = [split.images for split in splits if isinstance(split.images, Arrays)]
+    if not arrays:
+        return _of_pictures(splits, sizing, path, report)
+    is_colour = any(has_colour(block) for each in arrays for block in each.blocks)
+    height, width = arrays[0].blocks[0].shape[1:3]
+    to = _input([(width, height)], is_colour, sum(map(len, arrays)), sizing, path)
+    to = replace(to, levels=shared_levels(arrays))
+    notes = [
+        f"{each.place} runs from 0 to 1, unlike the rest, and is scaled to match."
+        for each in arrays
+        if _own_levels(each, to) != to.levels
+    ]
+    found = [
+        (of_arrays(each, to), split.labels) for each, split in zip(arrays, splits, strict=True)
+    ]
+    return Frames(to, found, notes)
+
+
+def _input(
+    sizes: Sequence[tuple[int, int]], is_colour: bool, count: int, sizing: Sizing, path: Path
+) -> Input:
+    """The shape that `sizing` asks for, of images whose sizes are like these."""
+    aspect = float(np.median([width / height for width, height in sizes]))
+    longest = min(sizing.longest, round(float(np.median(np.max(sizes, 1)))))
+    longest = sizing.size[0] if sizing.size else longest
+    width, height = (max(1, round(longest * min(1, each))) for each in (aspect, 1 / aspect))
+    width, height = sizing.size if len(sizing.size) == 2 else (width, height)
+    to = Input(3 if is_colour and not sizing.is_grey else 1, height, width)
+    if (needed := count * math.prod(to.shape)) > MAX_BYTES:
+        fitting = int(max(width, height) * math.sqrt(MAX_BYTES / needed)) - 1
+        raise InputError(
+            f"{path}: {count:,} images of {to} take {needed / 1e9:.1f} GB, and the limit is "
+            f"{MAX_BYTES / 1e9:g}. --image-size {fitting} would fit"
+        )
+    return to
+
+
+def shared_levels(arrays: list[Arrays]) -> Levels:
+    """One scale for all. A few stray values are an error, since they would darken the rest."""
+    lows, highs = (np.concatenate([each.extremes[end] for each in arrays]) for end in (0, 1))
+    whole = levels_of(float(lows.min()), float(highs.max()))
+    few = max(1, len(lows) // 100) if len(lows) > 10 else 0
+    black, white = usual = levels_of(float(np.sort(lows)[few]), float(np.sort(highs)[-1 - few]))
+    if usual != BYTES and (usual != (0, 1) or not any(each.has_fractions for each in arrays)):
+        return whole  # they may only be the darkest or brightest images
+    slack = white * (OVERSHOOT - 1) * any(each.has_fractions for each in arrays)
+    for each in arrays:
+        if len(
+            strays := np.flatnonzero(
+                (each.extremes[0] < black - slack) | (each.extremes[1] > white + slack)
+            )
+        ):
+            low, high = (float(ends[strays[0]]) for ends in each.extremes)
+            raise InputError(
+                f"{each.locate(int(strays[0]))} holds {low if low < black - slack else high:g}, "
+                f"but the other images run from {black:g} to {white:g}"
+            )
+    return usual
+
+
+def _own_levels(arrays: Arrays, to: Input) -> Levels:
+    """The input's levels, unless these images are plainly on another scale."""
+    own = levels_of(float(arrays.extremes[0].min()), float(arrays.extremes[1].max()))
+    if to.levels is None or (own == (0, 1) and arrays.has_fractions and to.levels[1] >= 255):
+        return own
+    return own if arrays.extremes[1].max() > OVERSHOOT * to.levels[1] > 0 else to.levels
+
+
+def of_arrays(arrays: Arrays, to: Input) -> Pixels:
+    """This uses up `arrays`, to keep memory down."""
+    levels, end = _own_levels(arrays, to), len(arrays)
+    if len(arrays.blocks) == 1:
+        return to_frames(arrays.blocks.pop(), to, levels)
+    frames = blank_frames(end, to)
+    while arrays.blocks:
+        block = arrays.blocks.pop()
+        frames[end - len(block) : end], end = to_frames(block, to, levels), end - len(block)
+    return frames
+
+
+def _of_pictures(splits: list[Split], sizing: Sizing, path: Path, report: Report) -> Frames:
+    sources = [each for split in splits if isinstance(split.images, list) for each in split.images]
+    sample = []
+    for position in np.unique(np.linspace(0, len(sources) - 1, SAMPLED_PICTURES).astype(int)):
+        with suppress(InputError):
+            sample.append(read_picture(sources[position]))
+    is_colour = any(has_colour(each.pixels[None]) for each in sample)
+    to = _input([each.size for each in sample] or [(1, 1)], is_colour, len(sources), sizing, path)
+    to = replace(to, channels=1 if sizing.is_grey else 3)  # until all have proved to be grey
+    frames, problems, extremes = _decoded(sources, to, path, report)
+    if extremes:  # only now is their scale known
+        to = replace(to, levels=levels_of(float(np.min(extremes)), float(np.max(extremes))))
+        frames, problems, _ = _decoded(sources, to, path, report)
+
+    is_read = np.ones(len(sources), bool)
+    is_read[list(problems)] = False
+    ends = np.cumsum([len(split.labels) for split in splits])[:-1]
+    parts = zip(np.split(frames, ends), np.split(is_read, ends), splits, strict=True)
+    found = [
+        (images if read.all() else images[read], split.labels[read])
+        for images, read, split in parts
+    ]
+    named = "; ".join(problem.removeprefix(f"{path}{os.sep}") for problem in problems.values())
+    notes = [f"Skipped {counted(len(problems), 'unreadable picture')}: {named}."] * bool(problems)
+    return Frames(replace(to, channels=3 if frames.ndim == 4 else 1), found, notes)
+
+
+def _decoded(
+    sources: Pictures, to: Input, path: Path, report: Report
+) -> tuple[Pixels, dict[int, str], list[Levels]]:
+    frames, done = blank_frames(len(sources), replace(to, channels=1)), 0
+    problems: dict[int, str] = {}
+    extremes: list[Levels] = []
+    with closing(decode_all(sources, to)) as parts:
+        for part in parts:
+            if part.frames.ndim > frames.ndim:
+                grey, frames = frames[:done], blank_frames(len(sources), to)
+                frames[:done] = grey[..., None]
+            is_grey = part.frames.ndim < frames.ndim
+            frames[done : done + len(part.frames)] = (
+                part.frames[..., None] if is_grey else part.frames
+            )
+            problems |= {done + position: problem for position, problem in part.problems.items()}
+            extremes += part.extremes
+            done += len(part.frames)
+            if len(problems) > max(MOST_UNREADABLE * len(sources), len(sources) >= 10):
+                raise InputError(
+                    f"{path}: over {MOST_UNREADABLE:.0%} of the pictures can't be read, such as "
+                    + "; ".join(list(problems.values())[:3])
+                )
+            report(f"Reading {len(sources):,} pictures", done / len(sources))
+    return frames, problems, extremes

@@ -1,0 +1,129 @@
+"""Sorting the patches of ink on a page into separate digits, in reading order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, spatial
+
+from mnist_tui.data.arrays import Ints, Mask
+
+NEIGHBOURS = np.ones((3, 3), bool)
+MOST_PATCHES = 600
+SPECK = 0.3  # of the usual digit's size
+
+
+@dataclass
+class Group:
+    """Patches that belong together."""
+
+    patches: list[int]
+    start: Ints  # top and left
+    stop: Ints  # bottom and right
+    area: float
+
+    @property
+    def size(self) -> Ints:
+        return np.asarray(self.stop - self.start)
+
+    def overlap(self, other: "Group") -> Ints:
+        """Down and across. A gap is negative."""
+        return np.asarray(np.minimum(self.stop, other.stop) - np.maximum(self.start, other.start))
+
+    def joined(self, other: "Group") -> "Group":
+        start, stop = np.minimum(self.start, other.start), np.maximum(self.stop, other.stop)
+        return Group(self.patches + other.patches, start, stop, self.area + other.area)
+
+
+def stroke_width(inked: Mask) -> float:
+    padded = np.pad(inked, 1)
+    edge = (np.diff(padded, axis=0).sum() + np.diff(padded, axis=1).sum()) * np.pi / 4
+    return float(2 * inked.sum() / max(edge, 1))
+
+
+def _patches(parts: Ints) -> list[Group]:
+    """The largest, without the page's edge, ruled lines and dust."""
+    areas = np.bincount(parts.ravel())
+    found = [
+        Group([n], np.array([y.start, x.start]), np.array([y.stop, x.stop]), float(areas[n]))
+        for n, (y, x) in enumerate(ndimage.find_objects(parts), start=1)
+    ]
+    found = sorted(found, key=lambda each: -each.area)[:MOST_PATCHES]
+
+    def sides_touched(patch: Group) -> int:
+        return int((patch.start == 0).sum() + (patch.stop == parts.shape).sum())
+
+    def is_rule(patch: Group) -> bool:
+        return bool(patch.size[1] == parts.shape[1] and patch.size[0] < patch.size[1] / 20)
+
+    inner = [each for each in found if not sides_touched(each)]
+    if sum(each.area for each in inner[:10]) > 0.1 * found[0].area and inner[
+        0
+    ].size.max() > 0.02 * max(parts.shape):
+        found = [each for each in found if sides_touched(each) < 2]
+    found = [each for each in found if not is_rule(each)]
+    return [each for each in found if each.area >= 0.02 * found[0].area]
+
+
+def _belong_together(a: Group, b: Group, gap: float, stroke: float) -> bool:
+    both, (down, across) = a.joined(b), a.overlap(b)
+    if gap > max(0.5 * max(a.size.max(), b.size.max()), 3 * stroke):
+        return False
+    (short, tall), narrow = sorted([a.size[0], b.size[0]]), min(a.size[1], b.size[1])
+    if short < max(4 * stroke, 0.55 * tall):
+        return True  # a stray piece, such as the roof of a 5
+    is_beside = down > 0.5 * short and across < 0.5 * narrow and short > 0.6 * both.size[0]
+    is_below = -down > 0.15 * short and min(a.size[0] / a.size[1], b.size[0] / b.size[1]) > 0.9
+    return not (is_beside or (is_below and short > 6 * stroke))
+
+
+def _grouped(patches: list[Group], parts: Ints, stroke: float) -> list[Group]:
+    """Join the nearest first, so that a dashed stroke is whole before it meets its neighbour."""
+    points = {
+        each.patches[0]: np.argwhere(
+            parts[tuple(map(slice, each.start, each.stop))] == each.patches[0]
+        )
+        + each.start
+        for each in patches
+    }
+    trees = {number: spatial.KDTree(found) for number, found in points.items()}
+    pairs = []
+    for position, a in enumerate(patches):
+        for b in patches[position + 1 :]:
+            if -a.overlap(b).min() <= max(a.size.max(), 3 * stroke):
+                (first,), (second,) = a.patches, b.patches
+                pairs.append((float(np.min(trees[first].query(points[second])[0])), first, second))
+    group_of = {each.patches[0]: each for each in patches}
+    for gap, first, second in sorted(pairs) * 2:  # again, for what only the first round made near
+        a, b = group_of[first], group_of[second]
+        if a is not b and _belong_together(a, b, gap, stroke):
+            both = a.joined(b)
+            group_of |= dict.fromkeys(both.patches, both)
+    return list({id(group): group for group in group_of.values()}.values())
+
+
+def digits_in(marks: Mask) -> list[list[Mask]]:
+    """Rows of digits, top to bottom and left to right. Each is the mask of its ink."""
+    parts, _ = ndimage.label(marks, NEIGHBOURS)
+    if not (patches := _patches(parts)):
+        return []
+    groups = _grouped(patches, parts, stroke_width(np.isin(parts, [p.patches[0] for p in patches])))
+    groups.sort(key=lambda each: -each.area)
+    areas = np.cumsum([each.area for each in groups])
+    usual = groups[int(np.searchsorted(areas, areas[-1] / 2))]  # half the ink is in larger ones
+    least = max(4, 0.02 * max(marks.shape))
+    groups = [
+        g
+        for g in groups
+        if g.size.max() >= least
+        and (g is usual or (g.size[0] >= SPECK * usual.size.max() and g.area >= 0.12 * usual.area))
+    ]
+
+    rows: list[list[Group]] = []
+    for group in sorted(groups, key=lambda each: each.start[1]):  # so that a row may slope
+        shares = [row[-1].overlap(group)[0] / min(row[-1].size[0], group.size[0]) for row in rows]
+        if shares and max(shares) > 0.3:
+            rows[int(np.argmax(shares))].append(group)
+        else:
+            rows.append([group])
+    rows.sort(key=lambda row: np.mean([each.start[0] + each.stop[0] for each in row]))
+    return [[np.isin(parts, group.patches) for group in row] for row in rows]

@@ -1,0 +1,30 @@
+"""The values of the `auto` and `transfer` presets that follow from the data.
+
+docs/presets.md says how the rule was chosen.
+"""
+
+from typing import Any
+
+from mnist_tui.data.dataset import Dataset
+from mnist_tui.settings.definition import Settings
+
+SUITED_PRESETS = ("auto", "transfer")
+LEAST_IMAGES_SEEN = 30_000
+WORTH_BALANCING = 3  # times as many images in the commonest class as in the rarest
+
+
+def suited(data: Dataset, settings: Settings) -> dict[str, Any]:
+    if settings.preset not in SUITED_PRESETS:
+        return {}
+    about, count = data.about, settings.train_size or len(data.train_labels)
+    batch = next(
+        size for most, size in ((500, 32), (5000, 64), (20_000, 128), (count, 256)) if count <= most
+    )
+    values: dict[str, Any] = {"batch_size": batch, "balance": about.imbalance >= WORTH_BALANCING}
+    if settings.preset == "transfer":
+        return values | {"epochs": 20 if count <= 5000 else 10}
+    values["epochs"] = max(10, min(100, round(LEAST_IMAGES_SEEN / count)))
+    values["mirror"] = about.is_symmetric
+    if about.is_photographic and count > 10_000:  # which reward width more than distortion
+        values |= {"augment": 0.5, "hidden": (32, 64, 64, 128, 128)}
+    return values

@@ -1,0 +1,129 @@
+"""A new head on a pretrained ResNet-18, which stays frozen and is never stored with a run."""
+
+import copy
+import hashlib
+import logging
+import pickle
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mnist_tui.data.dataset import Report
+from mnist_tui.errors import SettingError, cause
+from mnist_tui.training.devices import placed
+
+REPOSITORY, FILE = "timm/resnet18.a1_in1k", "model.safetensors"
+MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet's colours
+LEAST_SIDE = 112  # smaller images are enlarged: the network halves them five times
+
+
+class Backbone(nn.Module):
+    """From images of 0 to 1, of any shape, to their features."""
+
+    def __init__(self, network: nn.Module, sha256: str) -> None:
+        super().__init__()
+        self.network, self.sha256 = network.requires_grad_(False).eval(), sha256
+
+    def train(self, mode: bool = True) -> Self:
+        return self
+
+    def on(self, device: str) -> "Backbone":
+        """This one stays on the CPU, where it answers questions."""
+        return (
+            self
+            if device == "cpu"
+            else Backbone(placed(copy.deepcopy(self.network), device), self.sha256)
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        if (scale := LEAST_SIDE / max(images.shape[2:])) > 1:
+            size = [round(side * scale) for side in images.shape[2:]]
+            images = F.interpolate(images, size, mode="bilinear")
+        mean, deviation = (images.new_tensor(each).view(3, 1, 1) for each in (MEAN, DEVIATION))
+        features: Tensor = self.network((images - mean) / deviation)  # grey spreads to all three
+        return features
+
+
+class TransferModel(nn.Module):
+    def __init__(self, backbone: Backbone, head: nn.Module) -> None:
+        super().__init__()
+        self.backbone, self.head = backbone, head
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.backbone(images))
+        return logits
+
+
+def _download(report: Report) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils.tqdm import tqdm
+
+    if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE), str):
+        return Path(cached)
+
+    class Reporter(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            report("Downloading ResNet-18", min(1.0, self.n / (self.total or 47e6)))
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    report("Downloading ResNet-18", 0.0)
+    try:
+        return Path(hf_hub_download(REPOSITORY, FILE, tqdm_class=Reporter))
+    except Exception as error:  # the hub's client has errors of many families
+        raise SettingError(
+            "weights",
+            f"can't download ResNet-18 ({type(error).__name__}). On a machine with a network, save "
+            f"https://huggingface.co/{REPOSITORY}/resolve/main/{FILE} and give it as --weights",
+        ) from None
+
+
+def load_backbone(weights: str, report: Report) -> Backbone:
+    file = _download(report) if weights == "hub" else Path(weights)
+    try:
+        return _backbone(file, file.stat().st_mtime_ns)
+    except (
+        OSError,
+        SafetensorError,
+        pickle.UnpicklingError,
+        RuntimeError,
+        AttributeError,
+        EOFError,
+    ) as error:
+        raise SettingError("weights", f"can't use {file} as a ResNet-18: {cause(error)}") from None
+
+
+@lru_cache(maxsize=1)
+def _backbone(file: Path, stamp: int) -> Backbone:
+    from torchvision.models import resnet18  # late: it takes seconds
+
+    content = file.read_bytes()
+    is_safetensors = content[8:9] == b"{"
+    state = (
+        safetensors.torch.load(content)
+        if is_safetensors
+        else torch.load(file, "cpu", weights_only=True)
+    )
+    with torch.device("meta"):  # no time is spent, and no random numbers drawn, on first weights
+        network = resnet18()
+    network.fc = nn.Identity()
+    network.load_state_dict(
+        {
+            k: v.float() if v.is_floating_point() else v
+            for k, v in state.items()
+            if not k.startswith("fc.")
+        },
+        assign=True,
+    )
+    return Backbone(
+        network.to(memory_format=torch.channels_last), hashlib.sha256(content).hexdigest()
+    )
