@@ -5,6 +5,7 @@ from pathlib import Path
 
 os.environ["TEXTUAL_COLOR_SYSTEM"] = "truecolor"  # read when Textual is imported
 os.environ["MNIST_TUI_MIRROR"] = "http://127.0.0.1:9/"  # no test may reach a real mirror
+os.environ["HF_ENDPOINT"] = "http://127.0.0.1:9"
 os.environ["GOMP_SPINCOUNT"] = "5000"  # as the command line sets it
 os.environ.pop("NO_COLOR", None)
 
@@ -75,6 +76,14 @@ def small_file(mnist, tmp_path_factory):
         y_test=mnist.test_labels[:300],
     )
     return path
+
+
+@pytest.fixture
+def splits(mnist):
+    return {
+        "train": (mnist.train_images[:60], mnist.train_labels[:60]),
+        "test": (mnist.test_images[:20], mnist.test_labels[:20]),
+    }
 
 
 @pytest.fixture

@@ -155,10 +155,36 @@ def tiny_scan(digit, random):
     )
 
 
+def small_and_blurry(digit, random):
+    ink = ndimage.gaussian_filter(_on_page(digit, random, (48, 60), 1), 2.2)
+    return _file(_picture(ink, (150, 148, 150), (70, 70, 130), random, 2), ".png")
+
+
+def textured_paper(digit, random):
+    ink = _on_page(digit, random)
+    fibres = ndimage.gaussian_filter(random.normal(0, 1, ink.shape), random.uniform(0.4, 1.5))
+    light = 1 + 0.09 * fibres / fibres.std()
+    return _file(_picture(ink, (200, 190, 170), (95, 90, 90), random, 0, light), ".jpg")
+
+
+def page_of(rows, random):
+    """Rows of digits, close together and not quite level. Also each digit's left and right."""
+    page, spans = np.zeros((30 + 85 * len(rows), 620), np.float32), []
+    for line, row in enumerate(rows):
+        left = 15
+        for digit in row:
+            ink = _ink(np.array(digit), 84)
+            ink, top = ink[:, ink.any(0)], 10 + 85 * line + random.integers(12)
+            page[top : top + 84, left : left + ink.shape[1]] += ink
+            spans.append((left, left + ink.shape[1]))
+            left += ink.shape[1] + random.integers(5, 12)
+    return _picture(page, (235,) * 3, (30,) * 3, random, 3), spans
+
+
 WAYS = [
     *(white_paper, grey_paper, chalk, uneven_light, thin_pen_photo, off_centre),
     *(coloured_ink, transparent, exif_turned, sixteen_bit, palette),
-    *(cropped_tight, page_on_a_desk, ruled_paper, tiny_scan),
+    *(cropped_tight, page_on_a_desk, ruled_paper, tiny_scan, small_and_blurry, textured_paper),
 ]
 
 

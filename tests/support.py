@@ -1,11 +1,13 @@
 """Shorthand that several test modules share."""
 
+import io
 import json
 import struct
 from itertools import count
 
 import numpy as np
 import psutil
+from PIL import Image
 
 from mnist_tui.cli import main
 from mnist_tui.data.catalogue import dataset_for
@@ -118,6 +120,24 @@ def json_lines(text):
 
 def flags(settings):
     return [f"--{name.replace('_', '-')}={settings.text(name)}" for name in settings.in_use()]
+
+
+def png(image):
+    Image.fromarray(image).save(content := io.BytesIO(), "PNG")
+    return content.getvalue()
+
+
+def write_folders(root, images, labels):
+    for number, (image, label) in enumerate(zip(images, labels, strict=True)):
+        (root / str(label)).mkdir(parents=True, exist_ok=True)
+        (root / str(label) / f"{number:04}.png").write_bytes(png(image))
+
+
+def photos(count, seed=0, size=(24, 36)):
+    """Two classes of one grey: reddish and greenish noise. Their images, and their labels."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % 2
+    colours = np.array([(160, 60, 60), (60, 111, 60)])[labels, None, None]
+    return (colours + random.integers(-50, 50, (count, *size, 3))).astype(np.uint8), labels
 
 
 def idx_bytes(array):

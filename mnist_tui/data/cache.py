@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
@@ -47,7 +48,7 @@ def load(folder: Path) -> Dataset | None:
     except (OSError, ValueError, EOFError):
         return None
     with suppress(OSError):
-        os.utime(folder)  # so that it is pruned last
+        os.utime(folder, ns=(time.time_ns(),) * 2)  # so that it is pruned last
     return Dataset(about, *[*arrays, arrays[0][:0], arrays[1][:0]][:6])
 
 

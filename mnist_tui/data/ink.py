@@ -9,6 +9,7 @@ from mnist_tui.data.pixels import LUMA
 
 SEARCH_SIDE = 512  # pictures are shrunk to about this before the ink is looked for
 FAINTEST_INK = 14.0  # grey levels between paper and ink, below which a picture is blank
+ABOVE_GRAIN = 8  # deviations
 
 
 def shrunk(picture: Pixels) -> Floats:
@@ -67,6 +68,28 @@ def _with_margins(colours: Floats) -> Floats:
     return np.concatenate([margin, colours, margin], axis=1)
 
 
+def _smoothed(signal: Floats) -> tuple[Floats, float, float]:
+    """Blurred just enough for the ink to stand out; then its peak, and the paper's grain.
+
+    Both are measured against the near surroundings, which a shadow doesn't depart from.
+    """
+    size = max(signal.shape)
+    around = ndimage.uniform_filter(signal, max(3, size // 12 if size > 150 else size // 3))
+    for blur in (0, 0.8, 1.6, 3) if size > 100 else (0,):
+        smooth = ndimage.gaussian_filter(signal, blur) if blur else signal
+        detail = smooth - around
+        # From the quietest quarter, since in a tight crop the ink touches most of the picture.
+        quiet = (
+            np.abs(np.diff(smooth[::3, :: 1 + int(2 * blur)], axis=1))
+            if signal.shape[1] > 7
+            else [0]
+        )
+        peak, grain = float(detail.max()), 2.2 * float(np.percentile(quiet, 25))
+        if grain <= 1 or (blur and peak > 15 * grain):
+            break
+    return smooth, peak, grain
+
+
 def _ink(colours: Floats) -> Floats | None:
     """How far each pixel departs from the paper around it, or None if the page is blank."""
     size = max(colours.shape[:2])
@@ -80,16 +103,16 @@ def _ink(colours: Floats) -> Floats | None:
     # Coloured ink is darkest in one channel, and coloured chalk brightest in one.
     channels = list(np.moveaxis(colours, 2, 0))
     signal = np.maximum.reduce(channels) if is_light else -np.minimum.reduce(channels)
-    noise = 1.5 * np.median(np.abs(np.diff(signal[::3], axis=1))) if signal.shape[1] > 1 else 0
-    if noise > 1 and size > 100:
-        signal, noise = ndimage.gaussian_filter(signal, 0.8), noise / 2
+    signal, sharpness, grain = _smoothed(signal)
     # An opening wider than any stroke leaves the paper, with its shading and shadows.
     reach = max(3, size // 3) | 1
     paper = ndimage.grey_opening(np.pad(signal, reach // 2, "edge"), (reach, reach))
     ink = signal - paper[reach // 2 : -(reach // 2), reach // 2 : -(reach // 2)]
     ink -= np.median(ink[::3, ::3])
-    sharpness = signal - ndimage.uniform_filter(signal, max(3, size // 12))  # shadows have none
-    if min(ink.max(), sharpness.max()) < max(FAINTEST_INK, 7 * noise):
+    if (
+        min(ink.max(), sharpness) < FAINTEST_INK
+        or min(ink.max(), 2 * sharpness) < ABOVE_GRAIN * grain
+    ):
         return None
     if not is_light:
         ink /= np.maximum(ink - signal, 32)  # in shadow, ink takes the same share of less light

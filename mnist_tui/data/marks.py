@@ -41,7 +41,7 @@ def stroke_width(inked: Mask) -> float:
 
 
 def _patches(parts: Ints) -> list[Group]:
-    """The largest, without the page's edge, ruled lines and dust."""
+    """The largest, without the page's edge, things on it, ruled lines and dust."""
     areas = np.bincount(parts.ravel())
     found = [
         Group([n], np.array([y.start, x.start]), np.array([y.stop, x.stop]), float(areas[n]))
@@ -56,10 +56,15 @@ def _patches(parts: Ints) -> list[Group]:
         return bool(patch.size[1] == parts.shape[1] and patch.size[0] < patch.size[1] / 20)
 
     inner = [each for each in found if not sides_touched(each)]
-    if sum(each.area for each in inner[:10]) > 0.1 * found[0].area and inner[
+    if sum(each.area for each in inner[:10]) > 0.03 * found[0].area and inner[
         0
     ].size.max() > 0.02 * max(parts.shape):
         found = [each for each in found if sides_touched(each) < 2]
+    if inner and sum(each.area for each in inner) > 0.3 * found[0].area:
+        pen = stroke_width(np.isin(parts, [each.patches[0] for each in inner]))
+        edge = [each for each in found if sides_touched(each)]  # a thing that lies on the page
+        solid = {id(each) for each in edge if stroke_width(parts == each.patches[0]) > 2.5 * pen}
+        found = [each for each in found if id(each) not in solid]
     found = [each for each in found if not is_rule(each)]
     return [each for each in found if each.area >= 0.02 * found[0].area]
 
@@ -72,8 +77,8 @@ def _belong_together(a: Group, b: Group, gap: float, stroke: float) -> bool:
     if short < max(4 * stroke, 0.55 * tall):
         return True  # a stray piece, such as the roof of a 5
     is_beside = down > 0.5 * short and across < 0.5 * narrow and short > 0.6 * both.size[0]
-    is_below = -down > 0.15 * short and min(a.size[0] / a.size[1], b.size[0] / b.size[1]) > 0.9
-    return not (is_beside or (is_below and short > 6 * stroke))
+    is_below = -down > 0.15 * short and min(a.size[0] / a.size[1], b.size[0] / b.size[1]) > 0.6
+    return not (is_beside or is_below)
 
 
 def _grouped(patches: list[Group], parts: Ints, stroke: float) -> list[Group]:
@@ -92,10 +97,13 @@ def _grouped(patches: list[Group], parts: Ints, stroke: float) -> list[Group]:
             if -a.overlap(b).min() <= max(a.size.max(), 3 * stroke):
                 (first,), (second,) = a.patches, b.patches
                 pairs.append((float(np.min(trees[first].query(points[second])[0])), first, second))
+    # Several patches that bend as only whole digits do tell how tall a digit is.
+    heights = [each.size[0] for each in patches if each.area > 1.3 * stroke * np.hypot(*each.size)]
+    tallest = 1.5 * np.median(heights) if len(heights) >= 3 else np.inf
     group_of = {each.patches[0]: each for each in patches}
     for gap, first, second in sorted(pairs) * 2:  # again, for what only the first round made near
         a, b = group_of[first], group_of[second]
-        if a is not b and _belong_together(a, b, gap, stroke):
+        if a is not b and a.joined(b).size[0] <= tallest and _belong_together(a, b, gap, stroke):
             both = a.joined(b)
             group_of |= dict.fromkeys(both.patches, both)
     return list({id(group): group for group in group_of.values()}.values())

@@ -70,7 +70,7 @@ def _opened(source: str | os.PathLike[str] | Embedded) -> BinaryIO:
 def read_picture(
     source: str | os.PathLike[str] | Embedded, levels: Levels | None = None
 ) -> Picture:
-    """`levels` are for a picture with more than 8 bits. Without them, its own values decide."""
+    """`levels` are for a picture with over 8 bits. If they don't fit, its own values decide."""
     name = source.name if isinstance(source, Embedded) else source
     try:
         with _opened(source) as file:
@@ -91,7 +91,14 @@ def read_picture(
             if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these
                 values: NDArray[Any] = np.nan_to_num(np.asarray(image, np.float32))
                 extremes = float(values.min()), float(values.max())
-                image = Image.fromarray(to_bytes(values, levels or levels_of(*extremes)))
+                fits = (
+                    levels
+                    and extremes[1] <= 1.01 * levels[1]
+                    and not extremes[1] <= 1 < levels[1] == 255
+                )
+                image = Image.fromarray(
+                    to_bytes(values, levels if levels and fits else levels_of(*extremes))
+                )
             return Picture(_as_array(image), (width, height), extremes)
     except UnidentifiedImageError:
         raise InputError(f"{name}: not a picture in any of {', '.join(DECODERS)}, HEIC") from None

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from mnist_tui.data import handwriting
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.dataset import Input
 from mnist_tui.data.known import framed_like_mnist
 from mnist_tui.data.pictures import read_picture
-from tests.renderings import WAYS, render
+from tests.renderings import WAYS, page_of, render
 
 
 def prepare(picture, framing):
@@ -58,3 +58,31 @@ def test_a_fashion_item_is_made_to_fill_the_frame(fashion_folder):
         scores.append(likeness(prepare(np.asarray(photo), "item"), item))
         assert np.array_equal(prepare(item, "item"), item)
     assert np.mean(scores) > 0.85
+
+
+def test_separate_digits_are_found_in_rows(mnist):
+    rows = mnist.train_images[:16].reshape(2, 8, 28, 28)
+    page, spans = page_of(rows, np.random.default_rng(0))
+    marks = handwriting.prepare(np.asarray(page), Input(framing="digit"))
+    assert [mark.line for mark in marks] == [0] * 8 + [1] * 8
+    assert min(map(likeness, (mark.image for mark in marks), mnist.train_images)) > 0.6
+    assert np.array([mark.box[::2] for mark in marks]) * page.width == pytest.approx(
+        np.array(spans), abs=5
+    )
+
+
+def test_a_dashed_stroke_keeps_all_its_pieces():
+    picture = Image.new("L", (200, 200), 255)
+    for start in range(0, 360, 30):
+        ImageDraw.Draw(picture).arc((55, 30, 145, 170), start, start + 18, 0, 6)
+    ring = prepare(np.asarray(picture), "digit") > 100
+    assert all(quarter.sum() > 12 for half in np.split(ring, 2) for quarter in np.split(half, 2, 1))
+
+
+@pytest.mark.parametrize("edge", [np.s_[3:25, :2], np.s_[:, -3:], np.s_[:2, :]], ids=str)
+def test_a_stroke_at_the_edge_of_the_pad_is_not_blank(edge):
+    drawing = np.zeros((28, 28), np.uint8)
+    drawing[edge] = 255
+    assert framed_like_mnist(
+        handwriting.prepare_drawing(drawing, Input(framing="digit"), False)[None]
+    )

@@ -20,14 +20,6 @@ from tests.support import idx_bytes
 PIXELS = [f"pixel{number}" for number in range(784)]
 
 
-@pytest.fixture
-def splits(mnist):
-    return {
-        "train": (mnist.train_images[:60], mnist.train_labels[:60]),
-        "test": (mnist.test_images[:20], mnist.test_labels[:20]),
-    }
-
-
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     content = content.encode() if isinstance(content, str) else content

@@ -50,7 +50,9 @@ def test_without_greys_the_brighter_half_of_a_cell_is_inked():
 
 @pytest.mark.parametrize("colours", [256, 256**3])
 def test_positive_values_are_orange_and_negative_blue(colours):
-    (up, down), _ = painted(signed_image(np.array([[2.0, -2.0]] * 2), Palette(colours=colours), 2 / 28))
+    (up, down), _ = painted(
+        signed_image(np.array([[2.0, -2.0]] * 2), Palette(colours=colours), 2 / 28)
+    )
     assert up[0] > 200 > 60 > up[2] and down[2] > 200 > 60 > down[0]
 
 

@@ -44,9 +44,9 @@ class Driver:
 
 
 @asynccontextmanager
-async def running(settings=None, folder=None, size=(120, 36)):
+async def running(settings=None, folder=None, size=(120, 36), chosen=None):
     run = open_history(folder) if folder else None
-    session = Session(Worker(), settings or run.settings, run)
+    session = Session(Worker(), settings or run.settings, run, chosen)
     session.browser.loader.wait(30)
     try:
         async with MnistApp(session).run_test(size=size, notifications=True) as pilot:

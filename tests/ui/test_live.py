@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from mnist_tui.runs import store
-from tests.support import OWN_MODEL, outcome, train
+from mnist_tui.settings.config import resolve
+from tests.support import OWN_MODEL, outcome, photos, train, write_folders
 from tests.ui.driving import running
 
 
@@ -170,6 +171,34 @@ async def test_the_views_that_need_the_model(small, tmp_path, mnist, cached_mnis
         ui.app.focused.value = str(tmp_path / "two.png")
         await ui.press("enter")
         await ui.until("predicted 2")
+
+
+async def test_own_pictures_get_their_recipe_in_the_form_and_work_in_every_view(tmp_path):
+    write_folders(tmp_path / "d", *photos(200))
+    chosen = {"dataset": str(tmp_path / "d"), "epochs": 4, "threads": 1}
+    async with running(resolve(chosen), chosen=chosen, size=(80, 24)) as ui:
+        await ui.press("space")
+        await ui.until("FINISHED")
+        assert (ui.run.settings.batch_size, ui.run.settings.mirror, ui.run.settings.epochs) == (
+            32,
+            True,
+            4,
+        )
+        assert ui.session.form.settings == ui.run.settings
+        for keys, wanted in [
+            ("v", "█ for"),
+            ("w", "Conv2d"),
+            ("g", "✓"),
+            ("x", "softmax"),
+            ("i", "36×24 colour"),
+            ("di", "predicted"),
+        ]:
+            await ui.press(*keys)
+            await ui.until(wanted)
+        await ui.press("escape")
+        await ui.fill("image_size", "12")
+        await ui.press("r")
+        await ui.until(lambda: ui.run.info.data.input.shape == (3, 8, 12))
 
 
 KEYS = [
