@@ -82,6 +82,8 @@ PRESETS = {
     ),
     "transfer": Preset(
         "A pretrained network's features: for a few hundred photos.",
-        _ONE_CYCLE | {"model": "resnet18", "lr": 0.003, "weight_decay": 0.05, "batch_size": 32},
+        _ONE_CYCLE
+        | {"model": "resnet18", "lr": 0.003, "weight_decay": 0.05, "dropout": 0.5}
+        | {"image_size": "224x224"},
     ),
 }

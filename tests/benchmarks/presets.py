@@ -4,6 +4,7 @@ from statistics import fmean, median, stdev
 
 import numpy as np
 
+from mnist_tui.data.recipe import SUITED_PRESETS
 from mnist_tui.runs import store
 from mnist_tui.settings.presets import PRESETS
 from tests.benchmarks.harness import main, train
@@ -52,4 +53,4 @@ def part(preset):
 
 
 if __name__ == "__main__":
-    main(*map(part, PRESETS))
+    main(*map(part, (name for name in PRESETS if name not in SUITED_PRESETS)))

@@ -206,7 +206,12 @@ def test_transfer_computes_features_once_and_stores_only_its_head(
         lambda self, x: (seen.append(len(x)), forward(self, x))[1],
     )
     run, *_ = trained(
-        capsys, colours, "--preset=transfer", f"--weights={resnet_file}", "--epochs=3"
+        capsys,
+        colours,
+        "--preset=transfer",
+        f"--weights={resnet_file}",
+        "--epochs=3",
+        "--image-size=auto",
     )
     assert 150 <= sum(seen) < 160 and run.folder.checkpoint_file.stat().st_size < 20_000
 
@@ -214,7 +219,7 @@ def test_transfer_computes_features_once_and_stores_only_its_head(
     network.load_state_dict(safetensors.torch.load_file(resnet_file))
     network.fc = torch.nn.Linear(512, 2)
     head = safetensors.torch.load_file(run.folder.checkpoint_file)
-    network.fc.load_state_dict({name: head[f"model/0.{name}"] for name in ("weight", "bias")})
+    network.fc.load_state_dict({name: head[f"model/1.{name}"] for name in ("weight", "bias")})
     image = torch.tensor(photos(30, seed=1)[0][:1]).permute(0, 3, 1, 2) / 255
     image = torch.nn.functional.interpolate(image, (75, 112), mode="bilinear")
     image = torchvision.transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))(image)

@@ -85,9 +85,8 @@ class SettingsForm:
         if name == "preset":
             kept = {each: getattr(self.settings, each) for each in KEPT_ACROSS_PRESETS}
             if self.settings.dataset not in DATASETS:
-                kept |= {
-                    each: getattr(self.settings, each) for each in ("dataset", "image_size", "grey")
-                }
+                kept["dataset"] = self.settings.dataset
+            kept |= {k: v for k, v in (self._chosen or {}).items() if k in ("image_size", "grey")}
             self.load(from_preset(text).changed(kept), kept | {"preset": text})
             return
         self.texts[name] = text
