@@ -109,6 +109,7 @@ def _oddities(classes: tuple[str, ...], train: Ints, test: Ints) -> list[str]:
 def _spelling(label: object) -> str:
     """One spelling for 7, 7.0 and 07, and for accents however they are composed."""
     text = unicodedata.normalize("NFC", str(label).strip())
+    text = unicodedata.normalize("NFKC", text) if text.isdecimal() else text  # full-width digits
     if re.fullmatch(r"[-+]?[0-9]{1,18}([.,]0*(e\+00)?)?|[0-9]\.[0-9]+e\+0[0-9]", text):
         value = float(text.replace(",", "."))
         return str(int(text) if text.isdecimal() else int(value)) if value % 1 == 0 else text

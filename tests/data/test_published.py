@@ -50,7 +50,7 @@ def test_loose_examples_are_not_a_class(tmp_path, splits):
     about = load_dataset(str(root)).about
     assert (
         about.classes == tuple("0123456789")
-        and "1 picture with no label, in d/Examples" in about.notes[0]
+        and "1 picture with no label or no split, in d/Examples" in about.notes[0]
     )
 
 
@@ -190,6 +190,20 @@ def test_pictures_with_a_table_of_labels(tmp_path, splits, form):
             lines.append(pattern.format(n=len(lines), label=label, split=split, hot=hot))
     table = write(tmp_path / "d" / "labels.csv", "\r\n".join(lines))
     assert_holds(tmp_path / "d", splits), assert_holds(table, splits)
+
+
+def test_one_odd_cell_does_not_cost_a_table_its_splits(tmp_path, splits):
+    lines = ["file,label,split", "odd.png,1,extra"]
+    write(tmp_path / "d" / "odd.png", png(splits["test"][0][0]))
+    for split, arrays in splits.items():
+        for image, label in zip(*arrays, strict=True):
+            write(tmp_path / "d" / f"{len(lines)}.png", png(image))
+            lines.append(f"{len(lines)}.png,{label},{split}")
+    write(
+        tmp_path / "d" / "labels.csv",
+        "\n".join([*lines, "Collected in May"]).replace(",7,", ",７,", 1),
+    )
+    assert "Not used: 1 picture" in assert_holds(tmp_path / "d", splits).about.notes[0]
 
 
 def test_folders_and_a_table_that_disagree_are_both_shown(tmp_path, splits):

@@ -72,9 +72,7 @@ def _class_holders(folder: Folder, path: Path) -> dict[Kind, list[Folder]]:
             return splits
     if all(kinds) or {"train", "test"} <= set(kinds):
         names = listed([each.name for each in inner])
-        raise InputError(
-            f"{path}: {names} hold no folder for each class, and no table of labels fits them"
-        )
+        raise InputError(f"{path}: {names} hold no folder for each class")
 
     deep = [each for each in inner if each.holds_classes]
     if len(deep) == 1 and len(deep[0].pictures) >= MOSTLY * len(folder.pictures):

@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import numpy as np
 from mnist_tui.data.formats.csv_layout import DELIMITERS
 from mnist_tui.data.formats.source import (
     LABEL_NAMES,
+    SPLIT_WORDS,
     Kind,
     Pictures,
     Split,
@@ -93,9 +94,17 @@ def _labelled(table: Path, pictures: list[str]) -> tuple[list[Row], list[str]]:
         [cell.lower() for cell in rows[first - 1]] if first else [""] * width,
         rows[first:],
     )
-    values = {c: {row[c] for row in body} for c in range(width) if c != files}
-    splits = next((c for c in values if all(map(split_named, values[c]))), None)
-    others = [c for c in values if c != splits and 1 < len(values[c] - {""}) < max(3, len(body))]
+    body = [row for row in body if sum(map(bool, row)) > 1]  # not a footnote
+    values = {c: Counter(row[c] for row in body) for c in range(width) if c != files}
+    in_splits = {
+        c: sum(n for cell, n in values[c].items() if cell.lower() in SPLIT_WORDS) for c in values
+    }
+    splits = next(
+        (c for c in values if 2 * in_splits[c] > len(body) and header[c] not in LABEL_NAMES), None
+    )
+    others = [
+        c for c in values if c != splits and 1 < len(values[c].keys() - {""}) < max(3, len(body))
+    ]
     named = sorted(
         (c for c in values if header[c] in LABEL_NAMES), key=lambda c: LABEL_NAMES.index(header[c])
     )
@@ -123,7 +132,7 @@ def _labelled(table: Path, pictures: list[str]) -> tuple[list[Row], list[str]]:
     for row, label in zip(body, labels, strict=True):
         if (picture := find(row[files])) is None:
             missing.append(row[files])
-        elif label.lower() not in GAPS:
+        elif label.lower() not in GAPS and (splits is None or split_named(row[splits])):
             found.append(
                 (picture, label, split_named("" if splits is None else row[splits], table.name))
             )

@@ -31,10 +31,15 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
     by_folder, notes = None, list[str]()
     try:
         by_folder = read_folders(root, pictures) if path.is_dir() else None
-    except InputError:
+    except InputError as error:
         by_table, notes = read_tables(root, tables, pictures)
         if not by_table:
-            raise
+            tried = (
+                f". {tables[0].name} doesn't give a file name and a label for them"
+                if tables
+                else ""
+            )
+            raise InputError(f"{error}{tried}") from None
     if by_folder:
         with suppress(InputError):  # a table of something else is no reason to refuse
             by_table, _ = read_tables(root, tables, pictures)
@@ -52,7 +57,9 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
     unused = Counter(each.rpartition(os.sep)[0] for each in pictures if each not in used)
     if unused:
         places = listed([os.path.relpath(place, root.parent) for place in unused])
-        notes.append(f"Not used: {counted(unused.total(), 'picture')} with no label, in {places}.")
+        notes.append(
+            f"Not used: {counted(unused.total(), 'picture')} with no label or no split, in {places}."
+        )
     return Contents(splits, tuple(notes))
 
 
