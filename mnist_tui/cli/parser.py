@@ -97,6 +97,7 @@ def build_parser(command: str | None) -> Parser:
         )
     if command in ("resume", "fork", "predict", "export"):
         add("--dataset", metavar="PATH", help="where the run's data is, if it has moved")
+        add("--weights", metavar="FILE", help="where its pretrained weights are, or hub")
     if command in ("resume", "fork"):
         add("--device", help="go on with another device: auto, cpu, cuda or mps")
     if command in ("resume", "fork", "open", "predict", "export"):

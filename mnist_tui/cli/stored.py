@@ -3,12 +3,25 @@
 from argparse import Namespace
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from mnist_tui.cli.output import Output
 from mnist_tui.inference.weights import Weights, weights_of
+from mnist_tui.runs import store
+from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
 from mnist_tui.runs.info import Whereabouts
 from mnist_tui.settings.config import anchored, with_consent
 from mnist_tui.settings.definition import Settings
+
+
+def find_run(name: str | RunFolder, arguments: Namespace) -> RunFolder:
+    """The run, which remembers from now on where --weights says its pretrained weights are."""
+    folder = name if isinstance(name, RunFolder) else store.find(name)
+    if (weights := arguments.weights) and (info := folder.info()).settings.is_transfer:
+        settings = info.settings.changed(anchored({"weights": weights}, Path.cwd()))
+        folder.write_info(replace(info, settings=settings))  # their checksum is tested on loading
+    return folder
 
 
 def whereabouts(settings: Settings, arguments: Namespace, needs_model: bool = True) -> Whereabouts:

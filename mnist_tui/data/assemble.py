@@ -63,6 +63,8 @@ def assemble(
         )
     train, test, validation = [*parts, (parts[0][0][:0], parts[0][1][:0])][:3]
     notes += _oddities(classes, train[1], test[1])
+    if len(test[1]) > 10 and not np.ptp(test[1]):
+        notes.append(f"Every test image is labelled {classes[test[1][0]]}: is that a placeholder?")
     if not known and (leaks := count_leaks(train[0], test[0])):
         share = "All" if leaks == len(test[1]) else f"{leaks:,} of the"
         notes.append(

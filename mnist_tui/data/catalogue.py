@@ -4,6 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn, Protocol
 
+from msgspec.structs import replace
+
 from mnist_tui.data import cache, fashion
 from mnist_tui.data.assemble import assemble
 from mnist_tui.data.dataset import Dataset, DatasetInfo, Report, Sizing, quietly
@@ -135,7 +137,8 @@ def read_again(about: DatasetInfo, source: str, report: Report = quietly) -> Dat
             not copy.about.files_fingerprint and cache.entry(path, stamp, None).exists()
         ):
             return copy
-    return load_dataset(source, report, about.input.sizing)
+    sizing = replace(about.input.sizing, is_format_1=not about.files_fingerprint)
+    return load_dataset(source, report, sizing)
 
 
 def dataset_of_run(about: DatasetInfo, source: str, report: Report = quietly) -> Dataset:

@@ -36,6 +36,7 @@ class Sizing(Struct, frozen=True):
     longest: int = 64  # side; smaller images keep their size
     size: tuple[int, ...] = ()  # or exactly: the longer side, or the width and the height
     is_grey: bool = False
+    is_format_1: bool = False  # in which each deep picture had a scale of its own
 
     @classmethod
     def of(cls, settings: Settings) -> "Sizing":

@@ -40,9 +40,11 @@ def framed(splits: list[Split], sizing: Sizing, path: Path, report: Report) -> F
     is_colour = any(has_colour(block) for each in arrays for block in each.blocks)
     height, width = arrays[0].blocks[0].shape[1:3]
     to = _input([(width, height)], is_colour, sum(map(len, arrays)), sizing, path)
-    to = replace(to, levels=shared_levels(arrays))
+    wide = [each for each in arrays if not _is_unit(each)]
+    are_mixed = any(each.extremes[1].max() > 16 for each in wide)
+    to = replace(to, levels=shared_levels(wide if are_mixed else arrays))
     notes = [
-        f"{each.place} runs from 0 to 1, unlike the rest, and is scaled to match."
+        f"{each.place} stays within 1, unlike the rest, and is scaled to match."
         for each in arrays
         if _own_levels(each, to) != to.levels
     ]
@@ -94,10 +96,17 @@ def shared_levels(arrays: list[Arrays]) -> Levels:
     return usual
 
 
+def _is_unit(arrays: Arrays) -> bool:
+    return levels_of(float(arrays.extremes[0].min()), float(arrays.extremes[1].max())) in (
+        (0, 1),
+        (-1, 1),
+    )
+
+
 def _own_levels(arrays: Arrays, to: Input) -> Levels:
     """The input's levels, unless these images are plainly on another scale."""
     own = levels_of(float(arrays.extremes[0].min()), float(arrays.extremes[1].max()))
-    if to.levels is None or (own == (0, 1) and arrays.has_fractions and to.levels[1] >= 255):
+    if to.levels is None or (_is_unit(arrays) and to.levels[1] >= 255):
         return own
     return own if arrays.extremes[1].max() > OVERSHOOT * to.levels[1] > 0 else to.levels
 
@@ -124,7 +133,7 @@ def _of_pictures(splits: list[Split], sizing: Sizing, path: Path, report: Report
     to = _input([each.size for each in sample] or [(1, 1)], is_colour, len(sources), sizing, path)
     to = replace(to, channels=1 if sizing.is_grey else 3)  # until all have proved to be grey
     frames, problems, extremes = _decoded(sources, to, path, report)
-    if extremes:  # only now is their scale known
+    if extremes and not sizing.is_format_1:  # only now is their scale known
         to = replace(to, levels=levels_of(float(np.min(extremes)), float(np.max(extremes))))
         frames, problems, _ = _decoded(sources, to, path, report)
 

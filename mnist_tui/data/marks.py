@@ -59,7 +59,10 @@ def _patches(parts: Ints) -> list[Group]:
     if sum(each.area for each in inner[:10]) > 0.03 * found[0].area and inner[
         0
     ].size.max() > 0.02 * max(parts.shape):
-        found = [each for each in found if sides_touched(each) < 2]
+        most = np.array([1.7, 2.5]) * max(
+            each.size[0] for each in inner
+        )  # for a tight crop's digits
+        found = [each for each in found if sides_touched(each) < 2 or (each.size <= most).all()]
     if inner and sum(each.area for each in inner) > 0.3 * found[0].area:
         pen = stroke_width(np.isin(parts, [each.patches[0] for each in inner]))
         edge = [each for each in found if sides_touched(each)]  # a thing that lies on the page

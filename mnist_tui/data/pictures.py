@@ -11,7 +11,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Levels
-from mnist_tui.data.pixels import LUMA, levels_of, to_bytes
+from mnist_tui.data.pixels import LUMA, to_bytes
 from mnist_tui.errors import InputError, cause
 
 SUFFIXES: tuple[str, ...] = (
@@ -91,19 +91,18 @@ def read_picture(
             if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these
                 values: NDArray[Any] = np.nan_to_num(np.asarray(image, np.float32))
                 extremes = float(values.min()), float(values.max())
-                fits = (
-                    levels
-                    and extremes[1] <= 1.01 * levels[1]
-                    and not extremes[1] <= 1 < levels[1] == 255
-                )
-                image = Image.fromarray(
-                    to_bytes(values, levels if levels and fits else levels_of(*extremes))
-                )
+                image = Image.fromarray(to_bytes(values, _fitting(levels, extremes[1])))
             return Picture(_as_array(image), (width, height), extremes)
     except UnidentifiedImageError:
         raise InputError(f"{name}: not a picture in any of {', '.join(DECODERS)}, HEIC") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise InputError(f"{name}: {cause(error)}") from None
+
+
+def _fitting(levels: Levels | None, brightest: float) -> Levels:
+    if levels and brightest <= 1.01 * levels[1] and not brightest <= 1 < levels[1] == 255:
+        return levels
+    return 0, next((white for white in (1, 255) if brightest <= white), 65_535)
 
 
 def _as_array(image: Image.Image) -> Pixels:

@@ -18,13 +18,16 @@ def suited(data: Dataset, settings: Settings) -> dict[str, Any]:
         return {}
     about, count = data.about, settings.train_size or len(data.train_labels)
     batch = next(
-        size for most, size in ((500, 32), (5000, 64), (20_000, 128), (count, 256)) if count <= most
+        size
+        for most, size in ((500, 32), (5000, 64), (100_000, 128), (count, 256))
+        if count <= most
     )
     values: dict[str, Any] = {"batch_size": batch, "balance": about.imbalance >= WORTH_BALANCING}
     if settings.preset == "transfer":
         return values | {"epochs": 20 if count <= 5000 else 10}
     values["epochs"] = max(10, min(100, round(LEAST_IMAGES_SEEN / count)))
     values["mirror"] = about.is_symmetric
-    if about.is_photographic and count > 10_000:  # which reward width more than distortion
-        values |= {"augment": 0.5, "hidden": (32, 64, 64, 128, 128)}
+    if about.is_photographic and count > 10_000:  # which gain more from width than from distortion
+        values |= {"hidden": (32, 64, 64, 128, 128), "epochs": 12, "weight_decay": 0.2}
+        values["augment"] = 0 if about.is_symmetric else 0.5
     return values

@@ -1,14 +1,16 @@
 """Is run B better than run A? Both are scored on the same images, so the test is paired."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 
 from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.analysis.significance import LEVEL, mcnemar, p_text, wilson_interval
+from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
 from mnist_tui.runs.history import History
-from mnist_tui.settings.definition import SPECS
+from mnist_tui.settings.definition import DATASETS, SPECS
 from mnist_tui.text.figures import as_text, counted, percent
 
 
@@ -68,7 +70,7 @@ def compare(a: History, b: History) -> Comparison:
     for run in (a, b):
         store.check(run.folder)
     first, second = a.info.data, b.info.data
-    has_same_files = first.files_fingerprint == second.files_fingerprint != ""
+    has_same_files = _files_of(a) == _files_of(b) != ""
     if first.test_fingerprint != second.test_fingerprint and not has_same_files:
         raise InputError(f"{a.name} and {b.name} were tested on different images")
     right_a, right_b = latest_evaluation(a).right, latest_evaluation(b).right
@@ -82,6 +84,16 @@ def compare(a: History, b: History) -> Comparison:
     pairs |= {} if has_same_files else {"training_data": (_data(a), _data(b))}
     differences = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
     return Comparison(score_a, score_b, differences, fixed, broken, mcnemar(fixed, broken))
+
+
+def _files_of(run: History) -> str:
+    """Format 1 has no fingerprint of its files, but if they are unchanged, they have."""
+    about, source = run.info.data, run.settings.dataset
+    if not about.files_fingerprint and source not in DATASETS:
+        with suppress(InputError):
+            now = load_dataset(source, sizing=about.input.sizing).about
+            return now.files_fingerprint if now.fingerprint == about.fingerprint else ""
+    return about.files_fingerprint
 
 
 def _data(run: History) -> str:

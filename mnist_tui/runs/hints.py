@@ -28,7 +28,9 @@ def hint(
     is_poor = (last.test_accuracy if balanced is None else balanced) < 0.85
     other = _other_recipe(info, settings) if is_poor else ""
     if is_stalled and (
-        advice := _cause_of_stall(settings, has_blown_up) or other or _rate(settings, is_over)
+        advice := _cause_of_stall(settings, has_blown_up)
+        or other
+        or _last_resort(info, settings, is_over)
     ):
         return f"Stalled at chance ({score}): {advice}."
     if overfitting := _overfitting(epochs, settings, other):
@@ -78,10 +80,11 @@ def _usual_rate(settings: Settings) -> float:
     return 0.05 if settings.optimizer == "sgd" else 0.001
 
 
-def _rate(settings: Settings, is_over: bool) -> str:
+def _last_resort(info: RunInfo, settings: Settings, is_over: bool) -> str:
     if settings.lr < _usual_rate(settings):
         return f"try a higher rate than {settings.lr:g}, such as {_usual_rate(settings):g}"
-    return "check that the labels match the images" * is_over
+    is_short = settings.epochs * info.steps_per_epoch < FEW_STEPS
+    return ("try more epochs" if is_short else "check that the labels match the images") * is_over
 
 
 def _overfitting(epochs: Sequence[Epoch], settings: Settings, other: str) -> str:

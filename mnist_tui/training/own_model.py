@@ -125,7 +125,7 @@ def load_own_model(
             if not callable(make := code.names.get(file.name)):
                 suggestion = did_you_mean(file.name, code.names)
                 raise InputError(f"{file.path} has no class or function {file.name!r}{suggestion}")
-            arguments = _arguments(make, settings, classes, shape)
+            arguments = _arguments(make, settings, classes, shape if adapts_model else None)
             if settings.image_size == "auto" and not {"shape", "in_channels"} & set(arguments):
                 shape = PLAIN_SHAPE
             inner = make if isinstance(make, nn.Module) else make(**arguments)
@@ -164,12 +164,12 @@ def load_own_model(
 
 
 def _arguments(
-    make: Callable[..., object], settings: Settings, classes: int, shape: Shape
+    make: Callable[..., object], settings: Settings, classes: int, shape: Shape | None
 ) -> dict[str, object]:
     """What the constructor has parameters for. Settings that are left at `own` are not given."""
     wanted = {} if isinstance(make, nn.Module) else inspect.signature(make).parameters
     given: dict[str, object] = {"classes": classes, "num_classes": classes}
-    given |= {"shape": shape, "in_channels": shape[0]}
+    given |= {"shape": shape, "in_channels": shape[0]} if shape else {}
     if settings.dropout is not None:
         given["dropout"] = settings.dropout
     if settings.hidden and (hidden := wanted.get("hidden")):

@@ -99,7 +99,8 @@ def load_backbone(weights: str, report: Report) -> Backbone:
         AttributeError,
         EOFError,
     ) as error:
-        raise SettingError("weights", f"can't use {file} as a ResNet-18: {cause(error)}") from None
+        reason = cause(error) if isinstance(error, OSError) else "not the weights of a ResNet-18"
+        raise SettingError("weights", f"{file}: {reason}. Name the file with --weights") from None
 
 
 @lru_cache(maxsize=1)

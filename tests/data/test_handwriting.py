@@ -71,6 +71,13 @@ def test_separate_digits_are_found_in_rows(mnist):
     )
 
 
+def test_a_tightly_cropped_number_keeps_all_its_digits(mnist):
+    for start in range(0, 40, 4):
+        page, _ = page_of([mnist.train_images[start : start + 4]], np.random.default_rng(start))
+        tight = page.crop(page.convert("L").point(lambda grey: grey < 130).getbbox())
+        assert len(handwriting.prepare(np.asarray(tight), Input(framing="digit"))) == 4
+
+
 def test_a_dashed_stroke_keeps_all_its_pieces():
     picture = Image.new("L", (200, 200), 255)
     for start in range(0, 360, 30):

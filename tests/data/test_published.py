@@ -20,7 +20,7 @@ from mnist_tui.data.dataset import Sizing
 from mnist_tui.data.formats import archives
 from mnist_tui.data.pictures import read_picture
 from mnist_tui.errors import InputError
-from tests.data.test_readers import as_text, assert_holds, pairs, rows_of, write
+from tests.data.test_readers import PIXELS, as_text, assert_holds, pairs, rows_of, write
 from tests.support import idx_bytes, png, write_folders
 
 
@@ -50,7 +50,7 @@ def test_loose_examples_are_not_a_class(tmp_path, splits):
     about = load_dataset(str(root)).about
     assert (
         about.classes == tuple("0123456789")
-        and "1 picture with no label or no split, in d/Examples" in about.notes[0]
+        and "1 picture outside the labelled splits, in d/Examples" in about.notes[0]
     )
 
 
@@ -69,6 +69,13 @@ def test_two_plausible_readings_are_both_shown_and_either_can_be_had(tmp_path, s
         "day",
         "night",
     )
+
+
+def test_two_editions_of_a_dataset_are_not_two_classes(tmp_path, splits):
+    for edition in ("small", "large"):
+        laid_out(tmp_path / "d" / edition, splits, train="Training", test="Test")
+    with pytest.raises(InputError, match="name the folder that holds them, such as large"):
+        load_dataset(str(tmp_path / "d"))
 
 
 def test_splits_without_classes_are_not_taken_for_classes(tmp_path, splits):
@@ -204,6 +211,91 @@ def test_one_odd_cell_does_not_cost_a_table_its_splits(tmp_path, splits):
         "\n".join([*lines, "Collected in May"]).replace(",7,", ",７,", 1),
     )
     assert "Not used: 1 picture" in assert_holds(tmp_path / "d", splits).about.notes[0]
+
+
+def test_row_numbers_are_not_taken_for_file_names(tmp_path, splits):
+    lines, names = (
+        [",image_id,x,y,Class ID,is_train"],
+        iter(np.random.default_rng(0).permutation(80)),
+    )
+    for split, arrays in splits.items():
+        for image, label in zip(*arrays, strict=True):
+            write(tmp_path / "d" / "images" / f"{(name := next(names))}.png", png(image))
+            lines.append(f"{len(lines) - 1},{name},1,{name % 3},{label},{int(split == 'train')}")
+    write(tmp_path / "d" / "labels.csv", "\n".join(lines))
+    assert_holds(tmp_path / "d", splits)
+
+
+def test_a_test_table_without_the_label_column_labels_nothing(tmp_path, splits):
+    for split, (images, labels) in splits.items():
+        write_folders(tmp_path / "d", images, [split] * len(images))
+        rows = [[f"{n:04}.png", f"site{n % 2}", str(label)] for n, label in enumerate(labels)]
+        table = [row[: 2 + (split == "train")] for row in [["name", "site", "target"], *rows]]
+        write(tmp_path / "d" / f"{split}.csv", as_text(table))
+    about = load_dataset(str(tmp_path / "d")).about
+    assert about.classes == tuple("0123456789") and "Not used: 20 pictures" in " ".join(about.notes)
+
+
+def test_class_folders_to_train_on_and_a_table_to_test_on(tmp_path, splits):
+    root, (images, labels) = laid_out(tmp_path / "d", splits, train="Train"), splits["test"]
+    write_folders(root, images, ["Test"] * 20)
+    write(
+        root / "Test.csv",
+        as_text(
+            [["ClassId", "Path"], *([str(y), f"Test/{n:04}.png"] for n, y in enumerate(labels))]
+        ),
+    )
+    assert_holds(root, splits)
+
+
+def test_shards_are_not_classes_when_a_table_names_their_pictures(tmp_path, splits):
+    images, labels = splits["train"]
+    write_folders(tmp_path / "d", images, ["images_part_1"] * 30 + ["images_part_2"] * 30)
+    rows = ([f"{n:04}", f"kind{label}", "mf"[n % 2]] for n, label in enumerate(labels))
+    write(tmp_path / "d" / "metadata.csv", as_text([["image_id", "dx", "sex"], *rows]))
+    with pytest.raises(InputError, match="or the table's columns dx, sex"):
+        load_dataset(str(tmp_path / "d"))
+
+
+@pytest.mark.parametrize(
+    ("places", "classes", "counts"),
+    [
+        ("a b copy/a copy/b", "ab", (10, 2)),
+        ("beaker flask test_tube/small test_tube/large", ["beaker", "flask", "test_tube"], (20, 4)),
+        ("train/a train/b train_augmented/a train_augmented/b test/a test/b", "ab", (12, 12)),
+        ("train1/a train1/b train2/a train2/b test/a", "ab", (24, 6)),
+        ("train/a train/b test/unknown", "ab", (10, 2)),
+        ("a/train a/test b/train b/test", "ab", (12, 12)),
+    ],
+)
+def test_odd_folders_never_become_classes_or_splits(tmp_path, mnist, places, classes, counts):
+    labels = np.repeat(places.split(), 6)
+    write_folders(tmp_path / "d", mnist.train_images[: len(labels)], labels)
+    data = load_dataset(str(tmp_path / "d"))
+    assert (data.about.classes, len(data.train_labels), len(data.test_labels)) == (
+        tuple(classes),
+        *counts,
+    )
+
+
+@pytest.mark.parametrize(
+    "stored", [lambda x: x / 127.5 - 1, lambda x: x > 0], ids=["signed", "bool"]
+)
+def test_a_split_on_a_unit_scale_is_not_blackened_by_one_of_bytes(tmp_path, splits, stored):
+    (x, y), (x_test, y_test) = splits.values()
+    splits["train"] = (x := (x > 127) * np.uint8(255)), y
+    np.savez(tmp_path / "d.npz", xtrain=stored(x), ytrain=y, xtest=x_test, ytest=y_test)
+    assert "scaled to match" in assert_holds(tmp_path / "d.npz", splits).about.notes[0]
+
+
+def test_grey_rows_of_four_by_three_are_not_taken_for_rgb(tmp_path, splits):
+    for split, (images, labels) in splits.items():
+        splits[split] = images[:, 5:23, 2:26], labels
+        write(
+            tmp_path / "d" / f"{split}.csv",
+            as_text([["label", *PIXELS[:432]], *rows_of(*splits[split])]),
+        )
+    assert_holds(tmp_path / "d", splits)
 
 
 def test_folders_and_a_table_that_disagree_are_both_shown(tmp_path, splits):

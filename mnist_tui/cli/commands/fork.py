@@ -3,18 +3,17 @@
 from argparse import Namespace
 
 from mnist_tui.cli.output import Output, say
-from mnist_tui.cli.stored import whereabouts
+from mnist_tui.cli.stored import find_run, whereabouts
 from mnist_tui.cli.training import train_to_end
 from mnist_tui.runs.forks import CHANGEABLE, plan_fork
 from mnist_tui.runs.history import open_history
 from mnist_tui.runs.kept import chosen_step
-from mnist_tui.runs.store import find
 from mnist_tui.settings.definition import parse
 from mnist_tui.system.storage import runs_folder
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    parent, name = open_history(find(arguments.run)), parse("name", arguments.name)
+    parent, name = open_history(find_run(arguments.run, arguments)), parse("name", arguments.name)
     changes = {k: parse(k, value) for k, value in arguments.settings.items() if k in CHANGEABLE}
     is_chosen = arguments.epoch is not None or arguments.step is not None
     step = chosen_step(parent, arguments.epoch, arguments.step) if is_chosen else None

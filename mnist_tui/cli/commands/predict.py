@@ -5,7 +5,7 @@ from argparse import Namespace
 from rich.console import Console
 
 from mnist_tui.cli.output import Output, say
-from mnist_tui.cli.stored import chosen_weights
+from mnist_tui.cli.stored import chosen_weights, find_run
 from mnist_tui.data.samples import read_samples
 from mnist_tui.drawing.bars import Bars, sample_card
 from mnist_tui.drawing.palette import Palette, colours_of
@@ -14,7 +14,6 @@ from mnist_tui.export.files import as_csv, check_output, write_output
 from mnist_tui.inference.predictions import Prediction, by_picture, label_of, predict
 from mnist_tui.runs.history import open_history
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.runs.store import find
 from mnist_tui.settings.config import with_consent
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.text.escaping import plain, spreadsheet_cell
@@ -24,7 +23,7 @@ MOST_CARDS = 20  # more images than this get a line each
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    history = open_history(find(arguments.run))
+    history = open_history(find_run(arguments.run, arguments))
     info = history.info
     model = with_consent(info.settings, arguments.model).model
     if arguments.output:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from mnist_tui.cli.output import Output
-from mnist_tui.cli.stored import whereabouts
+from mnist_tui.cli.stored import find_run, whereabouts
 from mnist_tui.cli.training import train_to_end
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
@@ -22,7 +22,7 @@ def _choose(arguments: Namespace) -> RunFolder:
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    folder = _choose(arguments)
+    folder = find_run(_choose(arguments), arguments)
     where = whereabouts(folder.info().settings, arguments)
     changes = {"epochs": parse("epochs", arguments.epochs)} if arguments.epochs else {}
     from mnist_tui.training import launch  # late, so that bad input is refused at once

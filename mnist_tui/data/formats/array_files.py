@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mnist_tui.data.dataset import Report
+from mnist_tui.data.dataset import Report, quietly
 from mnist_tui.data.formats import emnist, idx, numpy_files, source
 from mnist_tui.data.formats.source import SPLIT_WORDS, Arrays, Contents, Kind, split_named, words
 from mnist_tui.data.pictures import is_picture
@@ -140,6 +140,11 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
     return Contents(splits, notes, emnist.class_names(next(iter(pairs.values()))[0].file))
 
 
+def _differ(a: Part, b: Part) -> bool:
+    first, second = (np.concatenate(part.blocks(quietly)) for part in (a, b))
+    return not np.array_equal(first, second)
+
+
 def _pair(parts: list[Part], kind: Kind) -> tuple[Part, Part] | None:
     """A split's images and labels. The same may be there in several forms, packed and not."""
     images = [part for part in parts if part.split == kind and part.is_images]
@@ -159,17 +164,19 @@ def _pair(parts: list[Part], kind: Kind) -> tuple[Part, Part] | None:
         )
 
     y, *others = sorted(labels, key=fit, reverse=True)
-    if others and fit(others[0]) == fit(y) and others[0].file == y.file:
-        raise InputError(f"either {y} or {others[0].member} could be the labels; keep just one")
+    if others and fit(others[0]) == fit(y) and _differ(y, others[0]):
+        raise InputError(f"either {y} or {others[0]} could be the labels; keep just one")
     return x, y
 
 
 def images_to_predict(file: Path, report: Report) -> Arrays:
-    """Those to predict: a file's test split, or else its only images."""
+    """Those to predict: the split of a file that a run would test on."""
     images = [part for part in _parts(file) if part.is_images]
     if not images:
         raise InputError(f"{file}: no images")
-    return images_in(max(images, key=lambda part: part.split == "test"), report)
+    return images_in(
+        max(images, key=lambda part: (part.split == "test", part.split == "validation")), report
+    )
 
 
 def images_in(part: Part, report: Report) -> Arrays:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mnist_tui.data.dataset import Report
 from mnist_tui.data.formats import emnist
+from mnist_tui.data.formats.csv_layout import find_layout
 from mnist_tui.data.formats.csv_rows import read_rows
 from mnist_tui.data.formats.source import KINDS, Contents, Kind, Split, split_named
 from mnist_tui.errors import InputError
@@ -30,6 +31,8 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
     notes = []
     for kind, table in ((kind, each[0]) for kind, each in named.items() if each):
         images, labels = read_rows(table, report)
+        if dropped := find_layout(table).dropped:
+            notes.append(f"Not used: {table.name}'s {', '.join(dropped[:6])}.")
         if labels is not None:
             splits[kind] = Split(images, labels)
         elif kind == "train":

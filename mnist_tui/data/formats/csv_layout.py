@@ -26,6 +26,7 @@ class Layout:
     pixels: list[int]  # columns
     label: int | None
     label_is_guess: bool  # no header says which end of the row it is at
+    dropped: tuple[str, ...]  # the names of other columns
 
 
 def is_number(cell: str) -> bool:
@@ -84,9 +85,15 @@ def find_layout(path: Path) -> Layout:
         raise InputError(
             f"{path}, line {first + 1}: {width} columns are not a label and a square image"
         )
+    used = {*pixels, label}
+    dropped = tuple(
+        n
+        for c, n in enumerate(names or ())
+        if c not in used and not INDEX_NAME.fullmatch(n.lower())
+    )
     has_commas = any("," in row[c] for row in data for c in pixels if c < len(row))
     decimal = "," if has_commas else "."
-    return Layout(delimiter, decimal, first + has_header, width, pixels, label, is_guess)
+    return Layout(delimiter, decimal, first + has_header, width, pixels, label, is_guess, dropped)
 
 
 def _is_square(count: int) -> bool:

@@ -1,6 +1,8 @@
 """Picture files in a folder for each class, under any wrappers and any splits."""
 
 import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from mnist_tui.errors import InputError
 MOSTLY = 0.9
 
 
-@dataclass
+@dataclass(eq=False)
 class Folder:
     name: str
     own: list[str] = field(default_factory=list)  # pictures
@@ -51,6 +53,50 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
 
+def have_a_class_in_common(first: Iterable[object], second: Iterable[object]) -> bool:
+    return bool(
+        {str(name).lstrip("0") for name in first} & {str(name).lstrip("0") for name in second}
+    )
+
+
+def _splits(inner: list[Folder], kinds: list[Kind | None]) -> dict[Kind, list[Folder]]:
+    """Empty unless these folders are splits. One without the training classes has no labels."""
+    named: dict[Kind, list[Folder]] = {}
+    for each, kind in zip(inner, kinds, strict=True):
+        if kind and each.folders:
+            named.setdefault(kind, []).append(each)
+    others = [each for each, kind in zip(inner, kinds, strict=True) if not kind]
+    if "train" not in named and named and len(others) == 1 and others[0].holds_classes:
+        named["train"] = others  # as in images/ beside test/
+    if not named or ("train" not in named and others):
+        return {}
+    first, splits = named.get("train") or next(iter(named.values())), {}
+    if not any(each.holds_classes for each in first):
+        return {}
+    classes = [name for each in first for name in each.unwrapped.folders]
+    for kind, folders in named.items():
+        # Of train and train_augmented, the plainer; but both of train1 and train2.
+        stems = [re.sub(r"\d+", "", each.name) for each in folders]
+        parts = [
+            f.unwrapped
+            for f, stem in zip(folders, stems, strict=True)
+            if stem == min(stems, key=len)
+        ]
+        if have_a_class_in_common(classes, (name for each in parts for name in each.folders)):
+            splits[kind] = parts
+    return splits
+
+
+def _turned_inside_out(classes: list[Folder]) -> dict[Kind, list[Folder]]:
+    """From cat/train and cat/test to train/cat and test/cat."""
+    splits: dict[Kind, list[Folder]] = {}
+    for each in classes:
+        for name, part in each.unwrapped.folders.items():
+            holder = splits.setdefault(split_named(name) or "train", [Folder(name)])[0]
+            holder.folders.setdefault(each.name, Folder(each.name)).own += part.pictures
+    return splits
+
+
 def _class_holders(folder: Folder, path: Path) -> dict[Kind, list[Folder]]:
     """For each split, the folders whose own folders are the classes."""
     folder = folder.unwrapped
@@ -58,23 +104,23 @@ def _class_holders(folder: Folder, path: Path) -> dict[Kind, list[Folder]]:
     if len(inner) < 2:
         raise InputError(f"{path}: a single class; put each class's pictures in its own folder")
     kinds = [split_named(each.name) for each in inner]
-    if any(kind and each.holds_classes for each, kind in zip(inner, kinds, strict=True)):
-        splits: dict[Kind, list[Folder]] = {}
-        for each, kind in zip(inner, kinds, strict=True):
-            if kind and each.folders:
-                splits.setdefault(kind, []).append(each.unwrapped)
-        others = [
-            each for each, kind in zip(inner, kinds, strict=True) if not kind and each.holds_classes
-        ]
-        if "train" not in splits and len(others) == 1:  # as in images/ beside test/
-            splits["train"] = [others[0].unwrapped]
-        if "train" in splits or not others:
-            return splits
+    if splits := _splits(inner, kinds):
+        return splits
     if all(kinds) or {"train", "test"} <= set(kinds):
         names = listed([each.name for each in inner])
         raise InputError(f"{path}: {names} hold no folder for each class")
 
+    # Some archives hold a second copy of themselves, beside the classes.
+    copies = [
+        e for e in inner if e.holds_classes and e.unwrapped.folders.keys() <= folder.folders.keys()
+    ]
+    if 0 < len(copies) < len(inner) - 1:
+        kept = {each.name: each for each in inner if each not in copies}
+        return _class_holders(Folder(folder.name, folders=kept), path)
     deep = [each for each in inner if each.holds_classes]
+    parts = [part for each in deep for part in each.unwrapped.folders.values()]
+    if len(deep) == len(inner) and all(split_named(p.name) and not p.folders for p in parts):
+        return _turned_inside_out(deep)
     if len(deep) == 1 and len(deep[0].pictures) >= MOSTLY * len(folder.pictures):
         return _class_holders(deep[0], path)
     lower = list(dict.fromkeys(name for each in deep for name in each.unwrapped.folders))

@@ -3,8 +3,9 @@
 import csv
 import io
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,11 @@ from mnist_tui.data.formats.source import (
     LABEL_NAMES,
     SPLIT_WORDS,
     Kind,
-    Pictures,
     Split,
     open_bytes,
     reading,
     split_named,
+    words,
 )
 from mnist_tui.data.pictures import is_picture
 from mnist_tui.errors import InputError
@@ -26,7 +27,7 @@ from mnist_tui.errors import InputError
 MOST_COLUMNS = 110  # with more, it is a table of pixels
 GAPS = ("", "nan", "n/a", "null", "#n/a")
 
-Row = tuple[str, str, Kind | None]  # a picture, its label, and any split that is stated for it
+Finder = Callable[[str], str | None]
 
 
 def _rows(table: Path) -> list[list[str]]:
@@ -44,7 +45,7 @@ def _rows(table: Path) -> list[list[str]]:
             raise InputError(f"{table}: {error}") from None
 
 
-def _finder(table: Path, pictures: list[str]) -> Callable[[str], str | None]:
+def _finder(table: Path, pictures: list[str]) -> Finder:
     """Finds the picture that a cell names, by as much of its path as it gives."""
     by_stem: dict[str, list[str]] = defaultdict(list)
     for picture in pictures:
@@ -73,95 +74,124 @@ def _finder(table: Path, pictures: list[str]) -> Callable[[str], str | None]:
     return find
 
 
-def _labelled(table: Path, pictures: list[str]) -> tuple[list[Row], list[str]]:
-    """A table's rows, and the names in it that no picture has. Any other table has neither."""
-    lines = [(number, row) for number, row in enumerate(_rows(table), start=1) if any(row)]
-    width, find = max((len(row) for _, row in lines), default=0), _finder(table, pictures)
-    rows = [row + [""] * (width - len(row)) for _, row in lines]
-    few = rows[:: max(1, len(rows) // 200)]
-    matches = [
-        (len({find(row[c]) for row in few} - {None}), any(is_picture(row[c]) for row in few))
-        for c in range(width)
-    ]
-    files = max(
-        range(width), key=lambda c: (2 * matches[c][0] >= len(few), *matches[c][::-1]), default=0
-    )
-    if not width or 2 * matches[files][0] < len(few) - 2 or not matches[files][0]:
-        return [], []
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    pictures: list[str | None]  # that each row names, if it is there
+    columns: dict[str, list[str]]  # those that might hold labels, by name
+    splits: list[Kind | None] | None  # as it states them; None for a row of some other split
+    missing: list[str]
 
-    first = next(at for at, row in enumerate(rows) if find(row[files]) or is_picture(row[files]))
-    header, body = (
-        [cell.lower() for cell in rows[first - 1]] if first else [""] * width,
-        rows[first:],
-    )
-    body = [row for row in body if sum(map(bool, row)) > 1]  # not a footnote
-    values = {c: Counter(row[c] for row in body) for c in range(width) if c != files}
-    in_splits = {
-        c: sum(n for cell, n in values[c].items() if cell.lower() in SPLIT_WORDS) for c in values
-    }
-    splits = next(
-        (c for c in values if 2 * in_splits[c] > len(body) and header[c] not in LABEL_NAMES), None
-    )
-    others = [
-        c for c in values if c != splits and 1 < len(values[c].keys() - {""}) < max(3, len(body))
-    ]
-    named = sorted(
-        (c for c in values if header[c] in LABEL_NAMES), key=lambda c: LABEL_NAMES.index(header[c])
-    )
-    if not (named or others):
-        return [], []
+
+def _file_column(table: Path, rows: list[list[str]], find: Finder) -> tuple[int, int] | None:
+    """The column that names the pictures, and its first row. Row numbers can look like stems."""
+    few, ranked = rows[:: max(1, len(rows) // 200)], []
+    for c in range(len(rows[0])):
+        if (count := len({find(row[c]) for row in few} - {None})) and 2 * count >= len(few) - 2:
+            first = next(at for at, row in enumerate(rows) if find(row[c]) or is_picture(row[c]))
+            name = rows[first - 1][c].lower() if first else ""
+            is_named = any(word in name for word in ("file", "path", "im", "name", "pic"))
+            rank = (
+                is_picture(rows[first][c]),
+                is_named and "unnamed" not in name,
+                "id" in name,
+                count,
+            )
+            ranked.append((rank, c, first))
+    ranked.sort(reverse=True)
+    if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
+        (_, a, _), (_, b, _) = ranked[:2]
+        if any(find(row[a]) != find(row[b]) for row in few):
+            raise InputError(
+                f"{table}: column {b + 1} or {a + 1} could name the files; call one file"
+            )
+    return ranked[0][1:] if ranked else None
+
+
+def read_table(path: Path, pictures: list[str]) -> Table | None:
+    """None for a table of anything else."""
+    rows, find = [row for row in _rows(path) if sum(map(bool, row)) > 1], _finder(path, pictures)
+    width = max(map(len, rows), default=0)
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    if not rows or not (found := _file_column(path, rows, find)):
+        return None
+    files, first = found
+    titles = rows[first - 1] if first else [f"column {c + 1}" for c in range(width)]
+    columns = dict(zip(titles, map(list, zip(*rows[first:], strict=True)), strict=True))
+    names = columns.pop(titles[files])
+    splits = _splits(columns)
+    if {"x", "y"} <= set(map(str.lower, columns)):  # a place in the picture
+        columns = {
+            title: cells for title, cells in columns.items() if title.lower() not in ("x", "y")
+        }
+    flags = [t for t, cells in columns.items() if set(cells) <= {"0", "1", "0.0", "1.0"}]
+    hot = [[title for title in flags if columns[title][row][0] == "1"] for row in range(len(names))]
     if (
-        not named
+        len(flags) > 1
         and first
-        and len(others) > 1
-        and all([row[c] for c in others].count("1") == 1 for row in body)
+        and not label_names(columns)
+        and all(len(each) == 1 for each in hot)
     ):
-        labels = [
-            next(rows[first - 1][c] for c in others if row[c] == "1") for row in body
-        ]  # one-hot
-    elif named or len(others) == 1:
-        labels = [row[(named or others)[0]] for row in body]
-    else:
-        columns = ", ".join(repr(header[c] or c + 1) for c in others[:4])
-        raise InputError(
-            f"{table}: the label column is ambiguous: {columns}; call one of them label"
-        )
-
-    found: list[Row] = []
-    missing = []
-    for row, label in zip(body, labels, strict=True):
-        if (picture := find(row[files])) is None:
-            missing.append(row[files])
-        elif label.lower() not in GAPS and (splits is None or split_named(row[splits])):
-            found.append(
-                (picture, label, split_named("" if splits is None else row[splits], table.name))
-            )
-    return found, missing
+        columns = {"label": [title for (title,) in hot]}
+    found_pictures = list(map(find, names))
+    missing = [name for name, picture in zip(names, found_pictures, strict=True) if not picture]
+    return Table(path, found_pictures, columns, splits, missing)
 
 
-def read_tables(
-    path: Path, tables: list[Path], pictures: list[str]
-) -> tuple[dict[Kind, Split], list[str]]:
-    """The splits that the tables give, if any, and notes on them."""
+def _splits(columns: dict[str, list[str]]) -> list[Kind | None] | None:
+    """Each row's split, if a column states them. That column is taken out."""
+    for title, cells in columns.items():
+        if 2 * sum(cell.lower() in SPLIT_WORDS for cell in cells) > len(
+            cells
+        ) and title not in label_names(columns):
+            return [split_named(cell) for cell in columns.pop(title)]
+        kind, is_set = split_named(title), [cell.lower() in ("1", "true") for cell in cells]
+        if (
+            kind
+            and words(title)[0] == "is"
+            and {c.lower() for c in cells} <= {"0", "1", "true", "false"}
+        ):
+            del columns[title]
+            return [kind if each else "test" if kind == "train" else "train" for each in is_set]
+    return None
+
+
+def label_names(columns: dict[str, list[str]]) -> list[str]:
+    return [t for name in LABEL_NAMES for t in columns if "_".join(words(t)) == name]
+
+
+def candidates(table: Table) -> list[str]:
+    """The column that is called a label, or else all whose values repeat as labels do."""
+    repeats = (
+        t for t, cells in table.columns.items() if 1 < len(set(cells) - {""}) < max(3, len(cells))
+    )
+    return label_names(table.columns)[:1] or list(repeats)
+
+
+def splits_of(root: Path, tables: list[Table], pictures: list[str]) -> dict[Kind, Split]:
+    """The training table chooses the label column. A table without that column has no labels."""
+    by_split = sorted(tables, key=lambda table: split_named(table.path.name) != "train")
+    if (first := next(filter(candidates, by_split), None)) is None:
+        return {}
+    column, *rivals = candidates(first)
+    if rivals:
+        options = ", ".join(map(repr, [column, *rivals[:3]]))
+        raise InputError(f"{first.path}: the label column is ambiguous: {options}; call one label")
     labels: dict[str, tuple[str, Kind]] = {}
-    notes = []
-    for table in (each for each in tables if "submission" not in each.name.lower()):
-        rows, missing = _labelled(table, pictures)
-        if missing:
-            notes.append(
-                f"{table.name} names {len(missing):,} that are missing: {', '.join(missing[:20])}."
-            )
-        for picture, label, kind in rows:
-            folders = picture.removeprefix(str(path)).split(os.sep)[-2::-1]
-            if (
-                labels.setdefault(picture, (label, kind or split_named(*folders) or "train"))[0]
-                != label
-            ):
-                raise InputError(f"{table}: {picture} is both {labels[picture][0]!r} and {label!r}")
+    for table in (each for each in tables if column in each.columns):
+        for row, (picture, label) in enumerate(
+            zip(table.pictures, table.columns[column], strict=True)
+        ):
+            if not picture or label.lower() in GAPS or (table.splits and not table.splits[row]):
+                continue
+            names = [table.path.name, *picture.removeprefix(str(root)).split(os.sep)[-2::-1]]
+            kind = (table.splits[row] if table.splits else split_named(*names)) or "train"
+            if labels.setdefault(picture, (label, kind))[0] != label:
+                raise InputError(
+                    f"{table.path}: {picture} is both {labels[picture][0]!r} and {label!r}"
+                )
     splits = {}
     for split in {kind for _, kind in labels.values()}:
-        images: Pictures = [
-            each for each in pictures if each in labels and labels[each][1] == split
-        ]
-        splits[split] = Split(images, np.array([labels[str(each)][0] for each in images]))
-    return splits, notes
+        images = [each for each in pictures if each in labels and labels[each][1] == split]
+        splits[split] = Split([*images], np.array([labels[each][0] for each in images]))
+    return splits

@@ -79,7 +79,10 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
             f"{path} holds {len(homes)} datasets; name the folder of one, such as {min(homes)}"
         )
     rows: dict[Kind, list[tuple[Any, Any]]] = defaultdict(list)
-    notes = []
+    notes, kinds = [], {table: split_named(table.name, table.parent.name) for table in tables}
+    if "train" in kinds.values() and (others := [each.name for each in tables if not kinds[each]]):
+        notes.append(f"Not used: {', '.join(others)}.")
+        tables = [each for each in tables if kinds[each]]
     for position, table in enumerate(tables):
         report(f"Reading {table.name}", position / len(tables))
         pictures, labels = read_table(table)
@@ -88,7 +91,7 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
             notes.append(
                 f"Not used: {len(pictures) - len(labelled):,} rows of {table.name} with no label."
             )
-        rows[split_named(table.name, table.parent.name) or "train"] += labelled
+        rows[kinds[table] or "train"] += labelled
     splits = {
         kind: paired([row[0] for row in found], np.array([str(row[1]) for row in found]), str(path))
         for kind, found in rows.items()

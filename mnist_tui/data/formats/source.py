@@ -32,7 +32,7 @@ LABEL_NAMES: tuple[str, ...] = (
     "digit",
     "category",
 )
-LABEL_NAMES += ("character", "class_name", "classname", "species", "breed")
+LABEL_NAMES += ("character", "class_name", "classname", "species", "breed", "class_id", "label_id")
 
 Kind = Literal["train", "test", "validation"]
 KINDS: tuple[Kind, ...] = ("train", "test", "validation")
@@ -95,6 +95,7 @@ def words(name: str) -> list[str]:
         r"\1 ",
         parted,
     )
+    parted = re.sub(r"(?<![a-z])([xy])(?=train|test|val)", r"\1 ", parted)
     return re.findall(r"t10k|[a-z]+|\d+", parted)
 
 
@@ -161,7 +162,7 @@ def is_image_size(count: int) -> bool:
 
 
 def unflattened(blocks: list[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Rows as square images. Colours come by pixel or by plane: the smoother reading is right."""
+    """Rows as square images. Colours come by pixel or by plane: the smoothest reading is right."""
     count = blocks[0].shape[1]
     if (side := math.isqrt(count)) ** 2 == count:
         return [block.reshape(-1, side, side) for block in blocks]
@@ -170,6 +171,12 @@ def unflattened(blocks: list[NDArray[Any]]) -> list[NDArray[Any]]:
         lambda rows: rows.reshape(-1, side, side, 3),
         lambda rows: np.moveaxis(rows.reshape(-1, 3, side, side), 1, 3),
     ]
+    if side % 2 == 0:  # a grey image of 4:3 has just as many values
+        wide, tall = 2 * side, 3 * side // 2
+        ways += [
+            lambda rows: rows.reshape(-1, tall, wide),
+            lambda rows: rows.reshape(-1, wide, tall),
+        ]
     few = blocks[0][:200].astype(float)
     way = min(ways, key=lambda way: sum(np.abs(np.diff(way(few), axis=a)).mean() for a in (1, 2)))
     return list(map(way, blocks))

@@ -14,6 +14,7 @@ from mnist_tui.settings.definition import DATASETS, SPECS, Settings, from_preset
 from mnist_tui.ui.session.loading import DatasetLoader
 
 KEPT_ACROSS_PRESETS = ("seed", "device", "precision", "threads", "name")
+KEPT_IF_CHOSEN = ("image_size", "grey", "weights")
 
 
 class SettingsForm:
@@ -47,7 +48,7 @@ class SettingsForm:
             return False
         self._suited_to, before = data, self.settings
         values = {k: v for k, v in suited(data, before).items() if k not in self._chosen}
-        if "model" in self._chosen:
+        if "model" in self._chosen:  # which brings its own widths
             values.pop("hidden", None)
         self.follow(values)
         return self.settings != before
@@ -86,7 +87,7 @@ class SettingsForm:
             kept = {each: getattr(self.settings, each) for each in KEPT_ACROSS_PRESETS}
             if self.settings.dataset not in DATASETS:
                 kept["dataset"] = self.settings.dataset
-            kept |= {k: v for k, v in (self._chosen or {}).items() if k in ("image_size", "grey")}
+            kept |= {k: v for k, v in (self._chosen or {}).items() if k in KEPT_IF_CHOSEN}
             self.load(from_preset(text).changed(kept), kept | {"preset": text})
             return
         self.texts[name] = text
