@@ -77,7 +77,7 @@ def decode_all(sources: Sequence[str | Embedded], to: Input) -> Generator[Decode
         return decode(sources[start : start + size], to)
 
     with ExitStack() as stack:
-        pool = ThreadPoolExecutor(cores)
+        pool = ThreadPoolExecutor(cores + 2)  # two more, for while some wait for the disk
         try:
             work = in_a_process if len(sources) >= WORTH_PROCESSES and cores > 1 else here
             yield from pool.map(work, range(0, len(sources), size))

@@ -1,8 +1,6 @@
 """Keeping users' text as text, on a terminal and in a spreadsheet."""
 
 import os
-import shlex
-import subprocess
 
 JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in many scripts
 
@@ -18,6 +16,9 @@ def plain(text: str) -> str:
 
 def command_line(*words: str) -> str:
     """A command of ours that can be pasted into this system's shell."""
+    import shlex  # late, for the sake of --help
+    import subprocess
+
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join  # cmd.exe keeps 'quotes'
     return join(["mnist-tui", *words])
 

@@ -213,8 +213,10 @@ def test_patience_stops_that_many_epochs_after_the_best(small, capsys):
     assert len(resume(stopped, epochs=300).epochs) >= end + 3
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-1-finished", "format-1-own-model"])
-def test_runs_of_format_1_predict_compare_export_fork_and_resume(
+@pytest.mark.parametrize(
+    "name", ["format-1", "format-1-finished", "format-1-own-model", "format-2"]
+)
+def test_runs_of_every_format_predict_compare_export_fork_and_resume(
     released_run, cached_mnist, capsys, gives, tmp_path, name
 ):
     folder = released_run(name)
