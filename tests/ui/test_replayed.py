@@ -113,7 +113,7 @@ async def test_the_form_checks_as_it_is_typed_and_shows_what_applies(small):
         assert "7,960 parameters" in ui.text() and "must be" not in ui.text()
         await ui.fill("train_size", "5000")
         assert "at most the 1,000 images" in ui.text()
-        await ui.press("e", *["up"] * 18, "enter", *"least", "enter")
+        await ui.press("e", *["up"] * 22, "enter", *"least", "enter")
         assert "7,850 parameters" in ui.text() and "Hidden" not in ui.text()
         assert ui.session.form.settings.dataset == small.dataset
 
