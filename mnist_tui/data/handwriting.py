@@ -39,7 +39,7 @@ def prepare(picture: Pixels, to: Input) -> list[Mark]:
 
 def prepare_drawing(drawing: Pixels, to: Input, is_on_white: bool) -> Pixels | None:
     """All of a drawing is ink, and it is one digit, wherever it stands."""
-    if (drawing > 127).sum() < 3:  # an eraser leaves faint crumbs
+    if (drawing > (127 if to.framing == "digit" else 0)).sum() < 3:  # an eraser leaves crumbs
         return None
     if to.framing == "digit" and _as_it_is(drawing) is None:
         drawing = _framed(drawing / np.float32(drawing.max()), drawing > 0.3 * drawing.max())
