@@ -98,7 +98,7 @@ def _overfitting(epochs: Sequence[Epoch], settings: Settings, other: str) -> str
 
     best = min(epochs, key=loss)
     has_turned = last.epoch >= best.epoch + 2 and min(map(loss, epochs[-2:])) > 1.1 * loss(best)
-    if has_turned and last.train_loss < best.train_loss:
+    if has_turned and last.mistakes and last.train_loss < best.train_loss:
         return (
             f"Overfitting: {split} loss is up {loss(last) / max(loss(best), 1e-9) - 1:.0%} since "
             f"epoch {best.epoch}, as train loss falls.{remedy}"

@@ -200,7 +200,9 @@ class History:
         if self.state == "diverged" and self.last_good_step:
             moment = self.info.moment(self.last_good_step)
             return f"Go back to {moment} with: {self.folder.command('fork', *consent)}"
-        if self.state == "finished" and self.blown_up_at and (step := self.last_good_step):
+        scores = [row.train_accuracy for row in self.epochs]
+        is_ruined = self.blown_up_at and (self.hint() or scores[-1:] < [max(scores, default=0)])
+        if self.state == "finished" and is_ruined and (step := self.last_good_step):
             rate = f"{safer_rate(self.settings.lr):g}"
             way = self.folder.command("fork", "--step", str(step), "--lr", rate, *consent)
             return f"The loss blew up at step {self.blown_up_at:,}. Go back with: {way}"

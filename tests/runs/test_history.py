@@ -27,7 +27,7 @@ def test_an_epoch_replaces_the_preview_made_in_it(stored_run):
 
 def test_overfitting_is_judged_on_validation_where_there_is_any(stored_run):
     rows = [
-        Epoch(epoch, 1 / epoch, 0.9, 1 / epoch, 0.9, 0, 0, 0, validation_loss, 0.9)
+        Epoch(epoch, 1 / epoch, 0.9, 1 / epoch, 0.9, 30, 0, 0, validation_loss, 0.9)
         for epoch, validation_loss in enumerate([0.6, 0.4, 0.5, 0.6], start=1)
     ]
     assert "validation loss is up 50% since epoch 2" in hint(

@@ -169,6 +169,13 @@ def test_going_back_lowers_a_rate_that_was_too_high_from_the_start(small, capsys
     assert (run.state, forked(capsys, "latest").settings.lr) == ("diverged", 0.01)
 
 
+def test_a_run_that_blew_up_without_diverging_says_how_to_go_back(small, capsys):
+    advance(run := begun(small.changed({"optimizer": "adam", "lr": 0.003})), 20)
+    advance(run, lr=1000)
+    words = closed(run).way_on().partition("mnist-tui fork ")[2].split()
+    assert run.history.state == "finished" and forked(capsys, *words).last.test_accuracy > 0.8
+
+
 def test_going_back_never_returns_to_a_higher_rate(small, capsys):
     train(small.changed({"hidden": "64,64,64,64", "lr": 50}))
     forked(capsys, "latest", "--lr=40", status=1)
