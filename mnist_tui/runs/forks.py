@@ -47,8 +47,7 @@ def plan_fork(run: History, step: int | None, changes: dict[str, Any]) -> ForkPl
 
     for name in changes.keys() - settings.in_use().keys():
         raise SettingError(name, "has no effect with this run's optimizer")
-    if settings.patience and not run.info.has_validation:
-        raise SettingError("patience", "needs a validation split, and this run has none")
+    run.info.check_patience(settings.patience)
     epochs = [settings.epochs, *(c.values["epochs"] for c in later if "epochs" in c.values)][-1]
     if epochs < (epoch := run.info.epoch_of(step)):
         raise SettingError("epochs", f"counts the whole run, and this fork begins in epoch {epoch}")

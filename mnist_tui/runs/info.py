@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from mnist_tui.data.dataset import DatasetInfo
+from mnist_tui.errors import SettingError
 from mnist_tui.runs.events import Changed
 from mnist_tui.settings.definition import Settings
 
@@ -75,6 +76,10 @@ class RunInfo(Struct, frozen=True):
     @property
     def steps_per_epoch(self) -> int:
         return -(-self.train_size // self.settings.batch_size)
+
+    def check_patience(self, patience: int) -> None:
+        if patience and not self.has_validation:
+            raise SettingError("patience", "needs a validation split, and this run has none")
 
     def epoch_of(self, step: int) -> int:
         """The epoch that batch number `step` belongs to."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -20,11 +19,11 @@ from mnist_tui.runs import events
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.events import Changed, Event, Position
 from mnist_tui.runs.info import RunInfo, Scaling
-from mnist_tui.settings.architectures import FEATURES
 from mnist_tui.settings.schedules import SCHEDULES, Span
 from mnist_tui.training import devices, hardware
 from mnist_tui.training.batches import Batches
 from mnist_tui.training.evaluation import logits_in_chunks
+from mnist_tui.training.features import features_of
 from mnist_tui.training.learner import Learner
 from mnist_tui.training.tally import Tally
 from mnist_tui.training.transfer import TransferModel
@@ -99,23 +98,10 @@ class Loop:
         """Put a frozen network's features in the images' place, once, unless stopped on the way."""
         if self._backbone is None:
             return
-        began, data, found = perf_counter(), self._dataset, dict[str, Any]()
-        backbone = self._backbone.on(self.info.hardware.device)
-        splits = {
-            name: getattr(data, name)
-            for name in ("train_images", "test_images", "validation_images")
-        }
-        done, total = 0, sum(map(len, splits.values()))
-        for name, images in splits.items():
-            chunks = [np.empty((0, FEATURES), np.float32)]
-            for chunk in logits_in_chunks(backbone, images, Scaling(0, 255)):
-                if should_stop():
-                    return
-                chunks.append(chunk)
-                yield events.Progress("Computing features", (done := done + len(chunk)) / total)
-                yield events.Tick()
-            found[name] = np.concatenate(chunks)
-        self._dataset, self._backbone = replace(data, **found), None
+        began, backbone = perf_counter(), self._backbone.on(self.info.hardware.device)
+        if not (features := (yield from features_of(backbone, self._dataset, should_stop))):
+            return
+        self._dataset, self._backbone = features, None
         self._scaling = Scaling(0, 1)
         info = msgspec.structs.replace(self.info, scaling=self._scaling)
         self._batches = Batches(self._dataset, self._used, info, self.learner.input_type)
@@ -219,8 +205,7 @@ class Loop:
         """Those of `values` that are new. Raises if the run can't go on with them."""
         if values.get("epochs", math.inf) < (epoch := self.info.epoch_of(self.step)):
             raise SettingError("epochs", f"this run is already in epoch {epoch}")
-        if values.get("patience") and not self.info.has_validation:
-            raise SettingError("patience", "needs a validation split, and this run has none")
+        self.info.check_patience(values.get("patience", 0))
         is_new = {k: value != getattr(self.settings, k) for k, value in values.items()}
         return {k: value for k, value in values.items() if is_new[k] or self._ending()}
 

@@ -1,0 +1,34 @@
+"""A frozen network's features for a whole dataset, which then stand in for its images."""
+
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from mnist_tui.data.dataset import Dataset
+from mnist_tui.runs.events import Event, Progress, Tick
+from mnist_tui.runs.info import Scaling
+from mnist_tui.settings.architectures import FEATURES
+from mnist_tui.training.evaluation import logits_in_chunks
+
+SPLITS = ("train_images", "test_images", "validation_images")
+
+
+def features_of(
+    backbone: nn.Module, data: Dataset, should_stop: Callable[[], bool]
+) -> Generator[Event, None, Dataset | None]:
+    """Returns None if it is stopped on the way."""
+    found: dict[str, Any] = {}
+    done, total = 0, sum(len(getattr(data, name)) for name in SPLITS)
+    for name in SPLITS:
+        chunks = [np.empty((0, FEATURES), np.float32)]
+        for chunk in logits_in_chunks(backbone, getattr(data, name), Scaling(0, 255)):
+            if should_stop():
+                return None
+            chunks.append(chunk)
+            yield Progress("Computing features", (done := done + len(chunk)) / total)
+            yield Tick()
+        found[name] = np.concatenate(chunks)
+    return replace(data, **found)
