@@ -1,11 +1,13 @@
 """The arguments that the commands on a stored run share."""
 
+import hashlib
 from argparse import Namespace
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from mnist_tui.cli.output import Output
+from mnist_tui.errors import SettingError
 from mnist_tui.inference.weights import Weights, weights_of
 from mnist_tui.runs import store
 from mnist_tui.runs.folder import RunFolder
@@ -20,7 +22,10 @@ def find_run(name: str | RunFolder, arguments: Namespace) -> RunFolder:
     folder = name if isinstance(name, RunFolder) else store.find(name)
     if (weights := arguments.weights) and (info := folder.info()).settings.is_transfer:
         settings = info.settings.changed(anchored({"weights": weights}, Path.cwd()))
-        folder.write_info(replace(info, settings=settings))  # their checksum is tested on loading
+        file = Path(settings.weights)
+        if weights != "hub" and hashlib.sha256(file.read_bytes()).hexdigest() != info.pretrained:
+            raise SettingError("weights", f"run {folder.name} was not trained on {file}")
+        folder.write_info(replace(info, settings=settings))
     return folder
 
 

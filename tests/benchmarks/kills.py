@@ -23,6 +23,7 @@ def kills():
         with subprocess.Popen(
             [*COMMAND, "train", *RECIPE], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         ) as process:
+            process.stderr.readline()  # what the data holds
             folder = store.find(process.stderr.readline().decode().partition(":")[0])
             time.sleep(choose.uniform(0, 1.3 * whole.seconds))
             while landed % 2 and process.poll() is None and not any(folder.path.glob(".*.draft")):

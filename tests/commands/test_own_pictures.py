@@ -1,6 +1,7 @@
 """Training on the user's own pictures, with no flags or few."""
 
 import csv
+import shutil
 
 import numpy as np
 import onnxruntime
@@ -226,6 +227,33 @@ def test_transfer_computes_features_once_and_stores_only_its_head(
     assert run.logits(3)[:1] == pytest.approx(network(image).detach().numpy(), abs=1e-3)
     assert_predict_agrees(capsys, run, colours / "test")
     assert outcome(resume(train(run.settings, 3).folder).folder) == outcome(run.folder)
+
+
+def test_moved_pretrained_weights_are_checked_and_remembered(
+    colours, capsys, resnet_file, tmp_path
+):
+    first = shutil.copy(resnet_file, tmp_path / "a.safetensors")
+    words = (
+        "--preset=transfer",
+        f"--weights={first}",
+        "--epochs=1",
+        "--image-size=auto",
+        "--train-size=9",
+    )
+    run, *_ = trained(capsys, colours, *words)
+    (other := tmp_path / "other").write_text("weights")
+    assert "not trained on" in run_command(capsys, "resume", "--epochs=2", "--weights", other)[2]
+    assert run.folder.info() == run.info
+    moved = shutil.move(first, tmp_path / "b.safetensors")
+    assert run_command(capsys, "resume", "--epochs=2", "--weights", moved)[0] == 0
+    assert run.folder.info().settings.weights == str(moved)
+
+
+def test_a_run_of_format_1_compares_with_one_at_another_size(released_run, tmp_path, capsys):
+    old = released_run("format-1-finished")
+    new, *_ = trained(capsys, tmp_path / "small.npz", "--epochs=1", "--image-size=14")
+    (result,) = json_lines(run_command(capsys, "compare", old.name, new.name, "--json")[1])
+    assert result["differences"]["input"] == ["28×28 grey", "14×14 grey"]
 
 
 def test_without_a_network_transfer_says_how_to_supply_the_file(
