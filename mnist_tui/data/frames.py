@@ -79,15 +79,13 @@ def shared_levels(arrays: list[Arrays]) -> Levels:
     whole = levels_of(float(lows.min()), float(highs.max()))
     few = max(1, len(lows) // 100) if len(lows) > 10 else 0
     black, white = usual = levels_of(float(np.sort(lows)[few]), float(np.sort(highs)[-1 - few]))
-    if usual != BYTES and (usual != (0, 1) or not any(each.has_fractions for each in arrays)):
+    has_fractions = any(each.has_fractions for each in arrays)
+    if usual != BYTES and (usual != (0, 1) or not has_fractions):
         return whole  # they may only be the darkest or brightest images
-    slack = white * (OVERSHOOT - 1) * any(each.has_fractions for each in arrays)
+    slack = white * (OVERSHOOT - 1) * has_fractions
     for each in arrays:
-        if len(
-            strays := np.flatnonzero(
-                (each.extremes[0] < black - slack) | (each.extremes[1] > white + slack)
-            )
-        ):
+        is_stray = (each.extremes[0] < black - slack) | (each.extremes[1] > white + slack)
+        if len(strays := np.flatnonzero(is_stray)):
             low, high = (float(ends[strays[0]]) for ends in each.extremes)
             raise InputError(
                 f"{each.locate(int(strays[0]))} holds {low if low < black - slack else high:g}, "
@@ -96,16 +94,17 @@ def shared_levels(arrays: list[Arrays]) -> Levels:
     return usual
 
 
+def _levels_alone(arrays: Arrays) -> Levels:
+    return levels_of(float(arrays.extremes[0].min()), float(arrays.extremes[1].max()))
+
+
 def _is_unit(arrays: Arrays) -> bool:
-    return levels_of(float(arrays.extremes[0].min()), float(arrays.extremes[1].max())) in (
-        (0, 1),
-        (-1, 1),
-    )
+    return _levels_alone(arrays) in ((0, 1), (-1, 1))
 
 
 def _own_levels(arrays: Arrays, to: Input) -> Levels:
     """The input's levels, unless these images are plainly on another scale."""
-    own = levels_of(float(arrays.extremes[0].min()), float(arrays.extremes[1].max()))
+    own = _levels_alone(arrays)
     if to.levels is None or (_is_unit(arrays) and to.levels[1] >= 255):
         return own
     return own if arrays.extremes[1].max() > OVERSHOOT * to.levels[1] > 0 else to.levels
