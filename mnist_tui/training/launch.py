@@ -104,7 +104,8 @@ def resume(
     try:
         store.check(folder)
     except InputError as error:
-        epochs = [step for step in folder.kept_steps() if step % whole.info.steps_per_epoch == 0]
+        per_epoch = whole.info.steps_per_epoch
+        epochs = [step for step in folder.kept_steps() if step > 0 and step % per_epoch == 0]
         if not epochs:
             raise
         way = folder.command("fork", "--epoch", str(whole.info.epoch_of(epochs[-1])))

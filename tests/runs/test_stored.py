@@ -232,6 +232,16 @@ def test_a_run_without_its_checkpoint_is_damaged_to_every_command(small, capsys,
         assert outcome(store.find("latest")) == outcome(sound.folder)
 
 
+def test_the_state_before_the_first_batch_is_not_offered_as_an_epoch(small, capsys):
+    run = begun(small)
+    advance(run, 5, lr=0.02)
+    folder = closed(run).folder
+    assert folder.kept_steps()[0] == 0
+    folder.checkpoint_file.unlink()
+    status, _, err = run_command(capsys, "resume", folder.name)
+    assert status == 2 and "damaged: checkpoint.safetensors" in err and "--epoch" not in err
+
+
 def test_a_run_killed_before_its_first_checkpoint_begins_again(small):
     advance(run := begun(small), 5)
     run._writer.close()
