@@ -12,6 +12,7 @@ from mnist_tui.data.arrays import Floats, Ints
 BUCKETS = 4096
 SMOOTHING_STEPS = 12  # the deviation of the bell curve that weighs neighbouring steps
 REACH = 16  # points on each side
+BLOWN = 1.25  # times the untrained model's loss
 
 
 @dataclass(frozen=True)
@@ -64,24 +65,28 @@ class Curve:
         starts = np.arange(points) * used // points
         edges = np.append(starts * self._width, self.length)
         counts = np.diff(edges)
+        means = np.add.reduceat(self._total[:used], starts) / counts
         return Outline(
             steps=edges[:-1] + (counts + 1) / 2,
             low=np.minimum.reduceat(self._low[:used], starts),
             high=np.maximum.reduceat(self._high[:used], starts),
-            smooth=_smoothed(np.add.reduceat(self._total[:used], starts), counts),
+            smooth=np.where(means > BLOWN * self.first, means, _smoothed(means, counts)),
         )
 
 
-def _smoothed(totals: Floats, counts: Ints) -> Floats:
-    """A weighted mean of the steps around each point.
+def _smoothed(means: Floats, counts: Ints) -> Floats:
+    """A weighted mean of the steps around each point, which neither lags nor foretells.
 
-    Unlike a running average it doesn't lag, and has no starting value to be biased toward.
+    A neighbour counts only if losses as high and as low as its own happened on both sides of the
+    point. So a jump stays at its step, and a steady rise or fall is left as it is.
     """
     deviation = np.clip(SMOOTHING_STEPS / counts.mean(), 0.7, REACH / 3)
-    deviations = np.minimum(deviation, 0.5 + np.arange(len(totals)) / 4)  # the start is steep
-    bells = np.exp(-0.5 * (np.arange(-REACH, REACH + 1) / deviations[:, None]) ** 2)
-    total, count = (
-        (sliding_window_view(np.pad(each, REACH), 2 * REACH + 1) * bells).sum(1)
-        for each in (totals, counts)
-    )
-    return np.asarray(total / count)
+    near = sliding_window_view(np.pad(means, REACH, "edge"), 2 * REACH + 1)
+    weights = sliding_window_view(np.pad(counts, REACH), 2 * REACH + 1)
+    before, after = near[:, : REACH + 1], near[:, REACH:]
+    is_tip = np.arange(len(means))[::-1] < REACH  # with too little after it to go by
+    high = np.minimum(before.max(1), np.where(is_tip, np.inf, after.max(1)))
+    low = np.maximum(before.min(1), np.where(is_tip, -np.inf, after.min(1)))
+    bell = np.exp(-0.5 * (np.arange(-REACH, REACH + 1) / deviation) ** 2)
+    weights = weights * bell * ((low[:, None] <= near) & (near <= high[:, None]))
+    return np.asarray((near * weights).sum(1) / weights.sum(1))

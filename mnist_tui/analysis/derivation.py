@@ -17,6 +17,7 @@ class Derivation:
     totals: dict[str, float]  # of the columns whose sum means something
     steps: list[str]
     loss: float
+    slope: str
 
 
 def derive(logits: Floats, label: int, settings: Settings) -> Derivation:
@@ -24,6 +25,7 @@ def derive(logits: Floats, label: int, settings: Settings) -> Derivation:
     y = targets(labels, len(z), settings)[0]
     costs = loss.costs(z, y) + 0.0  # which turns −0 into 0
     marked = {"logit z": z, **loss.columns(z, y), "target y": y, "Σcost": costs}
+    marked[loss.error] = loss.score(z) - y
     columns = {title.removeprefix("Σ"): values for title, values in marked.items()}
     totals = {title: float(columns[title].sum()) for title in columns if f"Σ{title}" in marked}
     blanks = {
@@ -34,4 +36,5 @@ def derive(logits: Floats, label: int, settings: Settings) -> Derivation:
     }
     *steps, last = (step.format(**blanks) for step in loss.steps)
     result = float(sample_losses(z[None], labels, settings)[0])
-    return Derivation(columns, totals, [*steps, f"{last} = {number(result, 4)}"], result)
+    slope = f"Learning starts here: the loss's slope along z is {loss.slope.format(**blanks)}."
+    return Derivation(columns, totals, [*steps, f"{last} = {number(result, 4)}"], result, slope)

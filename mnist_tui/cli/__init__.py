@@ -30,7 +30,9 @@ def main(words: list[str] | None = None) -> int:
         out = Output(sys.stdout)
         # What a user's model prints is no result.
         with redirect_stdout(sys.stderr), memory_errors_explained():
-            status: int = import_module(f"mnist_tui.cli.commands.{name}").run(arguments, out)
+            status: int = import_module(f"mnist_tui.cli.commands.{name.replace('-', '_')}").run(
+                arguments, out
+            )
         return status
     except KeyboardInterrupt:
         return 130

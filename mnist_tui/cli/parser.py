@@ -17,6 +17,7 @@ COMMANDS = {
     "runs": "list the stored runs",
     "compare": "tell whether run B is better than run A",
     "sweep": "train every combination of some settings over several seeds",
+    "find-rate": "try rising learning rates for a hundred batches, and suggest one",
     "predict": "classify your own pictures, folders of them, or the rows of a CSV",
     "export": "write a run's table (.csv), settings (.toml) or model (.safetensors, .onnx)",
 }
@@ -104,7 +105,7 @@ def build_parser(command: str | None) -> Parser:
         add("--model", metavar="FILE.py:Net", help="agree to run the code of the run's own model")
     if command not in (None, "open", "export"):
         add("--json", action="store_true", help="print JSON Lines")
-    if command in (None, "train", "sweep"):
+    if command in (None, "train", "sweep", "find-rate"):
         parser.usage = parser.usage or "%(prog)s [SETTINGS] [OPTIONS]"
         parser.epilog = _listing("presets", {name: each.about for name, each in PRESETS.items()})
         _add_settings(parser)

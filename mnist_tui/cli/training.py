@@ -1,6 +1,8 @@
 """What `train`, `resume` and `sweep` print: a progress bar and a table, or JSON Lines."""
 
+from argparse import Namespace
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -8,9 +10,11 @@ import msgspec
 from mnist_tui.cli.output import Output, say
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.dataset import Dataset
+from mnist_tui.data.recipe import suited
 from mnist_tui.drawing.tables import epoch_columns
 from mnist_tui.runs.events import Epoch, Progress, Steps
 from mnist_tui.runs.history import History
+from mnist_tui.settings.config import resolve, with_consent
 from mnist_tui.settings.definition import Settings
 from mnist_tui.system.signals import stop_requests
 from mnist_tui.text.figures import clock, speed
@@ -24,6 +28,14 @@ EXIT_STATUS = {"finished": 0, "stopped": 130}
 def read_dataset(settings: Settings, out: Output) -> Dataset:
     with out.progress() as report:
         return dataset_for(settings, report)
+
+
+def new_run_inputs(arguments: Namespace, out: Output) -> tuple[Settings, Dataset]:
+    settings = with_consent(resolve(arguments.settings, arguments.config), arguments.model)
+    for name in arguments.settings.keys() - settings.in_use().keys():
+        say(f"--{name.replace('_', '-')} has no effect with this model, loss and optimizer.")
+    dataset = read_dataset(settings, out)
+    return resolve(arguments.settings, arguments.config, partial(suited, dataset)), dataset
 
 
 def train_to_end(active: "ActiveRun", changes: dict[str, Any], out: Output, as_json: bool) -> int:

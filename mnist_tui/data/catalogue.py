@@ -143,8 +143,9 @@ def read_again(about: DatasetInfo, source: str, report: Report = quietly) -> Dat
 
 def dataset_of_run(about: DatasetInfo, source: str, report: Report = quietly) -> Dataset:
     """The data that a stored run was trained on, for looking at its test images."""
-    for copy in cache.copies(Path(source), about.test_fingerprint):
-        return copy
+    copies = cache.copies(Path(source), about.test_fingerprint)
+    if found := sorted(copies, key=lambda copy: copy.about.fingerprint != about.fingerprint):
+        return found[0]
     dataset = read_again(about, source, report)
     if dataset.about.test_fingerprint != about.test_fingerprint:
         raise InputError(f"{source} has changed since this run, so its images can't be shown")

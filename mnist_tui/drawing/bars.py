@@ -1,5 +1,6 @@
 """A model's scores for one image, as bars beside it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,19 +11,26 @@ from rich.text import Text
 
 from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.drawing.image import TILE, picture
-from mnist_tui.drawing.lines import Lines, beside, first_that_fits, fit
+from mnist_tui.drawing.lines import Lines, abridged, beside, first_that_fits, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN, Palette
 from mnist_tui.settings.losses import Loss
 
 EIGHTHS = " ▏▎▍▌▋▊▉"
 LEVELS = "▁▂▃▄▅▆▇█"
 SCORE_WIDTH = 6
-WIDEST = 72
+WIDEST = 48
 
 
 def bar(share: float, width: int) -> str:
     full, part = divmod(round(float(np.clip(np.nan_to_num(share), 0, 1)) * width * 8), 8)
     return ("█" * full + EIGHTHS[part]).ljust(width)[:width]
+
+
+def log_bar(value: float, among: Sequence[float], width: int = 14, decades: int = 4) -> str:
+    """The largest fills the width, and each tenth as large is shorter by as much."""
+    top = max(filter(math.isfinite, among), default=0.0)
+    share = 1 + math.log10(value / top) / decades if 0 < value <= top else 0
+    return "━" * round(max(0, share) * width)
 
 
 def sparkline(shares: Sequence[float]) -> str:
@@ -69,37 +77,41 @@ class Bars:
 
     def caption(self, width: int, palette: Palette) -> Text:
         if self.other is not None:
-            title = first_that_fits(width - 15, self.loss.titles[1], "").ljust(width - 15)
-            return Text(f"{title}{'A':>{SCORE_WIDTH}} {'B':>{SCORE_WIDTH}}", palette.muted)
+            heads = f"{'A':>{self._name_width(width) + 1 + SCORE_WIDTH}} {'B':>{SCORE_WIDTH}}"
+            titled = f"{heads}   {self.loss.titles[1]}"
+            return Text(first_that_fits(width, titled, heads), palette.muted)
         title = first_that_fits(width, *self.loss.titles)
         return fit("" if self.scores is None else title, width, palette.muted)
 
+    def _name_width(self, width: int) -> int:
+        figures = (1 + (self.other is not None)) * (SCORE_WIDTH + 1) + 2
+        return max(1, min(16, width - figures, max(map(cell_len, self.classes))))
+
     def rows(self, width: int, room: int, palette: Palette) -> Lines:
+        """Each figure stands beside its class, and its bar follows."""
         scores = np.zeros(len(self.classes)) if self.scores is None else self.scores
-        shown = shown_classes(scores, self.true, room)
         runs = [each for each in (self.other, self.scores) if each is not None]
-        space = width - 2 - max(1, len(runs)) * (SCORE_WIDTH + 1) + 1
-        name_width = min(16, max(cell_len(self.classes[label]) for label in shown))
-        lines = []
-        for label in shown:
+        name_width, lines = self._name_width(width), []
+        for label in shown_classes(scores, self.true, room):
             mark, style = self.look(label, palette)
-            text_style = PLAIN if mark == " " else style + BOLD
-            if space - name_width - 1 >= 6:
-                line = fit(self.classes[label], name_width, text_style, "right").append(" ")
-                length = space - name_width - 1
-                line.append(bar(scores[label], length).rstrip().ljust(1, "▏").ljust(length), style)
-            else:  # no room beside the name, so the bar runs behind it
-                line = fit(self.classes[label], space, text_style)
-                filled = round(float(np.clip(scores[label], 0, 1)) * space) * (space > 4)
-                line.stylize(style + Style(reverse=True), 0, filled)
             figures = " ".join(self.loss.format(run[label]).rjust(SCORE_WIDTH) for run in runs)
-            lines.append(line.append(f"{figures or '–':>{SCORE_WIDTH}} {mark}", text_style))
+            name = fit(abridged(self.classes[label], name_width), name_width, align="right").plain
+            text = f"{name} {figures or '–':>{SCORE_WIDTH}} {mark}"
+            line = Text.assemble((text, PLAIN if mark == " " else style + BOLD))
+            if (length := width - line.cell_len - 1) >= 5:
+                line.append(
+                    " " + bar(scores[label], length).rstrip().ljust(1, "▏").ljust(length), style
+                )
+            else:  # no room beside them, so the bar runs behind them
+                filled = round(float(np.clip(np.nan_to_num(scores[label]), 0, 1)) * len(line))
+                line.stylize(style + Style(reverse=True), 0, filled)
+            lines.append(line)
         return lines
 
 
-def image_scale(width: int, height: int) -> int:
-    """The largest whole enlargement that leaves room for bars."""
-    return max(1, min(height // (TILE // 2), (width - 30) // TILE))
+def image_scale(width: int, height: int) -> float:
+    """The largest enlargement, in halves, that leaves room for bars."""
+    return max(1, min(4 * height // TILE, 2 * (width - 30) // TILE) / 2)
 
 
 def card(

@@ -13,6 +13,7 @@ from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import PLAIN, Palette, Rgb, painted
 
 TILE = 28  # pixels: images of any shape are drawn in squares of this, or a multiple or half
+LIT = 566  # dimmed, this is white
 SHADES = " ░▒▓█"
 FOR: Rgb = (255, 150, 40)  # orange and blue stay distinct under colour blindness
 AGAINST: Rgb = (50, 140, 255)
@@ -31,10 +32,12 @@ def scaled(pixels: Pixels | Floats, scale: float) -> Floats:
         (side - width) // 2,
         np.zeros((side, side, len(planes))),
     )
+    # At one and a half times, every pixel is first made three, or they would come out uneven.
+    times = 2 * side // max(pixels.shape[:2]) if scale > 1 and scale % 1 else 1
+    times = max(1, times)
     for colour, plane in enumerate(planes):
-        resized = Image.fromarray(plane.astype(np.float32)).resize(
-            (width, height), Image.Resampling.BOX
-        )
+        source = plane.repeat(times, 0).repeat(times, 1).astype(np.float32)
+        resized = Image.fromarray(source).resize((width, height), Image.Resampling.BOX)
         square[top : top + height, left : left + width, colour] = np.asarray(resized)
     return square if pixels.ndim == 3 else square[..., 0]
 
@@ -81,9 +84,19 @@ def signed_image(
     values: Floats, palette: Palette, scale: float = 1, under: Pixels | None = None
 ) -> Lines:
     """Positive values in orange and negative in blue, over a dimmed image if one is given."""
-    values = np.nan_to_num(values.astype(float), posinf=0, neginf=0)
-    signed = scaled(values / (np.abs(values).max() or 1), scale)
+    signed = scaled(normalised(values), scale)
     greys = np.zeros_like(signed) if under is None else _grey(scaled(under, scale))
+    return signed_lines(signed, greys, palette)
+
+
+def normalised(values: Floats) -> Floats:
+    """From −1 to 1, with 0 kept as 0."""
+    finite = np.nan_to_num(values.astype(float), posinf=0, neginf=0)
+    return np.asarray(finite / (np.abs(finite).max() or 1))
+
+
+def signed_lines(signed: Floats, greys: Floats, palette: Palette) -> Lines:
+    """A pixel for each value, over `greys` dimmed. A grey of LIT stays white."""
     if palette.can_blend:
         strength = np.abs(signed)[..., None] ** 0.8
         tint = np.where(signed[..., None] > 0, FOR, AGAINST)
@@ -94,6 +107,8 @@ def signed_image(
         return _half_blocks(np.where(steps == 0, 0.45 * greys[..., None], RAMP[steps[..., 0] + 3]))
 
     def cell(value: float, grey: float) -> tuple[str, Style]:
+        if grey >= LIT / 2:
+            return "@", palette.cursor
         if abs(value) < 0.15:
             return "·" if grey > 64 else " ", PLAIN
         is_strong = bool(abs(value) > 0.5)

@@ -34,6 +34,29 @@ def first_that_fits(width: int, *wordings: str) -> str:
     return next((text for text in wordings if cell_len(text) <= width), wordings[-1])
 
 
+def abridged(text: str, width: int) -> str:
+    """Cut in the middle, since names that begin alike tend to differ at the end."""
+    cuts = (
+        f"{text[: (kept + 1) // 2]}…{text[len(text) - kept // 2 :]}"
+        for kept in range(min(width, len(text)) - 1, 0, -1)
+    )
+    return first_that_fits(width, text, *cuts, "…")
+
+
+def flowed(items: Sequence[Text], width: int, most_lines: int) -> Lines:
+    """Items side by side, on as few lines as they take. With too few, each is cut to its share."""
+    for share in range(width, 0, -1):
+        lines: Lines = []
+        for item in (fit(each, min(each.cell_len, share)) for each in items):
+            if lines and lines[-1].cell_len + 2 + item.cell_len <= width:
+                lines[-1].append("  ").append_text(item)
+            else:
+                lines.append(item)
+        if len(lines) <= most_lines:
+            break
+    return lines[:most_lines]
+
+
 def wrapped(text: str, width: int, style: Style | str = "") -> Lines:
     return list(Text(plain(text), style).wrap(_WRAPPER, max(1, width)))
 

@@ -1,12 +1,12 @@
 """The one place that calls plotext.
 
-Its compiled kernel aborts the process on a NaN or a point far out of range. So every point is
-first mapped into the unit square here, and logarithms are taken here too.
+Its compiled kernel aborts the process on a NaN or a point far out of range, and gives all the dots
+of a cell one colour. So curves are turned into dots here, and each cell is given to one curve.
 """
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +14,13 @@ from numpy.typing import ArrayLike
 from rich.style import Style
 from rich.text import Text
 
-from mnist_tui.data.arrays import Floats
+from mnist_tui.data.arrays import Floats, Ints
 from mnist_tui.drawing.lines import Lines
 
 _ESCAPE = re.compile(r"\x1b\[([0-9;]*)m")
+CELL = np.array([2, 4])  # braille dots across and up
+LINES = ("line", "dashes")
+RULE = "┊"
 
 
 def round_step(least: float) -> float:
@@ -26,10 +29,11 @@ def round_step(least: float) -> float:
     return next(m * power for m in (1, 2, 5, 10) if m * power >= least * (1 - 1e-9))
 
 
-def linear_ticks(high: float, most: int) -> list[float]:
-    """At most `most` evenly spaced ticks from 0 up to `high`."""
-    step = round_step(high / max(1, most - 1))
-    return [count * step for count in range(math.floor(high / step + 1e-9) + 1)]
+def linear_ticks(high: float, most: int, low: float = 0.0) -> list[float]:
+    """At most `most` round, evenly spaced ticks between two limits."""
+    step = round_step((high - low) / max(1, most - 1))
+    first, last = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9)
+    return [count * step for count in range(first, last + 1)]
 
 
 def log_ticks(low: float, high: float, most: int) -> list[float]:
@@ -46,19 +50,26 @@ def tick_label(value: float) -> str:
     return f"{value:.6g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
 
 
+def percent_label(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
 @dataclass(frozen=True)
 class Axis:
     low: float
     high: float
     ticks: Sequence[float]
     is_log: bool = False
+    label: Callable[[float], str] = tick_label
 
-    def place(self, values: ArrayLike) -> Floats:
-        """Positions from 0 to 1. NaN stays NaN."""
-        inside = np.clip(np.asarray(values, float), self.low, self.high)
+    def place(self, values: ArrayLike, dots: int) -> Ints:
+        """The dot that each value falls on: −1 below the axis, and `dots` above it."""
+        at, low, high = np.asarray(values, float), self.low, self.high
         if self.is_log:
-            return np.asarray(np.log(inside / self.low) / np.log(self.high / self.low))
-        return np.asarray((inside - self.low) / (self.high - self.low))
+            at, low, high = np.log(np.maximum(at, 1e-300)), math.log(low), math.log(high)
+        share = np.clip((at - low) / (high - low), -1, 2)
+        inside = np.clip(np.floor(share * dots), 0, dots - 1)
+        return np.where(share > 1 + 1e-9, dots, np.where(share < -1e-9, -1, inside)).astype(int)
 
 
 @dataclass(frozen=True)
@@ -66,13 +77,60 @@ class Series:
     x: ArrayLike
     y: ArrayLike
     style: Style
-    marker: str = "braille"
-    is_joined: bool = True
+    pen: str = "line"  # or "dashes", "dots", RULE for upright lines, or a mark for each point
+
+
+def _joined(points: Ints, top: int) -> Ints:
+    """N×2 dots along a line. A long stretch to a point off the chart would be a guess."""
+    moves = np.diff(points, axis=0)
+    is_off = (points[:, 1] < 0) | (points[:, 1] >= top)
+    is_guess = (is_off[1:] | is_off[:-1]) & (np.abs(moves[:, 0]) > 2 * CELL[0])
+    lengths = np.where(is_guess, 0, np.abs(moves).max(1, initial=0))
+    stretch = np.repeat(np.arange(len(moves)), lengths)
+    along = (np.arange(len(stretch)) - (lengths.cumsum() - lengths)[stretch]) / lengths[stretch]
+    between = np.rint(points[stretch] + along[:, None] * moves[stretch]).astype(int)
+    return np.concatenate([points, between])
+
+
+def _strokes(each: Series, x: Axis, y: Axis, size: Ints) -> list[tuple[Series, Ints]]:
+    """A series' dots, and arrows where it leaves the chart."""
+    values: Floats = np.array([each.x, each.y], float)
+    across, up = values[:, ~np.isnan(values).any(0)]
+    points = np.stack([x.place(across, size[0]), y.place(up, size[1])], 1)
+    points = points[(points[:, 0] >= 0) & (points[:, 0] < size[0])]
+    if each.pen == RULE:
+        dots = [(at, row) for at in points[:, 0] for row in range(0, size[1], CELL[1])]
+        return [(each, np.array(dots, int).reshape(-1, 2))]
+    above, below = points[points[:, 1] >= size[1]] - (0, 1), points[points[:, 1] < 0] + (0, 1)
+    if each.pen in LINES:
+        points = _joined(points, size[1])
+        points = points[points[:, 0] % 4 < 2] if each.pen == "dashes" else points
+    return [
+        (each, points[(points[:, 1] >= 0) & (points[:, 1] < size[1])]),
+        (Series((), (), each.style, "↑"), above),
+        (Series((), (), each.style, "↓"), below[: 0 if each.pen == "dots" else None]),
+    ]
+
+
+def _owners(strokes: list[tuple[Series, Ints]], cells: Ints) -> Ints:
+    """Which stroke is seen in each cell: marks over lines over dots. Lines take turns."""
+    ranks = {"dots": 1, RULE: 2, "line": 3, "dashes": 3}
+    claims = np.zeros((len(strokes), *cells), int)
+    for claim, (each, dots) in zip(claims, strokes, strict=True):
+        claim[tuple((dots // CELL).T)] = ranks.get(each.pen, 4)
+    is_top = claims == claims.max(0)
+    count = is_top.sum(0)
+    turn = np.where(claims.max(0) == 3, np.arange(cells[0])[:, None] // 2 % count, count - 1)
+    return np.asarray((is_top.cumsum(0) > turn).argmax(0))
 
 
 def plot(series: Sequence[Series], x: Axis, y: Axis, size: tuple[int, int], frame: Style) -> Lines:
-    """Later series are drawn over earlier ones."""
     import plotext  # late: it is slow to load, and the first frame has nothing to plot
+
+    labels = [y.label(tick) for tick in y.ticks] or [""]
+    margin = max(map(len, labels))
+    cells = np.maximum(1, np.array(size) - (margin + 1, 2))
+    dots = cells * CELL
 
     figure = plotext.figure
     plotext.terminal.limit(False, False)
@@ -81,18 +139,21 @@ def plot(series: Sequence[Series], x: Axis, y: Axis, size: tuple[int, int], fram
     figure.plot_size(*size)
     figure.axes(False, axis="x", side="upper")
     figure.axes(False, axis="y", side="right")
-    for name, axis in (("x", x), ("y", y)):
-        figure.ruler(name).lim(0, 1)
-        figure.ruler(name).ticks(axis.place(axis.ticks).tolist(), list(map(tick_label, axis.ticks)))
-    # Each series is painted with its number, which is then swapped for its style.
-    styles = {"0": frame}
-    for colour, each in enumerate(series, start=16):
-        points = np.stack([x.place(each.x), y.place(each.y)])
-        across, up = points[:, np.isfinite(points).all(0)].tolist()
-        if across:
-            marker = plotext.marker(each.marker, pixel=plotext.pixel(foreground=colour))
-            signal = figure.signal(across, up, marker=marker)
-            figure.draw(signal.lines() if each.is_joined else signal)
+    texts = list(map(x.label, x.ticks)), [label.rjust(margin) for label in labels]
+    for name, axis, count, text in zip("xy", (x, y), dots, texts, strict=True):
+        figure.ruler(name).lim(-0.5, count - 0.5)
+        figure.ruler(name).alignment(lim="edge")
+        figure.ruler(name).ticks(axis.place(axis.ticks or [axis.low], count).tolist(), text)
+
+    strokes = [one for each in series for one in _strokes(each, x, y, dots) if len(one[1])]
+    owners = _owners(strokes, cells) if strokes else cells
+    styles = {"0": frame}  # each stroke is painted with its number, which is swapped for its style
+    for number, (each, found) in enumerate(strokes):
+        seen = np.unique(found[owners[tuple((found // CELL).T)] == number], axis=0)
+        if len(seen):
+            pen, colour = "braille" if len(each.pen) > 1 else each.pen, 16 + number
+            marker = plotext.marker(pen, pixel=plotext.pixel(foreground=colour))
+            figure.draw(figure.signal(*seen.T.tolist(), marker=marker))
             styles[f"38;5;{colour}"] = each.style
     return [_restyled(line, styles) for line in figure.build().string().splitlines()]
 

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from rich.cells import cell_len
 
+from mnist_tui.runs.differences import departures
 from mnist_tui.runs.events import Epoch
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.runs.store import Summary
@@ -74,30 +75,22 @@ def _of_info(value: Callable[[RunInfo], object]) -> Callable[[Summary], object]:
     return lambda run: value(run.info) if run.info else None
 
 
-def _model_name(info: RunInfo) -> str:
-    return file.name if (file := info.settings.own_model) else info.settings.model
-
-
-def _rate(run: Summary) -> float | None:
-    """A fork's own, or else the one that the run began with."""
-    if run.info is None:
-        return None
-    return (run.info.parent and run.info.parent.rate) or run.info.settings.lr
-
-
-RUN_COLUMNS: list[Column[Summary]] = [
-    Column("name", 18, lambda run: run.folder.name, need=9, is_text=True),
-    Column("state", 8, lambda run: run.state, need=7, is_text=True),
-    Column("dataset", 13, _of_info(lambda info: info.data.title), need=3, is_text=True),
-    Column("model", 7, _of_info(_model_name), need=4, is_text=True),
-    Column("rate", 7, _rate, "{:g}".format, 1),
-    Column("epochs", 6, lambda run: run.last and run.last.epoch, need=5),
-    Column("test acc", 8, lambda run: run.last and run.last.test_accuracy, percent, 8),
-    Column(
-        "started",
-        16,
-        _of_info(lambda info: info.created),
-        lambda created: f"{created.astimezone():%Y-%m-%d %H:%M}",
-        2,
-    ),
-]
+def run_columns(runs: Sequence[Summary]) -> list[Column[Summary]]:
+    infos = {run.folder: run.info for run in runs if run.info}
+    changes = dict(zip(infos, departures(list(infos.values())), strict=True))
+    return [
+        Column("name", 18, lambda run: run.folder.name, need=9, is_text=True),
+        Column("state", 8, lambda run: run.state, need=6, is_text=True),
+        Column("preset", 13, _of_info(lambda info: info.settings.preset), need=3, is_text=True),
+        Column("changed", 28, lambda run: changes.get(run.folder) or None, need=7, is_text=True),
+        Column("dataset", 13, _of_info(lambda info: info.data.title), need=1, is_text=True),
+        Column("epochs", 6, lambda run: run.last and run.last.epoch, need=5),
+        Column("test acc", 8, lambda run: run.last and run.last.test_accuracy, percent, 8),
+        Column(
+            "started",
+            16,
+            _of_info(lambda info: info.created),
+            lambda created: f"{created.astimezone():%Y-%m-%d %H:%M}",
+            2,
+        ),
+    ]

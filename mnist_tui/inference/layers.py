@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
 from mnist_tui.inference.questions import Layer, LayerReport
+from mnist_tui.inference.stages import Call, recorded_calls
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.settings.architectures import ACTIVATIONS, Shape
+from mnist_tui.settings.architectures import Shape
 from mnist_tui.training.inputs import as_floats, scale_
 from mnist_tui.training.losses import mean_loss
 
 MOST_WEIGHT_IMAGES = 128
-UNLISTED = (nn.Flatten, nn.Dropout, nn.Identity)
 
 
 def _never_fires(output: Tensor) -> Tensor:
@@ -33,51 +33,31 @@ IDLE: dict[type, tuple[str, Callable[[Tensor], Tensor]]] = {
 
 
 def examine(model: nn.Module, images: Pixels, labels: Ints, info: RunInfo) -> LayerReport:
-    calls: list[tuple[nn.Module, Tensor]] = []
-    hooks = [
-        layer.register_forward_hook(lambda layer, _, output: calls.append((layer, output)))
-        for layer in model.modules()
-        if not any(layer.children())
-    ]
-    try:
+    with recorded_calls(model) as calls:
         logits = model.eval()(scale_(as_floats(images, torch.device("cpu")), info.scaling))
-    finally:
-        for hook in hooks:
-            hook.remove()
     model.zero_grad()
     mean_loss(logits, torch.tensor(labels).long(), info.settings).backward()
 
     layers: list[Layer] = []
-    activation = "none"
-    for module, output in calls:
-        if type(module) in IDLE and layers:
-            word, is_idle = IDLE[type(module)]
-            share = is_idle(output.detach()).float().mean().item()
+    for call in calls:
+        if type(call.layer) in IDLE and layers:
+            word, is_idle = IDLE[type(call.layer)]
+            share = is_idle(call.output.detach()).float().mean().item()
             layers[-1] = replace(layers[-1], idle_share=share, idle_word=word)
-            activation = type(module).__name__.lower()
-        elif not isinstance(module, UNLISTED):
-            layers.append(_describe(module, output))
-    return LayerReport(
-        layers, activation, _curve(activation), _first_weights(model, info.data.input.shape)
-    )
+        else:
+            layers.append(_describe(call))
+    return LayerReport(layers, _first_weights(model, info.data.input.shape))
 
 
-def _describe(module: nn.Module, output: Tensor) -> Layer:
-    weights = list(module.parameters())
+def _describe(call: Call) -> Layer:
+    weights = list(call.layer.parameters())
     norms = [weight.grad.norm().item() for weight in weights if weight.grad is not None]
     return Layer(
-        kind=type(module).__name__,
-        shape=tuple(getattr(output, "shape", ()))[1:],
+        name=call.name,
+        shape=tuple(call.output.shape[1:]),
         parameters=sum(weight.numel() for weight in weights),
         gradient_norm=math.hypot(*norms) if norms else None,
     )
-
-
-def _curve(activation: str) -> Floats:
-    inputs = torch.linspace(-4, 4, 161, requires_grad=True)
-    outputs = getattr(nn, ACTIVATIONS[activation])()(inputs)
-    (slopes,) = torch.autograd.grad(outputs.sum(), inputs)
-    return torch.stack([inputs, outputs, slopes]).detach().numpy()
 
 
 def _first_weights(model: nn.Module, shape: Shape) -> Floats:

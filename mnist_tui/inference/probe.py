@@ -4,78 +4,103 @@ import copy
 from datetime import datetime
 from functools import lru_cache
 
-import numpy as np
 from torch import nn
 
-from mnist_tui.data.arrays import Floats, Pixels
+from mnist_tui.analysis.step import StepReport
+from mnist_tui.data.catalogue import dataset_for, dataset_of_run
 from mnist_tui.errors import InputError
+from mnist_tui.inference import questions, surveys
+from mnist_tui.inference.evidence import occlusion
 from mnist_tui.inference.layers import examine
-from mnist_tui.inference.questions import Classify, Examine, Explain, Question
+from mnist_tui.inference.stages import trace
+from mnist_tui.inference.surveys import Survey
 from mnist_tui.runs import checkpoint, kept
+from mnist_tui.runs.checkpoint import Checkpoint
+from mnist_tui.runs.events import Progress, Stepped
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.runs.info import Scaling
+from mnist_tui.runs.history import History
+from mnist_tui.runs.info import Whereabouts
 from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.loop import Loop
-from mnist_tui.training.restore import load_model
-from mnist_tui.training.transfer import TransferModel
-
-MOST_CELLS = 28  # along a side
+from mnist_tui.training.range_test import range_test
+from mnist_tui.training.restore import load_model, loop_at, restore
 
 
-def occlusion(model: nn.Module, image: Pixels, label: int, scaling: Scaling) -> Floats:
-    """How far the lead of `label` over the other classes drops as each patch is painted over.
-
-    A patch is 3×3 cells, in the colour of the image's border. Large images have larger cells.
-    """
-    is_slow = isinstance(model, TransferModel)
-    cell = -(-max(image.shape[:2]) // (7 if is_slow else MOST_CELLS))
-    reach = cell // 2 if is_slow else cell
-    paint = np.median(np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]]), 0).round()
-    is_marked = np.atleast_3d(image != paint).any(2)  # painting over the same colour tells nothing
-    corners = np.unique(np.argwhere(is_marked) // cell, axis=0) * cell
-    images = np.repeat(image[None], len(corners) + 1, axis=0)
-    for copied, (top, left) in zip(images[1:], corners, strict=True):
-        copied[
-            max(0, top - reach) : top + cell + reach, max(0, left - reach) : left + cell + reach
-        ] = paint
-    logits = logits_of(model, images, scaling).astype(np.float64)
-    lead = logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)
-    evidence = np.zeros(image.shape[:2])
-    for (top, left), drop in zip(corners, lead[0] - lead[1:], strict=True):
-        evidence[top : top + cell, left : left + cell] = drop
-    return evidence
+def _state(folder: RunFolder, step: int) -> Checkpoint:
+    if (state := kept.find(folder, step)) is None:
+        missing = kept.not_kept(folder, step).capitalize()
+        raise InputError(f"{missing}. A fork, predict or export replays them.")
+    return state
 
 
 @lru_cache(maxsize=2)
 def _stored(folder: RunFolder, created: datetime, model: str, step: int) -> nn.Module:
     """A run has only one state at each step. Its start tells it from a namesake."""
-    if (state := kept.find(folder, step)) is None:
-        missing = kept.not_kept(folder, step).capitalize()
-        raise InputError(f"{missing}. A fork, predict or export replays them.")
-    return load_model(folder, model, state)
+    return load_model(folder, model, _state(folder, step))
+
+
+def _stored_step(folder: RunFolder, step: int | None) -> int:
+    """Format 1 kept no epochs. Its checkpoint answers for the last, under its own step."""
+    info, header = folder.info(), checkpoint.read_header(folder)
+    latest = header.position.step if header else 0
+    if step is None or (info.format == 1 and 0 < latest - step < info.steps_per_epoch):
+        return step if step and kept.find(folder, step) else latest
+    return step
+
+
+def _rehearse(folder: RunFolder, model: str, step: int) -> Survey[StepReport]:
+    """A run is a function of its seed and step, so a copy takes the very step that it did."""
+    run, state = History(folder), _state(folder, step)
+    loop = loop_at(run, state, step + 1, restore(run, Whereabouts(model)))
+    for _ in range(2):
+        for event in loop.one_batch():
+            if isinstance(event, Progress):
+                yield event
+            elif isinstance(event, Stepped):
+                return event.report
+        list(loop.change({"epochs": loop.settings.epochs + 1}))  # it had ended, so extend it
+    raise InputError("No step follows this one.")
 
 
 def answer(
-    question: Question, folder: RunFolder, model: str, step: int | None, loop: Loop | None = None
-) -> tuple[object, int]:
+    question: questions.Question,
+    folder: RunFolder | None,
+    model: str,
+    step: int | None,
+    loop: Loop | None = None,
+) -> Survey[tuple[object, int]]:
     """The answer of the weights after `step` batches, or of the newest; and their step.
 
     `loop` is training this run.
     """
+    if isinstance(question, questions.FindRate):
+        settings = question.settings.changed({"model": model})
+        return (yield from range_test(settings, dataset_for(settings))), 0
+    assert folder
     info = loop.info if loop else folder.info()
+    if isinstance(question, questions.Rehearse):
+        step = _stored_step(folder, step)
+        return (yield from _rehearse(folder, model, step)), step
     if loop and step in (None, loop.step):
         network, step = copy.deepcopy(loop.model).cpu(), loop.step
     else:
-        # Format 1 kept no epochs. Its checkpoint answers for the last, under its own step.
-        header = checkpoint.read_header(folder)
-        latest = header.position.step if header else 0
-        if step is None or (info.format == 1 and 0 < latest - step < info.steps_per_epoch):
-            step = step if step and kept.find(folder, step) else latest
+        step = _stored_step(folder, step)
         network = _stored(folder, info.created, model, step)
+
     match question:
-        case Classify(images):
+        case questions.Classify(images):
             return logits_of(network, images, info.scaling), step
-        case Explain(image, label):
+        case questions.Explain(image, label):
             return occlusion(network, image, label, info.scaling), step
-        case Examine(images, labels):
+        case questions.Examine(images, labels):
             return examine(network, images, labels, info), step
+        case questions.Trace(image):
+            return trace(network, image, info.scaling), step
+    data = dataset_of_run(info.data, info.settings.dataset)
+    match question:
+        case questions.Excite():
+            return (yield from surveys.most_exciting(network, data, info)), step
+        case questions.Embed():
+            return (yield from surveys.embeddings(network, data, info)), step
+        case questions.Distort(kind):
+            return (yield from surveys.robustness(network, data, info, kind)), step

@@ -1,8 +1,10 @@
 """What a model can be asked, and what it answers. The app uses these without torch."""
 
+import numpy as np
 from msgspec import Struct
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
+from mnist_tui.settings.definition import Settings
 
 
 class Classify(Struct, frozen=True):
@@ -26,7 +28,7 @@ class Examine(Struct, frozen=True):
 
 
 class Layer(Struct, frozen=True):
-    kind: str
+    name: str
     shape: tuple[int, ...]  # of one image's output
     parameters: int
     gradient_norm: float | None
@@ -36,9 +38,62 @@ class Layer(Struct, frozen=True):
 
 class LayerReport(Struct, frozen=True):
     layers: list[Layer]
-    activation: str
-    curve: Floats  # 3×N: inputs, the activation's outputs, and its slopes
     first_weights: Floats  # units×height×width; empty if the first layer doesn't look at pixels
 
 
-Question = Classify | Explain | Examine
+class Trace(Struct, frozen=True):
+    """Answered with a list of Stages, the last of which holds the logits."""
+
+    image: Pixels
+
+
+class Stage(Struct, frozen=True, eq=False):
+    """A layer with weights, and the layers that follow it up to the next such."""
+
+    name: str
+    kinds: tuple[str, ...]
+    shape: tuple[int, ...]  # of one image's output
+    values: Floats  # that output as units×height×width, with large maps shrunk
+
+
+class Excite(Struct, frozen=True):
+    """Answered with, for each stage, its units' most exciting test images: units×few positions."""
+
+
+class Embed(Struct, frozen=True):
+    """Answered with Embeddings."""
+
+
+class Embeddings(Struct, frozen=True, eq=False):
+    """What the last hidden layer makes of each image: less the mean, and scaled to length 1."""
+
+    layer: str
+    trained: Ints  # the positions of the images that were trained on
+    train: Floats  # a row for each of those
+    test: Floats
+
+    def nearest(self, sample: int, count: int) -> tuple[Ints, Floats]:
+        """The training images most like a test image, and the cosine of the angle to each."""
+        cosines, count = np.nan_to_num(self.train @ self.test[sample]), min(count, len(self.train))
+        few = np.argpartition(-cosines, count - 1)[:count]
+        few = few[np.argsort(-cosines[few], kind="stable")]
+        return self.trained[few], cosines[few]
+
+
+class Distort(Struct, frozen=True):
+    """Answered with the test accuracy at each level of a distortion, from none up."""
+
+    kind: str
+
+
+class Rehearse(Struct, frozen=True):
+    """Answered with the StepReport of the next batch, trained on a copy."""
+
+
+class FindRate(Struct, frozen=True):
+    """Answered with a RateTest. It needs no run."""
+
+    settings: Settings
+
+
+Question = Classify | Explain | Examine | Trace | Excite | Embed | Distort | Rehearse | FindRate

@@ -43,6 +43,11 @@ class Comparison:
             ("95% interval", f"{a.low:.2%} to {a.high:.2%}", f"{b.low:.2%} to {b.high:.2%}"),
         ]
 
+    def summary(self) -> str:
+        if self.p_value >= LEVEL:
+            return f"Neither is shown to be better ({p_text(self.p_value)})."
+        return f"{'B' if self.fixed > self.broken else 'A'} is the better ({p_text(self.p_value)})."
+
     def verdict(self) -> str:
         if not self.fixed + self.broken:
             return "A and B get exactly the same test images right."

@@ -1,13 +1,15 @@
 """What the training loop reports. The `Record` events are also a run's log, one to a line."""
 
-from collections.abc import Container, Iterable
-from typing import Any, Literal
+from collections.abc import Callable, Container, Generator, Iterable
+from typing import Any, Literal, TypeVar, cast
 
 from msgspec import Struct
 
+from mnist_tui.analysis.step import StepReport
 from mnist_tui.data.arrays import Floats, Tensors
 from mnist_tui.text.figures import as_text
 
+T = TypeVar("T")
 State = Literal["training", "paused", "stopped", "finished", "diverged", "failed"]
 UNDER_WAY = ("training", "paused")
 
@@ -72,6 +74,12 @@ class Preview(Event, frozen=True):
     logits: Floats
 
 
+class Stepped(Event, frozen=True):
+    """A single batch that the user asked to see. It is not stored."""
+
+    report: StepReport
+
+
 class Logits(Event, frozen=True):
     """An epoch's test logits. They are passed on only if the disk would not take them."""
 
@@ -112,6 +120,16 @@ class Saving(Event, frozen=True):
 
 
 Record = Steps | Epoch | Changed | Status
+
+
+def completed(work: Generator[Progress, None, T], report: Callable[[str, float], None]) -> T:
+    """The result of work that yields its progress."""
+    while True:
+        try:
+            progress = next(work)
+        except StopIteration as end:
+            return cast(T, end.value)
+        report(progress.task, progress.done)
 
 
 def better(best: Epoch | None, row: Epoch) -> Epoch | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mnist_tui.analysis.curve import Curve
 from mnist_tui.analysis.selection import Evaluation
+from mnist_tui.analysis.step import StepReport
 from mnist_tui.data.arrays import Floats, Ints
 from mnist_tui.errors import safer_rate
 from mnist_tui.runs import events
@@ -38,6 +39,7 @@ class History:
         self.best: Epoch | None = None  # on validation
         self.blown_up_at: int | None = None  # the step of a huge loss, unless it has recovered
         self.preview: Preview | None = None
+        self.stepped: StepReport | None = None  # the last batch that was trained singly
         self._unsaved: dict[int, Floats] = {}
         self._recent: deque[tuple[int, float]] = deque(maxlen=10)  # images, seconds
         self.log_length = 0  # bytes of the log folded so far
@@ -66,6 +68,8 @@ class History:
                 self.state, self.message = event.state, event.message
             case Preview():
                 self.preview = event
+            case events.Stepped():
+                self.stepped = event.report
             case events.Logits():
                 self._unsaved[event.epoch] = event.logits
 
@@ -146,6 +150,11 @@ class History:
     @property
     def step(self) -> int:
         return self.curve.length
+
+    @property
+    def evaluated_step(self) -> int | None:
+        """That of the last finished epoch."""
+        return len(self.epochs) * self.info.steps_per_epoch or None
 
     @property
     def total_steps(self) -> int:

@@ -33,6 +33,8 @@ class Loss:
     titles: tuple[str, str]  # of the scores: in full, and for a narrow pane
     columns: Callable[[Array, Array], dict[str, Array]]  # the way from z to the costs; Σ to sum
     steps: tuple[str, ...]  # the same in words, with the blanks that `derive` fills in
+    slope: str  # of the loss along z, in words
+    error: str = "p − y"  # what to call a score less its target
     is_probability: bool = True
     is_joint: bool = False  # one question with a label for its answer, not one for each class
 
@@ -61,6 +63,7 @@ LOSSES = {
             "cross-entropy is log-softmax followed by negative log-likelihood:",
             "loss = {likelihood}",
         ),
+        slope="p − y",
         is_joint=True,
     ),
     "squared-error": Loss(
@@ -69,12 +72,14 @@ LOSSES = {
         score=lambda z: z,
         costs=lambda z, y: (z - y) ** 2,
         titles=("scores, not probabilities", "scores, not probs"),
-        columns=lambda z, y: {"z − y": z - y},
+        columns=lambda z, y: {},
         steps=(
             "The outputs z are scores, not probabilities: they can be below 0 or above 1.",
             "Each is compared with its one-hot target y, and costs (z − y)².",
             "mean squared error = the mean of the {classes} costs",
         ),
+        slope="2 (z − y) / {classes}",
+        error="z − y",
         is_probability=False,
     ),
     "sigmoid": Loss(
@@ -93,5 +98,6 @@ LOSSES = {
             "Each class is a yes-or-no question, which costs −y·log p − (1−y)·log(1−p).",
             "binary cross-entropy = the mean of the {classes} costs",
         ),
+        slope="(p − y) / {classes}",
     ),
 }

@@ -30,6 +30,11 @@ class Batches:
             self._prepare(epoch, block)
         return self._block[offset]
 
+    def samples(self, step: int) -> Ints:
+        """The positions in the dataset of the batch that was just asked for."""
+        size = self._info.settings.batch_size
+        return self._order[step % self._info.steps_per_epoch * size :][:size]
+
     def _shuffled(self, random: np.random.Generator) -> Ints:
         if not self._info.settings.balance:
             return random.permutation(self._used)

@@ -48,6 +48,12 @@ def scale_(pixels: Tensor, scaling: Scaling) -> Tensor:
     return pixels.sub_(scaling.mean).mul_(1 / scaling.deviation)
 
 
+def as_pixels(images: Tensor, scaling: Scaling) -> Pixels:
+    """What a model is fed, as bytes again."""
+    pixels = (images.float() * scaling.deviation + scaling.mean).round().clamp(0, 255).byte()
+    return pixels.permute(0, 2, 3, 1).squeeze(3).cpu().numpy()
+
+
 def augment(pixels: Tensor, strength: float, random: np.random.Generator) -> Tensor:
     """Shift, turn and zoom each image in its own way, all in one operation. Never mirrors."""
     turn, zoom, right, down = random.uniform(-strength, strength, (4, len(pixels)))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from mnist_tui import __version__
 from mnist_tui.data.catalogue import load_dataset
@@ -35,15 +36,13 @@ from mnist_tui.training.transfer import TransferModel
 MAX_BATCH_OUTPUTS = 2_000_000_000
 
 
-def start(
+def prepare(
     settings: Settings,
     dataset: Dataset,
-    root: Path,
     report: Report = quietly,
-    outlasts_disk: bool = False,
     swept: Collection[str] | None = None,
-) -> ActiveRun:
-    """A new run, in a folder of its own under `root`. A sweep gives the settings that it varies."""
+) -> tuple[nn.Module, Dataset, RunInfo]:
+    """A new run's model, its data as the model takes it, and all that is fixed at its start."""
     classes, asked = len(dataset.about.classes), dataset.about
     used, _ = training_split(dataset, settings)
     batch, plan = min(settings.batch_size, len(used)), settings.plan(classes, asked.input.shape)
@@ -86,8 +85,21 @@ def start(
         sweep_data="" if swept is None else asked.fingerprint,
         pretrained=model.backbone.sha256 if isinstance(model, TransferModel) else "",
     )
+    return model, dataset, info
+
+
+def start(
+    settings: Settings,
+    dataset: Dataset,
+    root: Path,
+    report: Report = quietly,
+    outlasts_disk: bool = False,
+    swept: Collection[str] | None = None,
+) -> ActiveRun:
+    """A new run, in a folder of its own under `root`. A sweep gives the settings that it varies."""
+    model, dataset, info = prepare(settings, dataset, report, swept)
     loop = Loop(model, dataset, info)  # first, so that a lack of memory leaves no empty run
-    contents = own.code.contents if own else {}
+    contents = model.code.contents if isinstance(model, OwnModel) else {}
     folder = store.create(info, dataset.test_labels, root, lambda new: new.write_code(contents))
     return ActiveRun(loop, History(folder), Writer(folder), outlasts_disk)
 

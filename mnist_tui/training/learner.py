@@ -41,24 +41,30 @@ class Learner:
         norms = (layer for layer in self._twin.modules() if isinstance(layer, BATCH_NORMS))
         self._norms = [norm for norm in norms if norm.training]  # not those that a model froze
 
-        self._weights = {
+        self.weights = {
             name: weight.detach() for name, weight in unwrapped(model).named_parameters()
         }
         self._working = dict(unwrapped(self._twin).named_parameters())
         self._grads = {
             name: torch.zeros_like(weight)
-            for name, weight in self._weights.items()
+            for name, weight in self.weights.items()
             if self._working[name].dtype != weight.dtype
         }
-        self._rounded = [
-            (self._working[name].detach(), self._weights[name]) for name in self._grads
-        ]
-        self._states = {name: optimizers.start(w, settings) for name, w in self._weights.items()}
+        self._rounded = [(self._working[name].detach(), self.weights[name]) for name in self._grads]
+        self.states = {name: optimizers.start(w, settings) for name, w in self.weights.items()}
 
     def learn(
         self, images: Tensor, labels: Tensor, rate: float, settings: Settings
     ) -> tuple[Tensor, Tensor]:
         """Train on one batch. Returns its loss and logits, from before the update."""
+        loss, logits, grads = self.gradients(images, labels, settings)
+        self.update(grads, rate, settings)
+        return loss, logits
+
+    def gradients(
+        self, images: Tensor, labels: Tensor, settings: Settings
+    ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """A batch's loss and logits, and the gradient of each weight that it reaches."""
         for norm in self._norms:
             norm.training = len(images) > 1  # one image has no spread to normalise by
         with self._casting:
@@ -66,16 +72,24 @@ class Learner:
         loss = mean_loss(logits, labels, settings)
         loss.backward()
 
-        weights, grads, states = [], [], []
+        grads = {}
         for name, working in self._working.items():
             grad, working.grad = working.grad, None
             if grad is not None:
-                weights.append(self._weights[name])
-                grads.append(self._grads[name].copy_(grad) if name in self._grads else grad)
-                states.append(self._states[name])
-        optimizers.update(weights, grads, states, rate, settings)
+                grads[name] = self._grads[name].copy_(grad) if name in self._grads else grad
+        return loss.detach(), logits.detach(), grads
+
+    def update(self, grads: dict[str, Tensor], rate: float, settings: Settings) -> None:
+        weights, states = [self.weights[n] for n in grads], [self.states[n] for n in grads]
+        optimizers.update(weights, list(grads.values()), states, rate, settings)
         self._refresh_twin()
-        return loss.detach(), logits.detach()
+
+    def trial_loss(self, images: Tensor, labels: Tensor, settings: Settings) -> float:
+        """A batch's loss as training finds it, but with no batch norm's statistics moved."""
+        shared = {id(weight): weight for weight in self._twin.parameters()}
+        with torch.no_grad(), self._casting:
+            logits = copy.deepcopy(self._twin, shared)(images).float()
+        return mean_loss(logits, labels, settings).item()
 
     def _refresh_twin(self) -> None:
         for rounded, weight in self._rounded:
@@ -87,7 +101,7 @@ class Learner:
     def _optimizer_state(self) -> dict[str, Tensor]:
         return {
             f"{name}/{part}": tensor
-            for name, state in self._states.items()
+            for name, state in self.states.items()
             for part, tensor in state.items()
         }
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.data.arrays import Ints, Pixels
@@ -24,9 +24,11 @@ from mnist_tui.training import devices, hardware
 from mnist_tui.training.batches import Batches
 from mnist_tui.training.evaluation import logits_in_chunks
 from mnist_tui.training.features import features_of
+from mnist_tui.training.inputs import as_pixels
 from mnist_tui.training.learner import Learner
 from mnist_tui.training.tally import Tally
 from mnist_tui.training.transfer import TransferModel
+from mnist_tui.training.watcher import MOST_IMAGES, Watcher
 
 REPORT_SECONDS = 0.3
 SAVE_SECONDS = 30.0
@@ -58,7 +60,7 @@ class Loop:
         for event in past:
             self._apply(event)
 
-        self._dataset, self._scaling = dataset, info.scaling
+        self._dataset, self._pixels, self._scaling = dataset, dataset.train_images, info.scaling
         self._used, self._held_out = training_split(dataset, info.settings)
         self._batches = Batches(dataset, self._used, info, self.learner.input_type)
         self._seed_dropout = devices.SEEDERS[info.hardware.device]
@@ -72,7 +74,7 @@ class Loop:
         """The number of batches trained so far."""
         return self._position.step
 
-    def train(self, should_stop: Callable[[], bool]) -> Iterator[Event]:
+    def train(self, should_stop: Callable[[], bool], watch: bool = False) -> Iterator[Event]:
         """Train until the run ends, or until `should_stop` says so before some batch."""
         while True:
             while self._planned and self._planned[0].step <= self.step:
@@ -80,9 +82,12 @@ class Loop:
             if self._ending() is not None or should_stop():
                 break
             if self._backbone:
-                yield from self._compute_features(should_stop)
+                yield from self.compute_features(should_stop)
                 continue
-            self._train_batch()
+            if watch:
+                yield self._watch_batch()
+            else:
+                self.train_batch(self.learner, self._rate)
             if self.step % self.info.steps_per_epoch == 0:
                 yield from self._end_epoch()
             elif perf_counter() - self._saved_at > SAVE_SECONDS:
@@ -94,7 +99,11 @@ class Loop:
         if (ending := self._ending()) is not None:
             yield events.Status("finished", ending)
 
-    def _compute_features(self, should_stop: Callable[[], bool]) -> Iterator[Event]:
+    def one_batch(self) -> Iterator[Event]:
+        step = self.step
+        yield from self.train(lambda: self.step > step, watch=True)
+
+    def compute_features(self, should_stop: Callable[[], bool] = lambda: False) -> Iterator[Event]:
         """Put a frozen network's features in the images' place, once, unless stopped on the way."""
         if self._backbone is None:
             return
@@ -120,15 +129,30 @@ class Loop:
                 )
         return None
 
-    def _train_batch(self) -> None:
+    @property
+    def _rate(self) -> float:
+        return self.settings.lr * SCHEDULES[self.settings.schedule](self._span.progress(self.step))
+
+    def train_batch(self, learner: Learner | Watcher, rate: float) -> Tensor:
+        """Returns the batch's loss."""
         began, step, settings = perf_counter(), self.step, self.settings
         images, labels = self._batches.at(step)
-        rate = settings.lr * SCHEDULES[settings.schedule](self._span.progress(step))
         self._seed_dropout(self._first_seed + step)  # so that it depends on the step alone
-        loss, logits = self.learner.learn(images, labels, rate, settings)
+        loss, logits = learner.learn(images, labels, rate, settings)
         self._position.step += 1
         self._tally.add(loss, logits, labels)
         self._unreported_seconds += perf_counter() - began
+        return loss
+
+    def _watch_batch(self) -> events.Stepped:
+        step, watcher = self.step, Watcher(self.learner)
+        self.train_batch(watcher, self._rate)
+        if self.settings.is_transfer:  # whose batch holds features
+            pixels = self._pixels[self._batches.samples(step)[:MOST_IMAGES]]
+        else:
+            pixels = as_pixels(self._batches.at(step)[0][:MOST_IMAGES], self._scaling)
+        self._seed_dropout(self._first_seed + step)
+        return events.Stepped(watcher.report(self.step, pixels))
 
     def _report_steps(self) -> Iterator[Event]:
         began, position = perf_counter(), self._position
@@ -152,6 +176,7 @@ class Loop:
         yield from self._report_steps()
         began, data, position, held = perf_counter(), self._dataset, self._position, self._held_out
         test = yield from self._evaluate(data.test_images, data.test_labels)
+        assert test
         validation = None
         if len(held):
             validation = yield from self._evaluate(data.train_images[held], data.train_labels[held])
@@ -176,9 +201,13 @@ class Loop:
         self._position = Position(position.step)
         yield from self.save()
 
-    def _evaluate(self, images: Pixels, labels: Ints) -> Generator[Event, None, Evaluation]:
+    def _evaluate(
+        self, images: Pixels, labels: Ints, should_stop: Callable[[], bool] = lambda: False
+    ) -> Generator[Event, None, Evaluation | None]:
         chunks = []
         for chunk in logits_in_chunks(self.learner.model, images, self._scaling):
+            if should_stop():
+                return None
             if not np.isfinite(chunk).all():
                 raise DivergedError(self.step + 1, self.settings.lr)
             chunks.append(chunk)
@@ -193,13 +222,14 @@ class Loop:
         yield events.Snapshot(self._position, self.learner.tensors(), keep or is_epoch)
         self._saved_at = perf_counter()
 
-    def preview(self) -> Iterator[Event]:
+    def preview(self, should_stop: Callable[[], bool] = lambda: False) -> Iterator[Event]:
         """Save, and evaluate the model as it stands, unless an epoch's end has just done so."""
         yield from self.save(keep=True)
         # Before a frozen network's features have been computed, that would take too long.
         if (self.step == 0 or self.step % self.info.steps_per_epoch) and not self._backbone:
-            test = yield from self._evaluate(self._dataset.test_images, self._dataset.test_labels)
-            yield events.Preview(self.step, test.loss, test.accuracy, test.logits)
+            data = self._dataset
+            if test := (yield from self._evaluate(data.test_images, data.test_labels, should_stop)):
+                yield events.Preview(self.step, test.loss, test.accuracy, test.logits)
 
     def checked(self, values: dict[str, Any]) -> dict[str, Any]:
         """Those of `values` that are new. Raises if the run can't go on with them."""

@@ -1,5 +1,6 @@
 """Building the model that the settings describe."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -20,6 +21,8 @@ INITS: dict[str, Callable[[Tensor], Tensor] | None] = {
     "normal": lambda weight: nn.init.normal_(weight, std=0.01),
     "zeros": nn.init.zeros_,
 }
+WORDS = {nn.Linear: "dense", nn.Conv2d: "conv", nn.MaxPool2d: "pool"}
+WORDS |= {nn.BatchNorm1d: "norm", nn.BatchNorm2d: "norm"}
 
 
 class BuiltInModel(nn.Sequential):
@@ -78,6 +81,20 @@ def unwrapped(model: nn.Module) -> nn.Module:
     if isinstance(model, TransferModel):
         return model.head
     return model.inner if isinstance(model, OwnModel) else model
+
+
+def layer_names(model: nn.Module) -> dict[str, str]:
+    """What to call each module: by the user's name for it, or else as `conv 2` or `dense 1`."""
+    names, counts = {}, Counter[str]()
+    for path, layer in model.named_modules():
+        kind = next(
+            (w for kind, w in WORDS.items() if isinstance(layer, kind)), type(layer).__name__
+        )
+        counts[kind] += 1
+        names[path] = (
+            path if path.removeprefix("head.").strip("0123456789.") else f"{kind} {counts[kind]}"
+        )
+    return names
 
 
 def load_weights(model: nn.Module, weights: Tensors) -> None:

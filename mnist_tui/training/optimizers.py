@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
+from mnist_tui.analysis.step import EPSILON
 from mnist_tui.settings.definition import Settings
 
 State = dict[str, Tensor]  # what an optimizer remembers about one weight
@@ -34,6 +35,7 @@ def update(
         options |= {"momentum": settings.momentum, "dampening": 0.0, "nesterov": False}
         sgd(weights, grads, [*part("momentum")], **options)
     else:
-        options |= {"beta1": settings.beta1, "beta2": settings.beta2, "eps": 1e-8, "amsgrad": False}
+        options |= {"beta1": settings.beta1, "beta2": settings.beta2, "eps": EPSILON}
+        options["amsgrad"] = False
         options["decoupled_weight_decay"] = settings.optimizer == "adamw"
         adam(weights, grads, part("mean"), part("square"), [], part("steps"), **options)

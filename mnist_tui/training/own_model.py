@@ -4,8 +4,8 @@ import copy
 import inspect
 import math
 import traceback
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 from mnist_tui.errors import (
     OUT_OF_MEMORY,
     InputError,
+    RunError,
     SettingError,
     cause,
     did_you_mean,
@@ -194,6 +195,17 @@ def explain(error: BaseException, file: ModelFile | None) -> str:
         lines, reason = [error.lineno], error.msg
     place = f"{path}, line {lines[-1]}" if lines else path
     return f"{place}{': ' if place else ''}{type(error).__name__}: {reason}"
+
+
+@contextmanager
+def failures_explained(file: ModelFile | None) -> Iterator[None]:
+    """The user's model may raise anything."""
+    try:
+        yield
+    except (InputError, RunError):
+        raise
+    except Exception as error:
+        raise RunError(explain(error, file)) from None
 
 
 def _check(model: OwnModel, logits: object, file: ModelFile) -> None:

@@ -183,15 +183,19 @@ def state_at(run: History, step: int, where: Whereabouts, report: Report = quiet
     return state
 
 
-def _replay(run: History, step: int, restored: Restored, report: Report) -> Checkpoint:
-    info = restored.updated(run.info)
-    earlier = (kept.find(run.folder, each) for each in run.folder.kept_steps()[::-1] if each < step)
-    saved = next(filter(None, earlier), None)
-    start = saved.step if saved else 0
+def loop_at(run: History, saved: Checkpoint | None, end: int, restored: Restored) -> Loop:
+    """A loop of its own, which goes on from `saved` as the run did, up to step `end`."""
+    info, start = restored.updated(run.info), saved.step if saved else 0
     past = [change for change in run.changes if change.step < start]
-    planned = [change for change in run.changes if start <= change.step < step]
+    planned = [change for change in (*run.changes, *run.planned) if start <= change.step < end]
     rows = run.epochs[: start // info.steps_per_epoch]
-    loop = Loop(restored.model, restored.dataset, info, saved, [*past, *rows], planned)
+    return Loop(restored.model, restored.dataset, info, saved, [*past, *rows], planned)
+
+
+def _replay(run: History, step: int, restored: Restored, report: Report) -> Checkpoint:
+    earlier = (kept.find(run.folder, each) for each in run.folder.kept_steps()[::-1] if each < step)
+    loop = loop_at(run, next(filter(None, earlier), None), step, restored)
+    info, start = loop.info, loop.step
     for event in loop.train(should_stop=lambda: loop.step >= step):
         if isinstance(event, Steps):
             report(f"Replaying {info.moment(step)}", (event.step - start) / (step - start))

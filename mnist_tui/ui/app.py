@@ -16,17 +16,16 @@ from textual.geometry import Size
 from textual.screen import Screen
 
 from mnist_tui.analysis.selection import Selection
+from mnist_tui.drawing.chart import Scale
 from mnist_tui.runs import store
 from mnist_tui.system.signals import STOP_SIGNALS
 from mnist_tui.ui.keys import GROUPS
 from mnist_tui.ui.main_screen import MainScreen
-from mnist_tui.ui.panes.chart import Chart
 from mnist_tui.ui.panes.inspector import Inspector
 from mnist_tui.ui.pickers import picker
 from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.synced_app import SyncedApp
-from mnist_tui.ui.views.catalogue import VIEWS
-from mnist_tui.ui.views.compare import CompareView
+from mnist_tui.ui.views.catalogue import TABS, VIEWS, make_view, view_class
 from mnist_tui.ui.views.help import HelpView, documented
 from mnist_tui.ui.views.screen import ViewScreen
 from mnist_tui.ui.widgets import messages, themes
@@ -49,7 +48,7 @@ class MnistApp(SyncedApp):
         self.session, self.main, self._starts_at_once = session, MainScreen(session), start
         self.animation_level = "none"
         themes.restore(self)
-        self._remembered_theme = self.theme
+        self._remembered_theme, self._has_shown_step = self.theme, False
 
     def get_default_screen(self) -> Screen[None]:
         if self.session.browser.loader:
@@ -76,6 +75,8 @@ class MnistApp(SyncedApp):
     @work(thread=True, exit_on_error=False)
     def _prepare(self) -> None:
         import_module("plotext")  # now, rather than while training
+        for name in VIEWS:
+            view_class(name)
         if unfinished := store.latest_unfinished():
             self.session.offer = unfinished.folder
             self.post_message(messages.Attempt())
@@ -100,14 +101,17 @@ class MnistApp(SyncedApp):
 
     # Training
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "one_batch" or self.session.live.phase.can_step
-
     def action_train(self) -> None:
         self.session.press_space()
 
     def action_one_batch(self) -> None:
-        self.session.go_on(one_batch=True)
+        """The first step of a run opens the view that explains it."""
+        session = self.session
+        has_stepped = session.live.phase.is_busy and self._has_shown_step
+        session.one_batch()
+        if not has_stepped and self.screen is self.main:
+            self._open_view("step", make_view("step", session))
+        self._has_shown_step = True
 
     def action_new_run(self) -> None:
         self.session.start()
@@ -135,7 +139,13 @@ class MnistApp(SyncedApp):
         self.attempt(resume)
 
     def action_log_axis(self) -> None:
-        self.main.query_one(Chart).is_log ^= True
+        scale = self.session.shown.scale
+        self.session.shown.scale = Scale("loss", scale.measure != "loss" or not scale.is_log)
+
+    def action_measure(self) -> None:
+        scale = self.session.shown.scale
+        other = "accuracy" if scale.measure == "loss" else "loss"
+        self.session.shown.scale = Scale(other, scale.is_log)
 
     def action_unpin(self) -> None:
         self.session.shown.pins = []
@@ -168,7 +178,8 @@ class MnistApp(SyncedApp):
         if not inspector.shows_evidence:
             self._require_consent()
             self.session.browser.require_evaluation()
-        inspector.shows_evidence ^= True
+        inspector.shows_evidence = self.screen is not self.main or not inspector.shows_evidence
+        self.action_close_view(every=True)
 
     def action_epoch(self, by: int) -> None:
         self.session.browser.move_epoch(by)
@@ -190,9 +201,17 @@ class MnistApp(SyncedApp):
     def action_view(self, name: str) -> None:
         if self.screen.name == name:
             return self.action_close_view()
-        if VIEWS[name].runs_model:
+        if VIEWS[name].runs_model == "viewed":
             self._require_consent()
-        return self._open_view(name, VIEWS[name].make(self.session))
+        elif VIEWS[name].runs_model == "form":
+            self.session.consent.model_of(self.session.form.settings)
+        return self._open_view(name, make_view(name, self.session))
+
+    def action_tab(self, title: str) -> None:
+        names, here = TABS[title], self.screen.name
+        if not names:
+            return self.action_close_view(every=True)
+        return self.action_view(names[(names.index(here) + 1) % len(names) if here in names else 0])
 
     def action_close_view(self, every: bool = False) -> None:
         while isinstance(self.screen, ViewScreen):
@@ -206,10 +225,6 @@ class MnistApp(SyncedApp):
             self.main.show_inspector()
         elif message.place in VIEWS:
             self.attempt(lambda: self.action_view(message.place))
-
-    def on_compare_runs(self, message: messages.CompareRuns) -> None:
-        parts = message.a, message.b, self.session.shown, self.session.browser
-        self.attempt(lambda: self._open_view("compare", CompareView(*parts)))
 
     def _owners(self, screen: Screen[Any]) -> list[DOMNode]:
         """Those whose keys belong to this screen alone."""

@@ -2,7 +2,7 @@
 
 from textual.binding import Binding
 
-from mnist_tui.ui.views.catalogue import VIEWS
+from mnist_tui.ui.views.catalogue import TABS, VIEWS
 
 
 def _key(keys: str, action: str, label: str, tooltip: str, show: bool = False) -> Binding:
@@ -12,10 +12,11 @@ def _key(keys: str, action: str, label: str, tooltip: str, show: bool = False) -
 GROUPS = {
     "Training": [
         _key("space,f5", "train", "Start", "Start, pause or continue", show=True),
-        _key("full_stop", "one_batch", "Step", "Train one batch while paused", show=True),
+        _key("full_stop", "one_batch", "Step", "Train one batch, and see it", show=True),
         _key("r", "new_run", "New run", "New run from the form", show=True),
         _key("u", "resume", "Resume", "Resume, extend or go back"),
         _key("F", "fork", "Fork", "Fork from the epoch in view"),
+        _key("y", "measure", "Loss/acc", "Chart loss or accuracy"),
         _key("l", "log_axis", "Log", "Log or linear loss axis"),
         _key("k", "unpin", "Unpin", "Unpin runs from the chart"),
     ],
@@ -29,14 +30,17 @@ GROUPS = {
         _key("s", "pick('order')", "Sort", "Sort the samples"),
         _key("j", "jump", "Jump", "Jump to an index"),
         _key("0", "show_all", "All", "Clear filters and sorting"),
-        _key("v", "evidence", "Evidence", "Evidence: tint the pixels"),
+        _key("v", "evidence", "Evidence", "Evidence: tint the pixels", show=True),
         _key("left_square_bracket", "epoch(-1)", "Earlier", "One epoch earlier"),
         _key("right_square_bracket", "epoch(1)", "Later", "One epoch later"),
         _key("b", "live", "Live", "Back to live"),
     ],
     "Views": [
-        _key(view.key, f"view('{name}')", view.label, view.about, show=True)
-        for name, view in VIEWS.items()
+        _key(view.key, f"view('{name}')", view.label, view.about) for name, view in VIEWS.items()
+    ],
+    "Tabs": [
+        _key(str(number), f"tab('{title}')", title, title + ", then its next view" * bool(names))
+        for number, (title, names) in enumerate(TABS.items(), start=1)
     ],
     "Program": [
         _key("question_mark", "help", "Help", "Help", show=True),

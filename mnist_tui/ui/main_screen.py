@@ -14,16 +14,18 @@ from mnist_tui.ui.panes.inspector import Inspector
 from mnist_tui.ui.panes.settings import SettingsPane
 from mnist_tui.ui.session.advice import advice
 from mnist_tui.ui.session.session import Session
+from mnist_tui.ui.views.tabs import TabRow
 from mnist_tui.ui.widgets.bars import KeyBar, MessageLine, StatusLine
 
 # Each arrangement's least width and height, and the order in which its grid is filled.
 # Textual's breakpoints only set classes, and its CSS can't put panes in another order.
 ARRANGEMENTS: dict[str, tuple[int, int, tuple[type[Widget], ...]]] = {
-    "huge": (170, 54, (SettingsPane, Chart, Inspector, Epochs)),
+    "huge": (164, 52, (SettingsPane, Chart, Inspector, Epochs)),
+    "large": (140, 43, (SettingsPane, Chart, Inspector, Epochs)),
     "wide": (114, 31, (SettingsPane, Chart, Inspector, Epochs)),
     "narrow": (0, 0, (Chart, Inspector, SettingsPane, Epochs)),
 }
-FIRST_KEYS = ("train", "one_batch", "browse(1)", "browse(-1)", "mistakes", "edit", "new_run")
+FIRST_KEYS = ("train", "one_batch", "browse(1)", "mistakes", "evidence", "edit", "new_run")
 
 
 class MainScreen(Screen[None]):
@@ -56,9 +58,16 @@ class MainScreen(Screen[None]):
         in_order = sorted(panes, key=lambda pane: ARRANGEMENTS[arrangement][2].index(type(pane)))
         self._panes = Container(*in_order, id="panes", classes=arrangement)
         yield StatusLine(browser, live, form)
+        self._message = MessageLine(partial(advice, session))
+        yield TabRow(gives_way=self._is_crowded)
         yield self._panes
-        yield MessageLine(partial(advice, session))
+        yield self._message
         yield KeyBar(lambda: session.space, FIRST_KEYS)
+
+    def _is_crowded(self) -> bool:
+        """On a short screen, a message about a run takes the place of the tabs."""
+        has_run = self._session.shown.viewed is not None
+        return has_run and self.app.size.height < 26 and bool(self._message.state()[0])
 
     def on_resize(self) -> None:
         name = self._arrangement()

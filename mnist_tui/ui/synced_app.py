@@ -37,9 +37,11 @@ class SyncedApp(App[None]):
     def _redraw(self) -> None:
         screens = [screen for screen in self.screen_stack if self.is_running and screen.is_current]
         nodes = [node for screen in screens for node in screen.walk_children() if node.is_attached]
-        queries = (node.query_for_model() for node in nodes if isinstance(node, Canvas))
+        queries = [
+            q for node in nodes if isinstance(node, Canvas) for q in node.queries_for_model()
+        ]
         browser = self.session.browser
-        self.session.queries.want(filter(None, queries), browser.run, browser.step)
+        self.session.queries.want(queries, browser.run, browser.step)
         for node in nodes:
             if isinstance(node, Canvas | SettingsPane):
                 node.sync()

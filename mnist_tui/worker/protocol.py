@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from mnist_tui.inference.questions import Question
-from mnist_tui.runs.events import Event, State
+from mnist_tui.runs.events import Event, Progress, State
 from mnist_tui.runs.forks import ForkPlan
 from mnist_tui.settings.definition import Settings
 
@@ -47,10 +47,24 @@ class Ask(Struct, frozen=True):
     """A question for a run's model. Of those waiting on one topic, only the newest is answered."""
 
     topic: str
-    folder: Path
+    folder: Path | None
     model: str
     question: Question
     step: int | None = None  # of the weights to ask; None for the newest
+
+
+class Forget(Struct, frozen=True):
+    """Nobody waits for an answer on this topic any more."""
+
+    topic: str
+
+
+class Working(Struct, frozen=True):
+    """An answer is on its way."""
+
+    request: int
+    topic: str
+    progress: Progress
 
 
 class Answer(Struct, frozen=True, eq=False):
@@ -87,5 +101,5 @@ class Died(Struct, frozen=True):
 
 
 Command = Start | Resume | Fork | Pause | Continue
-Request = tuple[int, Command | Ask | Quit]
-Reply = Event | Answer | Opened | Done | Died
+Request = tuple[int, Command | Ask | Forget | Quit]
+Reply = Event | Answer | Working | Opened | Done | Died

@@ -12,20 +12,18 @@ from threading import Timer
 
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.errors import InputError, RunError, memory_errors_explained
-from mnist_tui.inference.probe import answer
 from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Progress, Status, Tick
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import open_history
 from mnist_tui.runs.info import Whereabouts
-from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.system.signals import STOP_SIGNALS
 from mnist_tui.system.storage import runs_folder
 from mnist_tui.training import launch
 from mnist_tui.training.active_run import ActiveRun
-from mnist_tui.training.own_model import explain
 from mnist_tui.worker import protocol
+from mnist_tui.worker.answering import Answering
 from mnist_tui.worker.channel import Channel
-from mnist_tui.worker.protocol import Answer, Ask, Command, Quit, Reply, Request
+from mnist_tui.worker.protocol import Ask, Command, Forget, Quit, Reply, Request
 
 RETRY_SECONDS = 2.0
 GRACE_SECONDS = 10  # to save and leave once the app has gone
@@ -38,6 +36,7 @@ class Server:
         self._run: ActiveRun | None = None
         self._unsaved: list[ActiveRun] = []  # ended, but the disk would not take them
         self._tried_at = 0.0
+        self._answering = Answering(send)
 
     def serve(self) -> None:
         while True:
@@ -56,13 +55,8 @@ class Server:
             self._send(protocol.Done(request, state, problem))
             self._check_inbox()
             if (run := self._run) and not self._commands:
-                is_paused = run.history.state == "paused"
-                work = (
-                    run.loop.preview()
-                    if is_paused
-                    else run.loop.train(lambda: bool(self._commands))
-                )
-                self._relay(run.while_under_way(work))
+                work = run.loop.preview if run.history.state == "paused" else run.loop.train
+                self._relay(run.while_under_way(work(lambda: bool(self._commands))))
             if self._run and self._run.history.state not in UNDER_WAY:
                 self._close()
 
@@ -78,6 +72,7 @@ class Server:
         questions: dict[str, tuple[int, Ask]] = {}
         if self._unsaved and time.monotonic() - self._tried_at > RETRY_SECONDS:
             self._save_what_is_owed()
+        wait &= not self._answering.is_busy
         while wait or not self._inbox.empty():
             try:
                 request, message = self._inbox.get(timeout=RETRY_SECONDS if self._unsaved else None)
@@ -86,22 +81,15 @@ class Server:
             wait = False
             if isinstance(message, Ask):
                 questions[message.topic] = request, message
+            elif isinstance(message, Forget):
+                questions.pop(message.topic, None)
+                self._answering.forget(message.topic)
             else:
                 self._commands.append((request, message))
         for request, ask in questions.values():
-            self._send(self._answer(request, ask))
-
-    def _answer(self, request: int, ask: Ask) -> Answer:
-        folder, run = RunFolder(ask.folder), self._run
-        loop = run.loop if run and run.history.folder == folder else None
-        try:
-            return Answer(
-                request, ask.topic, *answer(ask.question, folder, ask.model, ask.step, loop)
-            )
-        except InputError as error:
-            return Answer(request, ask.topic, problem=str(error))
-        except Exception as error:  # the user's model may raise anything
-            return Answer(request, ask.topic, problem=explain(error, ModelFile.parse(ask.model)))
+            is_live = self._run is not None and self._run.history.folder.path == ask.folder
+            self._answering.begin(request, ask, self._run.loop if self._run and is_live else None)
+        self._answering.go_on()
 
     def _obey(self, request: int, command: Command) -> None:
         run = self._run
@@ -118,8 +106,7 @@ class Server:
             case protocol.Pause() if run and run.history.state == "training":
                 self._relay(run.recorded([Status("paused")]))
             case protocol.Continue(changes, one_batch) if run and run.history.state == "paused":
-                loop, step = run.loop, run.loop.step
-                once = loop.train(should_stop=lambda: loop.step > step)
+                once = run.loop.one_batch()
                 change = run.loop.change(run.loop.checked(changes))
                 self._relay(
                     run.while_under_way(change, once if one_batch else [Status("training")])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mnist_tui.drawing.loss_chart import loss_chart
+from mnist_tui.drawing.chart import loss_chart
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.runs.events import Changed, Epoch, Preview, Steps
 from mnist_tui.runs.history import History, open_history

@@ -234,7 +234,7 @@ async def test_asking_widgets_for_their_state_changes_nothing(stored_run):
             sent.clear()
             for canvas in ui.app.screen.query(Canvas):
                 before = dict(vars(canvas)), dict(vars(ui.session.browser))
-                canvas.state(), canvas.titles(), canvas.query_for_model()
+                canvas.state(), canvas.titles(), canvas.queries_for_model()
                 for old, owner in zip(before, (canvas, ui.session.browser), strict=True):
                     assert all(old.get(name) is value for name, value in vars(owner).items())
             assert sent == []

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from mnist_tui.cli.output import Output, say
-from mnist_tui.drawing.tables import RUN_COLUMNS
+from mnist_tui.drawing.tables import run_columns
 from mnist_tui.runs.store import Summary, summaries
 
 
@@ -30,9 +30,10 @@ def run(arguments: Namespace, out: Output) -> int:
         for each in runs:
             out.json(_record(each))
     elif runs:
-        rows = [[column.cell(each) for column in RUN_COLUMNS] for each in runs]
-        numbers = [i for i, column in enumerate(RUN_COLUMNS) if not column.is_text]
-        out.table([[column.title for column in RUN_COLUMNS], *rows], numbers)
+        columns = run_columns(runs)
+        rows = [[column.cell(each) for column in columns] for each in runs]
+        numbers = [i for i, column in enumerate(columns) if not column.is_text]
+        out.table([[column.title for column in columns], *rows], numbers)
     else:
         say("No runs yet. Start one with: mnist-tui")
     for each in runs:

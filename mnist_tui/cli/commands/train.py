@@ -2,28 +2,22 @@
 
 from argparse import Namespace
 from dataclasses import replace
-from functools import partial
 
 from mnist_tui.cli.output import Output, say
-from mnist_tui.cli.training import read_dataset, train_to_end
+from mnist_tui.cli.training import new_run_inputs, train_to_end
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.recipe import suited
 from mnist_tui.data.splits import check_sizes
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.settings.config import resolve, with_consent
 from mnist_tui.system.storage import runs_folder
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    settings = with_consent(resolve(arguments.settings, arguments.config), arguments.model)
-    for name in arguments.settings.keys() - settings.in_use().keys():
-        say(f"--{name.replace('_', '-')} has no effect with this model, loss and optimizer.")
-    dataset = read_dataset(settings, out)
-    suiting = resolve(arguments.settings, arguments.config, partial(suited, dataset))
+    settings, dataset = new_run_inputs(arguments, out)
     from mnist_tui.training import launch  # late, so that bad input is refused at once
 
     with out.progress() as report:
-        active = launch.start(suiting, dataset, runs_folder(), report)
+        active = launch.start(settings, dataset, runs_folder(), report)
     _describe(active.history.info, dataset, out, arguments.json)
     return train_to_end(active, {}, out, arguments.json)
 

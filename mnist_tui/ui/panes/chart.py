@@ -1,7 +1,9 @@
-"""The live loss chart."""
+"""The live chart."""
 
+from rich.text import Text
+
+from mnist_tui.drawing.chart import chart, chart_key
 from mnist_tui.drawing.lines import Lines, first_that_fits
-from mnist_tui.drawing.loss_chart import loss_chart
 from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.canvas import Canvas
@@ -9,7 +11,6 @@ from mnist_tui.ui.widgets.canvas import Canvas
 
 class Chart(Canvas, can_focus=True):
     least = (16, 5)
-    is_log = False
 
     def __init__(self, shown: ShownRuns, live: LiveRun) -> None:
         super().__init__("pane")
@@ -17,16 +18,18 @@ class Chart(Canvas, can_focus=True):
 
     def state(self) -> object:
         runs = filter(None, (self._shown.viewed, *self._shown.other_pins))
-        return self.is_log, self._live.phase.is_busy, [run.revision for run in runs]
+        return self._shown.scale, self._live.phase.is_busy, [run.revision for run in runs]
 
-    def titles(self) -> tuple[str, str]:
-        legend = ("⠪ batch  ─ smoothed  ● test · by epoch", "─ train ● test · epochs")
-        title = "Loss · log" if self.is_log else "Loss"
-        return title, first_that_fits(self.size.width - 4, *legend)
+    def titles(self) -> tuple[str, Text]:
+        scale, width = self._shown.scale, self.size.width - 4
+        runs = [run for run in (*self._shown.other_pins, self._shown.viewed) if run]
+        other = "accuracy" if scale.measure == "loss" else "loss"
+        title = first_that_fits(width, f"{scale} (y: {other})", str(scale))
+        return title, chart_key(runs, scale, width, self.palette)
 
     def draw(self, width: int, height: int) -> Lines:
         run, pins = self._shown.viewed, self._shown.other_pins
         if not any(each and each.step for each in (run, *pins)):
             is_busy = self._live.phase.is_busy
             return self.say("Waiting for the first batch." if is_busy else "Press space to train.")
-        return loss_chart(run, pins, (width, height), self.is_log, self.palette)
+        return chart(run, pins, (width, height), self._shown.scale, self.palette)

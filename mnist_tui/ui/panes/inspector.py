@@ -21,12 +21,12 @@ class Inspector(BrowsingCanvas, can_focus=True):
     least = (44, TILE // 2)
     shows_evidence = False
 
-    def query_for_model(self) -> Query | None:
+    def queries_for_model(self) -> list[Query]:
         now, sample, image = self._browser.evaluation, self._browser.sample, self._browser.image
         if not (self.shows_evidence and now and image is not None):
-            return None
+            return []
         label = int(now.predicted[sample])
-        return Query("evidence", (sample, label), lambda: Explain(image, label))
+        return [Query("evidence", (sample, label), lambda: Explain(image, label))]
 
     @property
     def _evidence(self) -> Answer | None:
@@ -68,13 +68,13 @@ class Inspector(BrowsingCanvas, can_focus=True):
             self._scores(browser.other),
         )
         scale = image_scale(width, height)
-        foot = self._foot(card_side(TILE * scale, width), has_room=scale > 1)
+        foot = self._foot(card_side(round(TILE * scale), width), has_room=scale > 1)
         return centred(card(self._image(scale), bars, width, self.palette, foot), width, height)
 
-    def _image(self, scale: int) -> Lines:
+    def _image(self, scale: float) -> Lines:
         pixels = self._browser.image
         if pixels is None:
-            width, height = TILE * scale, TILE // 2 * scale
+            width, height = round(TILE * scale), round(TILE * scale / 2)
             lines = notice("no image", width, height, self.palette.muted) + [Text()] * height
             return [fit(line, width) for line in lines[:height]]
         if self._evidence and not self._evidence.problem:

@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from mnist_tui.analysis.step import StepReport
 from mnist_tui.settings.definition import DATASETS, SPECS, Settings
 from mnist_tui.settings.presets import PRESETS
+from mnist_tui.text.figures import number
 from mnist_tui.ui.session.session import Session
 
 GO_BACK = "u goes back to the last good state."
@@ -33,6 +35,11 @@ def _edits(session: Session) -> str:
     if later and (run is session.live.history or form.typed):
         parts.append(f"{_labels(later)}: for the next run (r).")
     return " ".join(parts)
+
+
+def _step(report: StepReport) -> str:
+    losses = f"{number(report.loss, 4)} → {number(report.loss_after, 4)}"
+    return f"Step {report.step:,} took its batch's loss {losses}. S shows how."
 
 
 def _about_field(settings: Settings, name: str) -> str:
@@ -69,6 +76,7 @@ def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
         (run and run.state == "diverged" and f"{run.message} {GO_BACK}", "bad"),
         (run and run.state == "failed" and run.message, "bad"),
         (live.notice or (run and loader and loader.problem) or _edits(session), "warning"),
+        (run and run.stepped and run.stepped.step == run.step and _step(run.stepped), "accent"),
         (run and run.hint(), "warning"),
         (run and (run.message or " ".join([run.lineage(), *run.info.notes]).strip()), "accent"),
         (run and not run.epochs and " ".join(run.info.data.notes), "warning"),

@@ -1,5 +1,6 @@
 """Which sample is in view, out of which selection, of which run, as of which epoch."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from mnist_tui.settings.losses import LOSSES, Loss
 from mnist_tui.ui.session.loading import DatasetLoader
 
 NEVER = np.iinfo(np.int32).max
+PULSE_SECONDS = 0.6
 
 
 class Browser:
@@ -98,6 +100,9 @@ class Browser:
             return f"No test image matches “{self.selection.describe(self.classes)}”. 0 shows all."
         return ""
 
+    def why_no_image(self) -> str:
+        return self.why_empty() or "This run's images are not at hand." * (self.image is None)
+
     def require_evaluation(self) -> None:
         if self.evaluation is None:
             raise InputError("nothing has been evaluated yet: train an epoch, or start and pause")
@@ -117,6 +122,12 @@ class Browser:
 
     def weights(self, step: int) -> str:
         return self.run.info.moment(step) if self.run else ""
+
+    @property
+    def pulse(self) -> object:
+        """Differs every so often while the run in view trains on. Otherwise it is false."""
+        is_moving = self.run is not None and self.run.state == "training" and self.epoch is None
+        return is_moving and 1 + time.monotonic() // PULSE_SECONDS
 
     @property
     def moment(self) -> str:

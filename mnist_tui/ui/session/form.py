@@ -108,6 +108,11 @@ class SettingsForm:
             self.texts["hidden"] = self.settings.text("hidden")
             self._errors.pop("hidden", None)
 
+    def put(self, name: str, text: str) -> None:
+        """Fill in a field as if the user had typed it."""
+        self.edit(name, text)
+        self.revision += 1
+
     def differences(self, running: Settings) -> list[str]:
         """The fields that differ from a run's."""
         return [k for k, v in self.settings.recipe().items() if v != getattr(running, k)]

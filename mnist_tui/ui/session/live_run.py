@@ -17,6 +17,7 @@ from mnist_tui.worker.protocol import (
     Reply,
     Resume,
     Start,
+    Working,
 )
 
 
@@ -42,7 +43,7 @@ class LiveRun:
 
     def receive(self, reply: Reply) -> None:
         run = self.history
-        if not isinstance(reply, Answer):
+        if not isinstance(reply, Answer | Working):
             self.progress = (
                 progress_line(reply.task, reply.done) if isinstance(reply, Progress) else ""
             )

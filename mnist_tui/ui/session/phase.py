@@ -28,6 +28,7 @@ class Queued:
 
     settings: Settings
     is_paused: bool = False
+    batches: int = 0  # to train one at a time, once it has begun
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def transition(phase: Phase, happening: Happening) -> tuple[Phase, list[Request]
             return replace(phase, queued=happening), []
         case DataRead(is_usable=True) if queued:
             opening = Phase("opening", queued.is_paused, sent=phase.sent)
-            return _sending(opening, Start(queued.settings), *[Pause()] * queued.is_paused)
+            steps = [Continue({}, one_batch=True)] * queued.batches * queued.is_paused
+            return _sending(opening, Start(queued.settings), *[Pause()] * queued.is_paused, *steps)
         case DataRead():
             return replace(phase, queued=None), []
         case Resume():
@@ -82,6 +84,10 @@ def transition(phase: Phase, happening: Happening) -> tuple[Phase, list[Request]
         case Pause() | Continue(one_batch=False) if queued:
             is_paused = isinstance(happening, Pause)
             return replace(phase, queued=replace(queued, is_paused=is_paused)), []
+        case Continue() if queued:
+            return replace(phase, queued=Queued(queued.settings, True, queued.batches + 1)), []
+        case Continue(one_batch=True) if phase.is_training:
+            return _sending(replace(phase, is_paused=True), Pause(), happening)
         case Pause() if phase.is_training:
             return _sending(replace(phase, is_paused=True), happening)
         case Continue(one_batch=one_batch) if phase.can_step:

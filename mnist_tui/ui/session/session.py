@@ -1,5 +1,6 @@
 """The parts of the app's state, joined: what the training keys do, and keeping up."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from mnist_tui.data.dataset import Sizing
@@ -17,7 +18,7 @@ from mnist_tui.ui.session.phase import DataRead, Queued
 from mnist_tui.ui.session.queries import ModelQueries
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.worker.client import Worker
-from mnist_tui.worker.protocol import Answer, Continue, Died, Fork, Opened, Pause, Resume
+from mnist_tui.worker.protocol import Answer, Continue, Died, Fork, Opened, Pause, Resume, Working
 
 
 class Session:
@@ -38,11 +39,13 @@ class Session:
         self.shown.view(run)
 
     @property
-    def space(self) -> Literal["Start", "Pause", "Continue", "Resume"]:
-        """What the space bar does just now."""
+    def space(self) -> Literal["Start", "Pause", "Continue", "Resume", ""]:
+        """What the space bar does just now. It never trains the run in view over again."""
         phase, run = self.live.phase, self.shown.viewed
         if phase.is_busy:
             return "Pause" if phase.is_training else "Continue"
+        if run and run.state in ("finished", "diverged") and not run.changes:
+            return "Start" if self.form.differences(run.settings) or self.form.errors() else ""
         return "Resume" if run and run.state == "stopped" else "Start"
 
     def press_space(self) -> None:
@@ -57,6 +60,16 @@ class Session:
                 raise InputError("another process is training this run; r starts a new one")
             case "Start":
                 self.start()
+            case _:
+                raise InputError("nothing has changed since this run: e edits, and r repeats it")
+
+    def one_batch(self) -> None:
+        """Of the run under way, or else of the one that space would resume or start."""
+        if self.space == "Resume":
+            self.resume()
+        elif not self.live.phase.is_busy:
+            self.start()
+        self.go_on(one_batch=True)
 
     def start(self) -> None:
         form, settings = self.form, self.form.settings
@@ -67,8 +80,6 @@ class Session:
         form.typed.clear()
 
     def go_on(self, one_batch: bool = False) -> None:
-        if one_batch and not self.live.phase.can_step:
-            raise InputError("a run must be paused to train one batch")
         changes = {}
         if self.live.history and not self.live.phase.is_starting:
             self.form.check(with_data=False)
@@ -109,7 +120,7 @@ class Session:
         replies = self.worker.receive()
         for reply in replies:
             self.live.receive(reply)
-            if isinstance(reply, Answer | Died):
+            if isinstance(reply, Answer | Working | Died):
                 self.queries.receive(reply)
             if isinstance(reply, Changed) and self.live.history and self.live.history.info.parent:
                 self.form.follow(reply.values)
@@ -128,7 +139,7 @@ class Session:
         is_done = loader is not None and loader.is_done  # asked first: it may end at any moment
         if self.form.suit_data() and queued:
             settings = self.form.settings.changed({"model": queued.settings.model})
-            self.live.advance(queued := Queued(settings, queued.is_paused))
+            self.live.advance(queued := replace(queued, settings=settings))
         if queued and loader:
             is_wanted = loader.source == (queued.settings.dataset, Sizing.of(queued.settings))
             if is_done or not is_wanted:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from mnist_tui.data.catalogue import dataset_of_run
+from mnist_tui.drawing.chart import Scale
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
 from mnist_tui.runs.events import UNDER_WAY
@@ -19,10 +20,16 @@ MOST_PINS = 4
 FOLLOW_SECONDS = 0.25
 
 
+def _by_age(first: History, second: History) -> tuple[History, History]:
+    return (first, second) if first.info.created <= second.info.created else (second, first)
+
+
 class ShownRuns:
     def __init__(self, browser: Browser, live: LiveRun, form: SettingsForm) -> None:
         self._browser, self._live, self._form = browser, live, form
         self.pins: list[History] = []
+        self.scale = Scale()  # of the chart
+        self._pair: tuple[History, History] | None = None
         self._previous: History | None = None  # pinned only because the next run began
         self._followed_at = 0.0
 
@@ -39,6 +46,16 @@ class ShownRuns:
         """Whether the run in view is being trained by another process."""
         run = self.viewed
         return run is not None and run is not self._live.history and run.state in UNDER_WAY
+
+    @property
+    def pair(self) -> tuple[History, History] | None:
+        """The runs to compare, A and B: those chosen, or the one in view and the last pinned."""
+        if self._pair or not (self.viewed and self.other_pins):
+            return self._pair
+        return _by_age(self.other_pins[-1], self.viewed)
+
+    def compare(self, first: History, second: History, by_age: bool = True) -> None:
+        self._pair = _by_age(first, second) if by_age else (first, second)
 
     def history_of(self, folder: RunFolder) -> History:
         live = self._live.history
@@ -66,7 +83,7 @@ class ShownRuns:
 
     def turn_to(self, new: History) -> None:
         """View a run that has just begun, and pin the last one in place of the one before."""
-        last = self.viewed
+        last, self._pair = self.viewed, None
         self.unpin(new.folder)
         if last and last.step and last.folder != new.folder and not self.is_pinned(last.folder):
             self._pin_previous(last)
@@ -92,7 +109,7 @@ class ShownRuns:
 
     def moved(self, folder: RunFolder, to: RunFolder | None) -> None:
         """Keep up with a run that has been renamed, or deleted."""
-        live = self._live
+        live, self._pair = self._live, None
         for run in filter(None, (self.viewed, live.history, *self.pins)):
             if run.folder == folder and to:
                 run.folder = to

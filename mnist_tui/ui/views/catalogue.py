@@ -1,42 +1,58 @@
-"""Each view's key, its name, and the parts of the session that it is given."""
+"""Each view's key, its name, its place in the tabs, and the parts of the session that it gets."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Literal
 
 from mnist_tui.ui.session.session import Session
-from mnist_tui.ui.views.data import DataView
-from mnist_tui.ui.views.files import FilesView
-from mnist_tui.ui.views.gallery import GalleryView
-from mnist_tui.ui.views.layers import LayersView
-from mnist_tui.ui.views.maths import MathsView
-from mnist_tui.ui.views.matrix import MatrixView
-from mnist_tui.ui.views.pad import PadView
-from mnist_tui.ui.views.runs import RunsView
-from mnist_tui.ui.widgets.canvas import BrowsingCanvas, Canvas
+from mnist_tui.ui.widgets.canvas import Canvas
 
 
 @dataclass(frozen=True)
 class ViewEntry:
+    group: str
     key: str
     label: str
     about: str
-    make: Callable[[Session], Canvas]
-    runs_model: bool = False
+    parts: str = "browser queries"  # of the session
+    runs_model: Literal["", "viewed", "form"] = ""  # whose code it needs consent to run
 
 
-def _browsing(view: type[BrowsingCanvas]) -> Callable[[Session], Canvas]:
-    return lambda session: view(session.browser, session.queries)
-
-
+# A view's name is that of its module, which holds NameView.
 VIEWS = {
-    "matrix": ViewEntry("c", "Confusion", "Confusion matrix", _browsing(MatrixView)),
-    "gallery": ViewEntry("g", "Gallery", "Gallery of the selection", _browsing(GalleryView)),
-    "pad": ViewEntry("d", "Draw", "Draw your own digit", _browsing(PadView), True),
-    "maths": ViewEntry("x", "Maths", "Maths: from logits to loss", _browsing(MathsView)),
-    "layers": ViewEntry("w", "Layers", "Layers: gradients, weights", _browsing(LayersView), True),
-    "runs": ViewEntry(
-        "h", "Runs", "Runs: open, pin, compare", lambda s: RunsView(s.shown, s.live, s.form)
+    "gallery": ViewEntry("Mistakes", "g", "Gallery", "Gallery of the selection"),
+    "matrix": ViewEntry("Mistakes", "c", "Confusion", "Confusion matrix"),
+    "alike": ViewEntry("Mistakes", "A", "Alike", "Alike: its training images", runs_model="viewed"),
+    "units": ViewEntry("Inside", "U", "Units", "Units: pixels to logits", runs_model="viewed"),
+    "layers": ViewEntry("Inside", "w", "Layers", "Layers: gradients, weights", runs_model="viewed"),
+    "maths": ViewEntry("Inside", "x", "Maths", "Maths: from logits to loss"),
+    "step": ViewEntry("Inside", "S", "Step", "Step: what a batch does", runs_model="viewed"),
+    "slopes": ViewEntry("Inside", "L", "Slopes", "Slopes of the activations", ""),
+    "pad": ViewEntry("Try", "d", "Draw", "Draw your own digit", runs_model="viewed"),
+    "distort": ViewEntry(
+        "Try", "D", "Distort", "Distort: what breaks it", "browser queries shown", "viewed"
     ),
-    "files": ViewEntry("o", "Files", "Predict your own pictures", _browsing(FilesView), True),
-    "data": ViewEntry("i", "Data", "What the dataset holds", lambda s: DataView(s.form, s.browser)),
+    "files": ViewEntry("Try", "o", "Files", "Predict your own pictures", runs_model="viewed"),
+    "runs": ViewEntry("Runs", "h", "List", "Runs: open, pin, compare", "shown live form"),
+    "compare": ViewEntry("Runs", "C", "Compare", "Compare the last two runs", "shown browser"),
+    "rate": ViewEntry("Runs", "R", "Rate", "Rate: find a good one", "form queries", "form"),
+    "data": ViewEntry("Runs", "i", "Data", "What the dataset holds", "form browser"),
 }
+MAIN = "Train"
+TABS = {MAIN: list[str]()} | {
+    group: [name for name, view in VIEWS.items() if view.group == group]
+    for group in dict.fromkeys(view.group for view in VIEWS.values())
+}
+
+
+def view_class(name: str) -> Callable[..., Canvas]:
+    """Imported only now, for the first frame's sake."""
+    found: Callable[..., Canvas] = getattr(
+        import_module(f"mnist_tui.ui.views.{name}"), f"{name.title()}View"
+    )
+    return found
+
+
+def make_view(name: str, session: Session) -> Canvas:
+    return view_class(name)(*(getattr(session, part) for part in VIEWS[name].parts.split()))

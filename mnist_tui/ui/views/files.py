@@ -97,10 +97,10 @@ class FilesView(Table[Prediction], BrowsingCanvas):
             return
         self.post_message(Attempt())
 
-    def query_for_model(self) -> Query | None:
+    def queries_for_model(self) -> list[Query]:
         if not (pictures := self._pictures).images:
-            return None
-        return Query("files", pictures, lambda: Classify(np.array(pictures.images)))
+            return []
+        return [Query("files", pictures, lambda: Classify(np.array(pictures.images)))]
 
     def rows(self) -> Sequence[Prediction]:
         return _rows(self._pictures, self._queries.latest("files"), self._browser.run)

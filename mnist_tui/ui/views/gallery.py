@@ -7,7 +7,8 @@ from textual import events
 from textual.binding import Binding
 
 from mnist_tui.drawing.image import TILE, picture
-from mnist_tui.drawing.lines import Lines, beside, centred, fit
+from mnist_tui.drawing.lines import Lines, abridged, centred
+from mnist_tui.drawing.tiles import Caption, captioned, grid, in_rows
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt, GoTo, send
 
@@ -32,9 +33,7 @@ class GalleryView(BrowsingCanvas):
         return 1 if max(map(cell_len, self._browser.classes), default=0) <= 4 else 2
 
     def _grid(self, scale: float) -> tuple[int, int]:
-        width, height = self.size
-        tall = int(TILE * scale) // 2 + self._caption_lines
-        return max(1, (width + 1) // (int(TILE * scale) + 1)), max(1, height // tall)
+        return grid(*self.size, scale, self._caption_lines)
 
     @property
     def _scale(self) -> float:
@@ -69,16 +68,16 @@ class GalleryView(BrowsingCanvas):
             is_second, self._browser.sample = sample == self._browser.sample, sample
             self.post_message(Attempt(self.action_inspect if is_second else lambda: None))
 
-    def _caption(self, sample: int, width: int) -> Lines:
+    def _caption(self, sample: int, width: int) -> Caption:
         browser, names, palette = self._browser, self._browser.classes, self.palette
-        parts, style = [names[browser.labels[sample]], ""], palette.muted
+        parts, style = [names[browser.labels[sample]], "→ ?"], palette.muted
         if now := browser.evaluation:
             mark, style = ("✓", palette.good) if now.right[sample] else ("✗", palette.bad)
-            name = fit(names[now.predicted[sample]], width - 4).plain.rstrip()
-            parts[1] = f"→ {name} {mark}"
+            parts[1] = f"→ {abridged(names[now.predicted[sample]], width - 4)} {mark}"
         style = palette.cursor if sample == browser.sample else style
-        texts = parts if self._caption_lines == 2 else [" ".join(parts).strip()]
-        return [fit(text, width, style, "center") for text in texts]
+        return [
+            (text, style) for text in (parts if self._caption_lines == 2 else [" ".join(parts)])
+        ]
 
     def draw(self, width: int, height: int) -> Lines:
         browser, data, scale = self._browser, self._browser.data, self._scale
@@ -91,14 +90,13 @@ class GalleryView(BrowsingCanvas):
             self._page = page
             self._images = {s: picture(data.test_images[s], self.palette, scale) for s in samples}
 
-        lines: Lines = []
-        for start in range(0, len(samples), columns):
-            tiles = [
-                [
-                    Text.assemble(line, style=Style(meta={"sample": sample}))
-                    for line in self._images[sample] + self._caption(sample, int(TILE * scale))
-                ]
-                for sample in samples[start : start + columns]
+        tiles = [
+            [
+                Text.assemble(line, style=Style(meta={"sample": sample}))
+                for line in captioned(
+                    self._images[sample], self._caption(sample, int(TILE * scale))
+                )
             ]
-            lines += beside(tiles)
-        return centred(lines, width, height)
+            for sample in samples
+        ]
+        return centred(in_rows(tiles, columns), width, height)

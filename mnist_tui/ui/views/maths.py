@@ -4,14 +4,14 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from mnist_tui.analysis.derivation import Derivation, derive
-from mnist_tui.drawing.bars import Bars, shown_classes
+from mnist_tui.drawing.bars import Bars, image_scale, shown_classes
 from mnist_tui.drawing.image import TILE, picture
-from mnist_tui.drawing.lines import Lines, beside, centred, fit, wrapped
+from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, wrapped
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
 CELL = 9
-TEXT_WIDTH = 84
+TEXT_WIDTH = 86
 
 
 def _figure(value: float) -> str:
@@ -43,25 +43,31 @@ class MathsView(BrowsingCanvas):
         *steps, result = derivation.steps
         prose = [line for step in steps for line in wrapped(step, room)]
         prose += wrapped(result, room, self.palette.accent + BOLD)
+        prose += wrapped(derivation.slope, room)
         bars = Bars(self._browser.classes, logits, browser.loss, true)
         lines = [*self._table(derivation, bars, room, height - len(prose) - 3), Text(), *prose]
         if pixels is not None and has_image:
-            scale = 2 if width >= TEXT_WIDTH + 2 * TILE + 3 and height >= TILE else 1
+            scale = min(3, image_scale(width - TEXT_WIDTH + 27, height))
             lines = beside([picture(pixels, self.palette, scale), lines], gap=3)
         return centred(lines, width, height)
 
     def _table(self, derivation: Derivation, bars: Bars, width: int, most_rows: int) -> Lines:
         assert bars.scores is not None
         columns, names = derivation.columns, bars.classes
+        if width - CELL * len(columns) - 2 < min(9, max(map(cell_len, names))):
+            columns = {title: each for title, each in columns.items() if title != "z − max"}
         name_width = min(width - CELL * len(columns) - 2, max(5, *map(cell_len, names)))
         cell = min(CELL + 2, (width - name_width - 2) // len(columns))
 
         def row(name: str, mark: str, cells: list[str]) -> str:
-            return f"{fit(name, name_width, align='right').plain} {mark}" + "".join(
-                c.rjust(cell) for c in cells
+            return (
+                f"{fit(abridged(name, name_width), name_width, align='right').plain} {mark}"
+                + "".join(c.rjust(cell) for c in cells)
             )
 
-        lines = [Text(row("class", " ", list(columns)), self.palette.muted + BOLD)]
+        lines = [
+            Text(row("class" * (name_width > 4), " ", list(columns)), self.palette.muted + BOLD)
+        ]
         for label in shown_classes(bars.scores, bars.true, most_rows):
             mark, style = bars.look(label, self.palette)
             text = row(names[label], mark, [_figure(c[label]) for c in columns.values()])

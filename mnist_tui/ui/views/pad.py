@@ -72,10 +72,10 @@ class PadView(BrowsingCanvas):
     def _answer(self) -> Answer | None:
         return self._queries.latest("pad")
 
-    def query_for_model(self) -> Query:
+    def queries_for_model(self) -> list[Query]:
         seen = _prepared(*self._drawing)
         images = blank_frames(1, self._drawing[1]) if seen is None else seen[None]
-        return Query("pad", self._drawing, lambda: Classify(images))
+        return [Query("pad", self._drawing, lambda: Classify(images))]
 
     def state(self) -> object:
         pen = self._at, self._is_down, self._is_erasing, self._dragging
@@ -163,7 +163,7 @@ class PadView(BrowsingCanvas):
 
     def draw(self, width: int, height: int) -> Lines:
         browser, palette, answer = self._browser, self.palette, self._answer
-        self._scale = image_scale(width - 20, height - 4)
+        self._scale = int(image_scale(width - 20, height - 4))
         prepared, found = _prepared(*self._drawing), None
         if browser.run and answer and not answer.problem and prepared is not None:
             found = scores(answer.value[0], browser.run.settings)

@@ -6,11 +6,12 @@ from dataclasses import replace
 from rich.text import Text
 from textual.binding import Binding
 
+from mnist_tui.drawing.chart import PIN_MARKS
 from mnist_tui.drawing.lines import Lines, fit
-from mnist_tui.drawing.loss_chart import PIN_MARKS
-from mnist_tui.drawing.tables import RUN_COLUMNS, Column
+from mnist_tui.drawing.tables import Column, run_columns
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
+from mnist_tui.runs.comparison import compare
 from mnist_tui.runs.events import UNDER_WAY
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.store import Summary
@@ -19,7 +20,7 @@ from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.dialogs import Choose, Confirm, Prompt
-from mnist_tui.ui.widgets.messages import CompareRuns, GoTo, OpenDialog, ResumeRun, send
+from mnist_tui.ui.widgets.messages import GoTo, OpenDialog, ResumeRun, send
 from mnist_tui.ui.widgets.table import Table
 
 
@@ -27,7 +28,7 @@ class RunsView(Table[Summary]):
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Show this run"),
         Binding("p", "pin", "Pin", tooltip="Pin or unpin on the chart"),
-        Binding("c", "compare", "Compare", tooltip="Compare: mark A, then B"),
+        Binding("c", "compare", "Compare", tooltip="Compare: mark two runs"),
         Binding("l", "load", "Load", tooltip="Load settings into the form"),
         Binding("s", "sort", "Sort", tooltip="Sort; again to reverse"),
         Binding("n", "rename", "Name", tooltip="Rename it"),
@@ -39,8 +40,8 @@ class RunsView(Table[Summary]):
         super().__init__()
         self._shown_runs, self._live, self._form = shown, live, form
         self._runs = store.summaries()
-        self._order, self._is_descending = RUN_COLUMNS[-1], True
-        self._run_a: RunFolder | None = None
+        self._order, self._is_descending = "started", True
+        self._marked: RunFolder | None = None
 
     def on_mount(self) -> None:
         self.set_interval(1, self._refresh_active)
@@ -67,9 +68,10 @@ class RunsView(Table[Summary]):
 
         def name(run: Summary) -> str:
             mark = marks.get(run.folder, "●" if self._shown_runs.is_pinned(run.folder) else " ")
-            return f"{'A' if run.folder == self._run_a else mark} {run.folder.name}"
+            return f"{'*' if run.folder == self._marked else mark} {run.folder.name}"
 
-        return [replace(RUN_COLUMNS[0], title="  name", value=name), *RUN_COLUMNS[1:]]
+        first, *rest = run_columns(self._runs)
+        return [replace(first, title="  name", value=name), *rest]
 
     def state(self) -> object:
         return (
@@ -77,20 +79,20 @@ class RunsView(Table[Summary]):
             self._order,
             self._is_descending,
             self.cursor,
-            self._run_a,
+            self._marked,
             self._shown_runs.pins,
         )
 
     def titles(self) -> tuple[str, str]:
         arrow = "↓" if self._is_descending else "↑"
-        return "Runs", f"{counted(len(self._runs), 'run')} · by {self._order.title} {arrow}"
+        return "Runs", f"{counted(len(self._runs), 'run')} · by {self._order} {arrow}"
 
     def draw(self, width: int, height: int) -> Lines:
         if not self._runs:
             return self.say("No runs yet: space starts one.")
         note = self._chosen.problem
-        if self._run_a:
-            note = f"A is {self._run_a.name}. Press c on another run to compare it."
+        if self._marked:
+            note = f"Press c on another run to compare it with {self._marked.name}."
         table = super().draw(width, height - bool(note))
         gap = [Text()] * (height - len(table) - 1)
         return [*table, *gap, fit(note, width, self.palette.warning)]
@@ -118,29 +120,34 @@ class RunsView(Table[Summary]):
 
     def action_compare(self) -> None:
         chosen = self._chosen.folder
-        first, self._run_a = self._run_a, None if self._run_a else chosen
+        first, self._marked = self._marked, None if self._marked else chosen
         if first and first != chosen:
-            send(self, CompareRuns(*map(self._shown_runs.history_of, (first, chosen))))
+            a, b = map(self._shown_runs.history_of, (first, chosen))
+            compare(a, b)  # refuses runs that can't be compared
+            self._shown_runs.compare(a, b)
+            send(self, GoTo("compare"))
 
     def action_sort(self) -> None:
+        columns = run_columns(self._runs)
+
         def sort(position: int) -> None:
-            column = RUN_COLUMNS[position]
+            column = columns[position]
             self._is_descending = not (
-                self._is_descending if column is self._order else column.is_text
+                self._is_descending if column.title == self._order else column.is_text
             )
             known = [run for run in self._runs if column.value(run) is not None]
             known.sort(key=column.value, reverse=self._is_descending)
             self._runs = known + [run for run in self._runs if column.value(run) is None]
-            self._order, self._cursor = column, 0
+            self._order, self._cursor = column.title, 0
 
-        options = {column.title: "" for column in RUN_COLUMNS}
-        send(self, OpenDialog(Choose("Sort by", options, self._order.title), sort))
+        options = {column.title: "" for column in columns}
+        send(self, OpenDialog(Choose("Sort by", options, self._order), sort))
 
     def _replace(self, folder: RunFolder, by: RunFolder | None) -> None:
         self._shown_runs.moved(folder, by)
         position = [run.folder for run in self._runs].index(folder)
         self._runs[position : position + 1] = [store.summarise(by)] if by else []
-        self._run_a = None
+        self._marked = None
 
     def _idle_folder(self) -> RunFolder:
         if self._live.is_writing(folder := self._chosen.folder):

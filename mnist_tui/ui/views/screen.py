@@ -5,6 +5,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from mnist_tui.ui.session.session import Session
+from mnist_tui.ui.views.tabs import TabRow
 from mnist_tui.ui.widgets.bars import KeyBar, StatusLine
 from mnist_tui.ui.widgets.canvas import Canvas
 from mnist_tui.ui.widgets.dialogs import HEIGHT, WIDTH
@@ -18,12 +19,13 @@ class ViewScreen(Screen[None]):
     def __init__(self, name: str, body: Canvas, session: Session) -> None:
         super().__init__(name)
         self.body, self._session = body, session
-        body.can_focus, body.least = True, (WIDTH - 2, HEIGHT - 4)  # less the bars and border
+        body.can_focus, body.least = True, (WIDTH - 2, HEIGHT - 5)  # less the bars and border
         body.add_class("pane", "view")
 
     def compose(self) -> ComposeResult:
         session = self._session
         yield StatusLine(session.browser, session.live, session.form)
+        yield TabRow(str(self.name))
         yield self.body
         yield KeyBar(lambda: session.space)
 

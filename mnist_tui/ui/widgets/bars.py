@@ -18,6 +18,7 @@ from mnist_tui.ui.widgets.canvas import Canvas
 
 TONES = {"training": "accent", "finished": "good", "diverged": "bad", "failed": "bad"}
 STEADY_KEYS = ("help", "quit")  # these keep their place at the right
+IDLE = {"train": ("",), "one_batch": ("", "Pause")}  # keys left out, by what space does just now
 MOST_MESSAGE_LINES = 4
 
 
@@ -103,9 +104,11 @@ class KeyBar(Canvas):
 
     def state(self) -> list[tuple[str, str, str, str]]:
         keys: dict[str, tuple[str, str, str, str]] = {}
+        space = self._space()
         for binding in (each.binding for each in self.screen.active_bindings.values()):
-            if binding.show and binding.action not in keys:
-                label = self._space() if binding.action == "train" else binding.description
+            is_idle = space in IDLE.get(binding.action, ())
+            if binding.show and not is_idle and binding.action not in keys:
+                label = space if binding.action == "train" else binding.description
                 shown = self.app.get_key_display(binding)
                 keys[binding.action] = binding.key, shown, label, binding.action
         return [*(keys.pop(action) for action in self._first if action in keys), *keys.values()]

@@ -1,5 +1,7 @@
 """The base of every widget that draws itself as lines of text."""
 
+from typing import Any
+
 from rich.text import Text
 from textual import on
 from textual.events import MouseScrollDown, MouseScrollUp
@@ -19,7 +21,7 @@ from mnist_tui.ui.widgets.themes import palette_of
 class Canvas(Widget):
     """Says what it depends on in `state`, and is drawn again only when that changes.
 
-    `state`, `titles` and `query_for_model` change nothing.
+    `state`, `titles` and `queries_for_model` change nothing.
     """
 
     ALLOW_SELECT = False
@@ -29,7 +31,7 @@ class Canvas(Widget):
     def __init__(self, classes: str = "", name: str | None = None) -> None:
         super().__init__(classes=classes, name=name)
         self._drawn_state: object = None
-        self._titles = ("", "")
+        self._titles: tuple[str, str | Text] = ("", "")
         self._lines: Lines | None = None
         self._strips: dict[int, Strip] = {}
 
@@ -43,12 +45,12 @@ class Canvas(Widget):
     def draw(self, width: int, height: int) -> Lines:
         raise NotImplementedError
 
-    def titles(self) -> tuple[str, str]:
+    def titles(self) -> tuple[str, str | Text]:
         """For the top and the bottom border."""
         return "", ""
 
-    def query_for_model(self) -> Query | None:
-        return None
+    def queries_for_model(self) -> list[Query]:
+        return []
 
     def say(self, text: str) -> Lines:
         return notice(text, *self.size, self.palette.muted)
@@ -79,7 +81,9 @@ class Canvas(Widget):
             state, titles = None, self._titles
         if titles != self._titles:
             self._titles = titles
-            self.border_title, self.border_subtitle = (Text(plain(text)) for text in titles)
+            self.border_title, self.border_subtitle = (
+                Text(plain(text)) if isinstance(text, str) else text for text in titles
+            )
         if state is None or state != self._drawn_state:
             self._drawn_state, self._lines, self._strips = state, None, {}
             self.refresh()
@@ -112,3 +116,13 @@ class BrowsingCanvas(Canvas):
 
     def state(self) -> object:
         return self._browser.state
+
+    def _value(self, topic: str) -> Any:
+        """The model's newest answer, if it has one."""
+        answer = self._queries.latest(topic)
+        return answer.value if answer else None
+
+    def _whose(self, topic: str) -> str:
+        """The weights that gave it, to end a title with."""
+        answer = self._queries.latest(topic)
+        return f" · {self._browser.weights(answer.step)}" if answer and not answer.problem else ""

@@ -35,9 +35,3 @@ class GoTo(Message):
 @dataclass
 class ResumeRun(Message):
     run: History
-
-
-@dataclass
-class CompareRuns(Message):
-    a: History
-    b: History

@@ -67,6 +67,9 @@ class Table(Canvas, Generic[Row], can_focus=True):
         gap = min(3, (width - sum(widths)) // max(1, len(columns) - 1))
         if columns[0].is_text:
             gap = min(gap, 2)
+            spare = width - sum(widths) - gap * (len(columns) - 1)
+            longest = max((i for i, c in enumerate(columns) if c.is_text), key=widths.__getitem__)
+            widths[longest] += min(60, spare) * 2 // 3 * (widths[longest] > 20)
             widths[0] += min(40, width - sum(widths) - gap * (len(columns) - 1))
         self._width = width
         self._shown = window(len(rows), self.cursor, height - 1, self._shown.start)

@@ -1,0 +1,53 @@
+"""The activations and their slopes, in closed form."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mnist_tui.data.arrays import Floats
+
+INPUTS = np.linspace(-4, 4, 400)
+
+
+@dataclass(frozen=True)
+class Activation:
+    value: Callable[[Floats], Floats]
+    slope: Callable[[Floats], Floats]
+    ticks: tuple[int, ...]
+    about: str
+
+
+def _sigmoid(x: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+def _share_below(x: Floats) -> Floats:
+    """Of the standard normal distribution."""
+    return np.array([(1 + math.erf(each / math.sqrt(2))) / 2 for each in x])
+
+
+CURVES = {
+    "relu": Activation(
+        lambda x: np.maximum(x, 0),
+        lambda x: (x > 0) * 1.0,
+        (0, 2, 4),
+        "1 or 0: a gradient passes whole, or dies.",
+    ),
+    "sigmoid": Activation(
+        _sigmoid,
+        lambda x: _sigmoid(x) * (1 - _sigmoid(x)),
+        (0, 1),
+        "At most 1/4, so gradients vanish.",
+    ),
+    "tanh": Activation(
+        np.tanh, lambda x: 1 - np.tanh(x) ** 2, (-1, 0, 1), "Up to 1, but only near zero."
+    ),
+    "gelu": Activation(
+        lambda x: x * _share_below(x),
+        lambda x: _share_below(x) + x * np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi),
+        (0, 2, 4),
+        "A relu with its corner rounded off.",
+    ),
+}

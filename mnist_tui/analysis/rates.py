@@ -1,0 +1,53 @@
+"""Reading a range test: a short run in which the rate rises with every batch."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+from numpy.lib.stride_tricks import sliding_window_view
+
+from mnist_tui.data.arrays import Floats
+
+REACH = 2  # batches on each side of a running median
+FLOOR = 0.1  # of the whole fall: losses this near the lowest make up the valley's floor
+LEAST_FALL = 0.03
+
+
+class RateTest(Struct, frozen=True, eq=False):
+    rates: Floats
+    losses: Floats  # each batch's, from before its update
+    suggested: float | None  # None if the loss never fell
+
+    def verdict(self) -> str:
+        if self.suggested is None:
+            low, high = self.rates[0], self.rates[-1]
+            return f"No rate from {low:.1g} to {high:.1g} lowers the loss in so few batches."
+        return (
+            f"Suggested rate: {self.suggested:g}, safely below the lowest loss at "
+            f"{valley(self.rates, self.losses):.2g}."
+        )
+
+
+def trend(losses: Floats) -> Floats:
+    windows = sliding_window_view(np.pad(losses, REACH, "edge"), 2 * REACH + 1)
+    return np.asarray(np.median(windows, 1))
+
+
+def valley(rates: Floats, losses: Floats) -> float | None:
+    """The rate in the middle of the lowest stretch, before the loss climbs past where it began."""
+    level, start = trend(losses), losses[:10]
+    first = float(np.median(start))
+    has_fallen = np.minimum.accumulate(level) < first * (1 - LEAST_FALL)
+    is_over = np.logical_or.accumulate(has_fallen & (level > first * (1 + LEAST_FALL)))
+    level = level[~is_over]
+    if (fall := first - level.min()) <= max(LEAST_FALL * first, float(start.std())):
+        return None
+    return float(np.exp(np.log(rates[~is_over][level <= level.min() + FLOOR * fall]).mean()))
+
+
+def suggest(rates: Floats, losses: Floats, schedule: str, steps_per_epoch: int) -> float | None:
+    """A rate that never falls leaves its noise in the weights: the longer the epoch, the lower."""
+    if (lowest := valley(rates, losses)) is None:
+        return None
+    margin = max(1.0, math.sqrt(steps_per_epoch / 100)) if schedule == "constant" else 1.0
+    return float(f"{lowest / (1.5 * margin):.2g}")

@@ -1,0 +1,80 @@
+"""What one step of training did, and its arithmetic for a single weight."""
+
+import math
+
+from msgspec import Struct
+
+from mnist_tui.data.arrays import Floats, Ints, Pixels
+from mnist_tui.settings.definition import Settings
+
+EPSILON = 1e-8  # Adam's guard against dividing by zero
+
+
+class LayerStep(Struct, frozen=True):
+    """A layer's part in a step, and that of the weight in it with the steepest gradient."""
+
+    name: str
+    weight_norm: float
+    gradient_norm: float
+    update_norm: float
+    weight: str  # as Python would index it
+    before: float
+    gradient: float
+    state: dict[str, float]  # what the optimizer remembered about the weight
+    after: float
+
+
+class StepReport(Struct, frozen=True, eq=False):
+    step: int  # counted from 1
+    rate: float  # after the schedule
+    settings: Settings
+    batch_size: int
+    images: Pixels  # the batch's first few, as augmented
+    labels: Ints
+    logits: Floats
+    loss: float
+    loss_after: float  # on the same batch, with the same dropout
+    layers: list[LayerStep]
+
+
+def _n(value: float) -> str:
+    return f"{value:.6g}".replace("e-0", "e-")
+
+
+def _term(value: float) -> str:
+    return f"({_n(value)})" if value < 0 else _n(value)
+
+
+def update_in_numbers(layer: LayerStep, rate: float, settings: Settings) -> tuple[list[str], float]:
+    """The optimizer's rule with the weight's numbers filled in, and the new weight it gives."""
+    w, g, decay, lines = layer.before, layer.gradient, settings.weight_decay, []
+
+    def line(rule: str, numbers: str, result: float) -> float:
+        lines.append(f"{rule} = {numbers.format(**{k: _term(v) for k, v in known.items()})}")
+        lines[-1] += f" = {_n(result)}"
+        return result
+
+    known = {"w": w, "g": g, "rate": rate, "decay": decay}
+    if decay and settings.optimizer == "adamw":
+        shrunk = w * (1 - rate * decay)
+        known["w"] = w = line("w ← w × (1 − rate × decay)", "{w} × (1 − {rate} × {decay})", shrunk)
+    elif decay:
+        known["g"] = g = line("g ← g + decay × w", "{g} + {decay} × {w}", g + decay * w)
+
+    name, direction = "g", g
+    if settings.optimizer != "sgd":
+        b1, b2, count = settings.beta1, settings.beta2, round(layer.state["steps"]) + 1
+        known |= {"m": layer.state["mean"], "v": layer.state["square"], "b1": b1, "b2": b2}
+        known |= {"c1": 1 - b1, "c2": 1 - b2, "t1": 1 - b1**count, "t2": 1 - b2**count}
+        mean, square = b1 * known["m"] + (1 - b1) * g, b2 * known["v"] + (1 - b2) * g * g
+        known["m"] = line("m ← β₁m + (1−β₁)g", "{b1} × {m} + {c1} × {g}", mean)
+        known["v"] = line("v ← β₂v + (1−β₂)g²", "{b2} × {v} + {c2} × {g}²", square)
+        ratio = mean / known["t1"] / (math.sqrt(square / known["t2"]) + EPSILON)
+        numbers = "({m} / {t1}) / (√({v} / {t2}) + ε)"
+        name, direction = "d", line("d = m′ / (√v′ + ε)", numbers, ratio)
+    elif settings.momentum:
+        known |= {"momentum": settings.momentum, "v": layer.state["momentum"]}
+        speed = settings.momentum * known["v"] + g
+        name, direction = "v", line("v ← momentum × v + g", "{momentum} × {v} + {g}", speed)
+    known["d"] = direction
+    return lines, line(f"w ← w − rate × {name}", "{w} − {rate} × {d}", w - rate * direction)

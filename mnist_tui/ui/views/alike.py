@@ -1,0 +1,75 @@
+"""The training images that the network finds most like the one in view."""
+
+from collections import Counter
+
+from mnist_tui.drawing.image import TILE
+from mnist_tui.drawing.lines import Lines, beside, centred, fit, notice
+from mnist_tui.drawing.palette import BOLD, PLAIN
+from mnist_tui.drawing.tiles import best_grid, in_rows, tile
+from mnist_tui.inference.questions import Embed, Embeddings
+from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
+
+MOST = 24
+
+
+class AlikeView(BrowsingCanvas):
+    def queries_for_model(self) -> list[Query]:
+        return [Query("alike", (), Embed)]
+
+    def state(self) -> object:
+        return self._browser.state, self._queries.latest("alike"), self._queries.news("alike")
+
+    def titles(self) -> tuple[str, str]:
+        browser = self._browser
+        place = "" if browser.why_empty() else browser.describe()
+        return f"Alike · #{browser.sample}{self._whose('alike')}", self._queries.news(
+            "alike"
+        ) * bool(self._value("alike")) or place
+
+    def draw(self, width: int, height: int) -> Lines:
+        browser, palette, now = self._browser, self.palette, self._browser.evaluation
+        if (reason := browser.why_no_image()) or browser.image is None:
+            return self.say(reason)
+        names, true = browser.classes, int(browser.labels[browser.sample])
+        caption = [(f"true {names[true]}", BOLD)]
+        predicted = int(now.predicted[browser.sample]) if now else None
+        if predicted is not None:
+            mark, style = ("✓", palette.good) if predicted == true else ("✗", palette.bad)
+            caption.append((f"predicted {names[predicted]} {mark}", style + BOLD))
+        scale = 2 if width >= 5 * TILE and height >= TILE + 2 else 1
+        own = centred(tile(browser.image, caption, scale, palette), TILE * scale, height)
+        room = width - TILE * scale - 3
+        if found := self._value("alike"):
+            others = self._neighbours(found, true, predicted, room, height)
+        else:
+            news = self._queries.news("alike") or "Waiting for the model."
+            others = notice(news, room, height, palette.muted)
+        return beside([own, others], gap=3)
+
+    def _neighbours(
+        self, found: Embeddings, true: int, predicted: int | None, width: int, height: int
+    ) -> Lines:
+        data, names, palette = self._browser.data, self._browser.classes, self.palette
+        assert data
+        scale, columns, rows = best_grid(width, height - 1, 2, 12)
+        rows = min(rows, max(1, MOST // columns))
+        nearest, likeness = found.nearest(self._browser.sample, columns * rows)
+        styles = {predicted: palette.bad, true: palette.good}
+        labels = data.train_labels[nearest].tolist()
+        tiles = [
+            tile(
+                data.train_images[each],
+                [
+                    (names[label], styles.get(label, PLAIN) + BOLD),
+                    (f"#{each} {cosine:.2f}", palette.muted),
+                ],
+                scale,
+                palette,
+            )
+            for each, label, cosine in zip(nearest, labels, likeness, strict=True)
+        ]
+        name, count = Counter(labels).most_common(1)[0]
+        title = f"most alike at {found.layer}: {count} of {len(labels)} are “{names[name]}”"
+        body = centred(in_rows(tiles, columns), width)
+        return centred([fit(title, width, BOLD, "center"), *body], width, height)

@@ -1,0 +1,146 @@
+"""What breaks the model: the image in view distorted, and test accuracy against each distortion."""
+
+from functools import partial
+
+import numpy as np
+from rich.style import Style
+from rich.text import Text
+from textual.binding import Binding
+
+from mnist_tui.analysis.scores import scores
+from mnist_tui.data.arrays import Pixels
+from mnist_tui.data.distortions import DISTORTIONS, LEVELS, distorted
+from mnist_tui.drawing.bars import Bars, card, image_scale
+from mnist_tui.drawing.chart import PIN_MARKS
+from mnist_tui.drawing.image import TILE, picture
+from mnist_tui.drawing.lines import Lines, beside, centred, fit
+from mnist_tui.drawing.palette import BOLD, PLAIN
+from mnist_tui.drawing.plot import RULE, Axis, Series, percent_label, plot
+from mnist_tui.inference.questions import Classify, Distort
+from mnist_tui.runs.differences import legends
+from mnist_tui.runs.history import History
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.queries import ModelQueries, Query
+from mnist_tui.ui.session.shown_runs import ShownRuns
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
+
+KINDS = list(DISTORTIONS)
+ROOM_FOR_ALL = (170, 40)  # the width and height from which all four curves are drawn
+
+
+class DistortView(BrowsingCanvas):
+    BINDINGS = [
+        Binding("right", "level(1)", "Amount", key_display="←→", tooltip="Distort it more"),
+        Binding("left", "level(-1)", show=False),
+        Binding("down", "move(1)", "Kind", key_display="↑↓", tooltip="Shift, turn, blur or noise"),
+        Binding("up", "move(-1)", show=False),
+        Binding("u", "undo", "Undo", tooltip="Undo every distortion"),
+    ]
+
+    def __init__(self, browser: Browser, queries: ModelQueries, shown: ShownRuns) -> None:
+        super().__init__(browser, queries)
+        self._shown, self._kind = shown, KINDS[0]
+        self._levels = dict.fromkeys(KINDS, 0)
+
+    def action_level(self, by: int) -> None:
+        level = min(LEVELS, max(0, self._levels[self._kind] + by))
+        self._levels = self._levels | {self._kind: level}
+
+    def action_move(self, by: int) -> None:
+        self._kind = KINDS[(KINDS.index(self._kind) + by) % len(KINDS)]
+
+    def action_undo(self) -> None:
+        self._levels = dict.fromkeys(KINDS, 0)
+
+    @property
+    def _charted(self) -> list[str]:
+        has_room = self.size.width >= ROOM_FOR_ALL[0] and self.size.height >= ROOM_FOR_ALL[1]
+        return KINDS if has_room else [self._kind]
+
+    @property
+    def _runs(self) -> list[tuple[History, str, Style]]:
+        """The pinned ones, then the one in view."""
+        pins = zip(self._shown.other_pins, PIN_MARKS, self.palette.pins, strict=False)
+        viewed = [(self._browser.run, "●", self.palette.warning)] if self._browser.run else []
+        return [*(pin for pin in pins if pin[0].epochs), *viewed]
+
+    def _seen(self, image: Pixels) -> Pixels:
+        return np.asarray(distorted(image[None], self._levels))
+
+    def queries_for_model(self) -> list[Query]:
+        browser = self._browser
+        if (image := browser.image) is None:
+            return []
+        key = browser.sample, tuple(self._levels.values())
+        return [Query("distorted", key, lambda: Classify(self._seen(image)))] + [
+            Query(
+                f"{kind} {mark}", (), partial(Distort, kind), of=None if run is browser.run else run
+            )
+            for kind in self._charted
+            for run, mark, _ in self._runs[::-1]
+        ]
+
+    def state(self) -> object:
+        topics = ["distorted", *(f"{k} {mark}" for k in self._charted for _, mark, _ in self._runs)]
+        answers = [(self._queries.latest(topic), self._queries.news(topic)) for topic in topics]
+        return self._browser.state, self._kind, self._levels, answers
+
+    def titles(self) -> tuple[str, str]:
+        browser = self._browser
+        place = "" if browser.why_empty() else browser.describe()
+        return f"Distort · #{browser.sample}{self._whose('distorted')}", place
+
+    def draw(self, width: int, height: int) -> Lines:
+        browser, palette, image = self._browser, self.palette, self._browser.image
+        if (reason := browser.why_no_image()) or image is None:
+            return self.say(reason)
+        logits, true = self._value("distorted"), int(browser.labels[browser.sample])
+        found = (
+            scores(logits[0], browser.run.settings) if browser.run and logits is not None else None
+        )
+        scale = image_scale(width * 11 // 20 + 8, height - len(KINDS) - 1)
+        wide = round(TILE * scale) + (19 if width < 100 else 27)
+        bars = Bars(browser.classes, found, browser.loss, true)
+        left = card(picture(self._seen(image)[0], palette, scale), bars, wide, palette)
+        left = [*left, Text(), *(self._slider(kind, image) for kind in KINDS)]
+
+        room, kinds = width - wide - 2, self._charted
+        if len(kinds) == 1:
+            right = self._curves(kinds[0], image, room, min(height, len(left) + 2))
+        else:
+            size = (room - 2) // 2, height // 2 - 1
+            charts = [self._curves(kind, image, *size) for kind in kinds]
+            right = [*beside(charts[:2], gap=2), Text(), *beside(charts[2:], gap=2)]
+        return beside([centred(left, wide, height), centred(right, room, height)], gap=2)
+
+    def _amount(self, kind: str, image: Pixels) -> str:
+        each = DISTORTIONS[kind]
+        return f"{each.amount(self._levels[kind], image[None]):.3g}{each.unit}"
+
+    def _slider(self, kind: str, image: Pixels) -> Text:
+        level, palette = self._levels[kind], self.palette
+        return Text.assemble(
+            (f" {kind:6}", palette.cursor if kind == self._kind else PLAIN),
+            (f" {'━━' * level}●", palette.accent),
+            ("──" * (LEVELS - level), palette.muted),
+            (f" {self._amount(kind, image)}", BOLD),
+        )
+
+    def _curves(self, kind: str, image: Pixels, width: int, height: int) -> Lines:
+        palette, level, runs = self.palette, self._levels[kind], self._runs
+        amounts = [DISTORTIONS[kind].amount(each, image[None]) for each in range(LEVELS + 1)]
+        series = [Series([amounts[level]], [0], palette.muted, RULE)]
+        title = f"test accuracy, {kind} {self._amount(kind, image)}"
+        heading = [fit(title, width, BOLD if kind == self._kind else palette.muted)]
+        labels = legends([run for run, _, _ in runs])
+        for (_, mark, style), label in zip(runs, labels, strict=True):
+            news, accuracies = self._queries.news(f"{kind} {mark}"), self._value(f"{kind} {mark}")
+            if accuracies is None:
+                heading.append(fit(f"{mark} {news or 'waiting'}", width, style))
+                continue
+            heading.append(fit(f"{mark} {accuracies[level]:5.1%} {label}", width, style))
+            series.append(Series(amounts, accuracies, style))
+            series.append(Series([amounts[level]], [accuracies[level]], style, mark))
+        x = Axis(0, amounts[-1], amounts[:: 1 if width > 44 else 2])
+        y = Axis(0, 1, np.linspace(0, 1, 6 if height > 17 else 3).tolist(), label=percent_label)
+        return heading + plot(series, x, y, (width, height - len(heading)), palette.muted)

@@ -1,0 +1,63 @@
+"""The range test, on the settings in the form."""
+
+from textual.binding import Binding
+
+from mnist_tui.analysis.rates import RateTest
+from mnist_tui.drawing.lines import Lines, centred, wrapped
+from mnist_tui.drawing.palette import BOLD
+from mnist_tui.drawing.rates import rate_chart
+from mnist_tui.errors import InputError
+from mnist_tui.inference.questions import FindRate
+from mnist_tui.text.figures import as_text
+from mnist_tui.ui.session.form import SettingsForm
+from mnist_tui.ui.session.queries import ModelQueries, Query
+from mnist_tui.ui.widgets.canvas import Canvas
+from mnist_tui.ui.widgets.messages import GoTo, send
+
+
+class RateView(Canvas):
+    BINDINGS = [Binding("enter", "take", "Take this rate", tooltip="Put the rate in the form")]
+
+    def __init__(self, form: SettingsForm, queries: ModelQueries) -> None:
+        super().__init__()
+        self._form, self._queries = form, queries
+        form.read_data()
+
+    @property
+    def _test(self) -> RateTest | None:
+        answer = self._queries.current("rate")
+        return answer.value if answer else None
+
+    @property
+    def _obstacle(self) -> str:
+        loader = self._form.loader
+        errors = [problem for name, problem in self._form.errors().items() if name != "lr"]
+        if errors or (loader and loader.data):
+            return f"The form has an error: {errors[0]}" if errors else ""
+        return (loader and loader.progress) or "Reading the images."
+
+    def queries_for_model(self) -> list[Query]:
+        settings = self._form.settings.changed({"lr": 1})  # which the test doesn't depend on
+        return (
+            [] if self._obstacle else [Query("rate", (), lambda: FindRate(settings), of=settings)]
+        )
+
+    def state(self) -> object:
+        return self._obstacle, self._test, self._queries.news("rate"), self._form.settings.lr
+
+    def titles(self) -> tuple[str, str]:
+        return "Rate", "a throwaway model from the form, with a higher rate at each batch"
+
+    def action_take(self) -> None:
+        if not (self._test and self._test.suggested):
+            raise InputError("there is no suggestion to take")
+        self._form.put("lr", as_text(self._test.suggested))
+        send(self, GoTo("main"))
+
+    def draw(self, width: int, height: int) -> Lines:
+        if (test := self._test) is None:
+            return self.say(self._obstacle or self._queries.news("rate") or "Building the model.")
+        verdict = wrapped(test.verdict(), width, self.palette.good + BOLD)
+        size = width, height - len(verdict)
+        chart = rate_chart(test, self._form.settings.lr, size, self.palette)
+        return chart + centred(verdict, width)

@@ -1,0 +1,141 @@
+"""One step of backpropagation, in its own numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from rich.cells import cell_len
+from rich.text import Text
+from textual.binding import Binding
+
+from mnist_tui.analysis.scores import scores, targets
+from mnist_tui.analysis.step import LayerStep, StepReport, update_in_numbers
+from mnist_tui.drawing.bars import log_bar, shown_classes
+from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, wrapped
+from mnist_tui.drawing.palette import BOLD, PLAIN
+from mnist_tui.drawing.tables import Column
+from mnist_tui.drawing.tiles import best_grid, in_rows, tile
+from mnist_tui.inference.questions import Rehearse
+from mnist_tui.settings.losses import LOSSES
+from mnist_tui.text.figures import number
+from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
+from mnist_tui.ui.widgets.table import Table
+
+HOW = "Press . to train one batch, and see what it does."
+
+
+class StepView(Table[LayerStep], BrowsingCanvas):
+    BINDINGS = [
+        Binding("full_stop", "app.one_batch", "Next step"),
+        Binding("down", "move(1)", "Layer", key_display="↑↓", tooltip="Next layer's weight"),
+        Binding("right", "image(1)", "Image", key_display="←→", tooltip="Next image of the batch"),
+        Binding("left", "image(-1)", show=False),
+    ]
+    _image = 0
+
+    @property
+    def _own(self) -> StepReport | None:
+        """The step that was just taken, unless another moment is in view."""
+        run = self._browser.run
+        is_newest = run and run.stepped and run.stepped.step == run.step
+        return run.stepped if run and is_newest and self._browser.epoch is None else None
+
+    @property
+    def report(self) -> StepReport | None:
+        return self._own or self._value("step")
+
+    def queries_for_model(self) -> list[Query]:
+        return [] if self._own or self._browser.step is None else [Query("step", (), Rehearse)]
+
+    def state(self) -> object:
+        return self.report, self._queries.news("step"), self.cursor, self._image
+
+    def titles(self) -> tuple[str, str]:
+        report, run = self.report, self._browser.run
+        if not (report and run):
+            return "Step", ""
+        where = f"the one after {run.info.moment(report.step - 1)}, taken on a copy"
+        return f"Step {report.step:,}", "" if self._own else where
+
+    def action_image(self, by: int) -> None:
+        self._image += by
+
+    def rows(self) -> Sequence[LayerStep]:
+        return self.report.layers if self.report else []
+
+    def columns(self) -> list[Column[LayerStep]]:
+        norms = [layer.gradient_norm for layer in self.rows()]
+
+        def share(layer: LayerStep) -> float | None:
+            return layer.update_norm / layer.weight_norm if layer.weight_norm else None
+
+        return [
+            Column("layer", 9, lambda layer: layer.name, need=9, is_text=True),
+            Column("gradient", 8, lambda layer: layer.gradient_norm, "{:.1e}".format, 8),
+            Column(
+                "log scale", 14, lambda layer: log_bar(layer.gradient_norm, norms), str, 1, True
+            ),
+            Column("update", 7, lambda layer: layer.update_norm, "{:.1e}".format, 7),
+            Column("of weights", 10, share, lambda value: f"{100 * value:.2g}%", 6),
+        ]
+
+    def draw(self, width: int, height: int) -> Lines:
+        if (report := self.report) is None or not report.layers:
+            return self.say(self._queries.news("step") or HOW)
+        palette, gap = self.palette, [Text()] * (height > 24)
+        heading = Text.assemble(
+            (f"{report.batch_size:,} images, rate {report.rate:.3g}.  ", palette.muted),
+            (f"Loss {number(report.loss, 4)}, and afterwards ", BOLD),
+            (
+                number(report.loss_after, 4),
+                BOLD + (palette.good if report.loss_after < report.loss else palette.bad),
+            ),
+        )
+        errors, weight = self._errors(report, width), self._weight(report, width)
+        room = height - 1 - len(errors) - max(len(weight), 3) - 1 - 2 * len(gap)
+        wide = 40 if width < 110 else 56
+        batch = self._batch(report, width - wide - 3, room)
+        table = centred(
+            super().draw(wide, max(len(batch), min(room, len(report.layers) + 1))), wide, len(batch)
+        )
+        parts = [heading], gap, beside([batch, table], gap=3), gap, errors, [Text()], weight
+        return centred([line for part in parts for line in centred(part, width)], width, height)
+
+    def _batch(self, report: StepReport, width: int, height: int) -> Lines:
+        scale, columns, rows = best_grid(width, height, 1, 8)
+        chosen, page = self._image % len(report.images), columns * rows
+        tiles = []
+        for each in range(len(report.images))[chosen // page * page :][:page]:
+            style = self.palette.cursor if each == chosen else self.palette.muted
+            caption = [(self._browser.classes[report.labels[each]], style)]
+            tiles.append(tile(report.images[each], caption, scale, self.palette))
+        return in_rows(tiles, columns)
+
+    def _errors(self, report: StepReport, width: int) -> Lines:
+        """The chosen image's scores, less its targets: where backpropagation starts."""
+        names, palette, at = self._browser.classes, self.palette, self._image % len(report.images)
+        true, title = int(report.labels[at]), LOSSES[report.settings.loss].error
+        found = scores(report.logits[at], report.settings)
+        errors = found - targets(np.array([true]), len(names), report.settings)[0]
+        cell = max(7, min(13, max(map(cell_len, names)) + 1, (width - 6) // len(names)))
+        lines = [fit(word, 6, palette.muted) for word in ("class", title[0], title)]
+        for label in shown_classes(found, true, (width - 6) // cell):
+            style = palette.good + BOLD if label == true else PLAIN
+            figures = (
+                f"{x:.3f}" if abs(x) < 10 else f"{x:.0e}" for x in (found[label], errors[label])
+            )
+            for line, text in zip(lines, (abridged(names[label], cell - 1), *figures), strict=True):
+                line.append_text(fit(text, cell, style, "right"))
+        return lines
+
+    def _weight(self, report: StepReport, width: int) -> Lines:
+        layer = report.layers[self.cursor]
+        *steps, last = update_in_numbers(layer, report.rate, report.settings)[0]
+        title = f"{layer.name}'s steepest, {layer.weight}: "
+        title += f"w = {layer.before:.6g}, g = {layer.gradient:.6g}"
+        lines = [line for step in steps for line in wrapped(step, width)]
+        return [
+            *wrapped(title, width, BOLD),
+            *lines,
+            *wrapped(last, width, self.palette.accent + BOLD),
+        ]

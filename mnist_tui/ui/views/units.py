@@ -1,0 +1,197 @@
+"""One image's way through the network, and the images that excite a unit most."""
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual.binding import Binding
+
+from mnist_tui.analysis.scores import scores
+from mnist_tui.drawing.bars import Bars, bar, shown_classes
+from mnist_tui.drawing.image import picture, signed_legend
+from mnist_tui.drawing.lines import (
+    Lines,
+    abridged,
+    beside,
+    centred,
+    first_that_fits,
+    fit,
+    notice,
+    window,
+)
+from mnist_tui.drawing.mosaic import Layout, arranged, mosaic
+from mnist_tui.drawing.palette import BOLD, PLAIN
+from mnist_tui.drawing.tiles import best_grid, in_rows, tile
+from mnist_tui.inference.questions import Excite, Stage, Trace
+from mnist_tui.text.figures import number
+from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.widgets.canvas import BrowsingCanvas
+
+LEAST_WIDTH, LEAST_MAP_WIDTH = 7, 13  # of a layer
+ROOMY = 28  # rows, from which a unit's images are shown unasked
+
+
+class UnitsView(BrowsingCanvas):
+    BINDINGS = [
+        Binding("right", "layer(1)", "Layer", key_display="←→", tooltip="Next layer"),
+        Binding("left", "layer(-1)", show=False),
+        Binding("down", "move(1)", "Unit", key_display="↑↓", tooltip="Next unit"),
+        Binding("up", "move(-1)", show=False),
+        Binding("pagedown", "move(16)", show=False),
+        Binding("pageup", "move(-16)", show=False),
+        Binding("enter", "images", "Its images", tooltip="What excites this unit most"),
+    ]
+    _layer = 0
+    _unit: int | None = None  # None follows the one that is most active
+    _is_toggled = False
+
+    @property
+    def _shows_images(self) -> bool:
+        return (self.size.height >= ROOMY) != self._is_toggled
+
+    @property
+    def _stages(self) -> list[Stage]:
+        return self._value("trace") or []
+
+    @property
+    def _chosen(self) -> tuple[int, int]:
+        maps = self._stages[layer := self._layer % len(self._stages)].values
+        unit = int(maps.max((1, 2)).argmax()) if self._unit is None else self._unit
+        return layer, unit % len(maps)
+
+    def queries_for_model(self) -> list[Query]:
+        browser, pulse = self._browser, self._browser.pulse
+        if (image := browser.image) is None:
+            return []
+        trace = Query("trace", (browser.sample, pulse), lambda: Trace(image), bool(pulse))
+        return [trace, *[Query("excite", (), Excite)] * self._shows_images]
+
+    def state(self) -> object:
+        answers = [(self._queries.latest(t), self._queries.news(t)) for t in ("trace", "excite")]
+        return self._browser.state, answers, self._layer, self._unit, self._is_toggled
+
+    def titles(self) -> tuple[str, str]:
+        browser = self._browser
+        place = "" if browser.why_empty() else browser.describe()
+        return f"Units · #{browser.sample}{self._whose('trace')}", place
+
+    def action_layer(self, by: int) -> None:
+        self._layer, self._unit = self._layer + by, None
+
+    def action_move(self, by: int) -> None:
+        if self._stages:
+            self._unit = self._chosen[1] + by
+
+    def action_images(self) -> None:
+        self._is_toggled = not self._is_toggled
+
+    def draw(self, width: int, height: int) -> Lines:
+        if (reason := self._browser.why_no_image()) or not self._stages:
+            return self.say(reason or self._queries.news("trace") or "Asking the model.")
+        lower = self._images(width, 15 if height > 44 else 8) if self._shows_images else []
+        flow = self._flow(width, height - len(lower) - 1)
+        lines = [*centred(flow, width), self._about_unit(width), *lower]
+        return centred(lines, width, height)
+
+    def _flow(self, width: int, height: int) -> Lines:
+        """From left to right: the pixels, each hidden layer, and the logits."""
+        browser, palette, (*hidden, last) = self._browser, self.palette, self._stages
+        assert browser.image is not None and browser.run
+        (layer, unit), room, gap = self._chosen, height - 2, 1 if width < 100 else 3
+        scale = 1 if room >= 14 and (width >= 140 or len(hidden) < 2) else 0.5
+        shape = browser.run.info.data.input.shape
+        first = self._block(
+            "pixels", "×".join(map(str, shape)), False, picture(browser.image, palette, scale), room
+        )
+        logits = self._logits(last, unit if layer == len(hidden) else None, width, room)
+        final = self._block("logits", "", layer == len(hidden), logits, room)
+
+        left = width - first[0].cell_len - final[0].cell_len - gap
+        has_maps = any(max(each.values.shape[1:]) > 1 for each in hidden)
+        most = max(1, left // (gap + (LEAST_MAP_WIDTH if has_maps else LEAST_WIDTH)))
+        shown = window(len(hidden), min(layer, len(hidden) - 1), most) if hidden else range(0)
+        shapes = [hidden[position].values.shape for position in shown]
+        layouts = arranged(shapes, LEAST_WIDTH, left - gap * len(shown), room)
+        blocks = [
+            self._layer_block(hidden[at], layout, wide, unit if at == layer else None, room)
+            for at, (layout, wide) in zip(shown, layouts, strict=True)
+        ]
+        arrow = [Text()] * (2 + room // 2) + [Text("→".center(gap), palette.muted)]
+        dots = [*arrow[:-1], Text("…".center(gap), palette.warning)]
+        joined = [first, dots if shown.start else arrow]
+        for block in blocks:
+            joined += [block, arrow]
+        joined[-1] = dots if shown.stop < len(hidden) else joined[-1]
+        return beside([*joined, final], gap=0)
+
+    def _block(self, name: str, about: str, is_chosen: bool, body: Lines, room: int) -> Lines:
+        wide = max(LEAST_WIDTH, body[0].cell_len)
+        style = self.palette.cursor if is_chosen else BOLD
+        heads = (
+            fit(abridged(name, wide), wide, style, "center"),
+            fit(about, wide, self.palette.muted, "center"),
+        )
+        return [*heads, *centred(body, wide, room)]
+
+    def _layer_block(
+        self, stage: Stage, layout: Layout, width: int, unit: int | None, room: int
+    ) -> Lines:
+        lines, shown = mosaic(stage.values, layout, width, unit, self.palette)
+        shape, wide = "×".join(map(str, stage.shape)), max(LEAST_WIDTH, lines[0].cell_len)
+        if len(shown) < len(stage.values):
+            part = f"{len(shown)}/{len(stage.values)}"
+            about = first_that_fits(wide, f"{len(shown)} of {shape}", part)
+        else:
+            about = first_that_fits(wide, " ".join([shape, *stage.kinds[1:][-1:]]), shape)
+        return self._block(stage.name, about, unit is not None, lines, room)
+
+    def _logits(self, stage: Stage, chosen: int | None, width: int, room: int) -> Lines:
+        browser, logits, palette = self._browser, stage.values.ravel(), self.palette
+        assert browser.run
+        true = int(browser.labels[browser.sample])
+        found = scores(logits, browser.run.settings)
+        bars, lines = Bars(browser.classes, found, browser.loss, true), []
+        name_width = min(width // 10, max(map(cell_len, browser.classes)))
+        for label in shown_classes(found, true if chosen is None else chosen, room):
+            mark, style = bars.look(label, palette)
+            name = fit(abridged(browser.classes[label], name_width), name_width, align="right")
+            figure = first_that_fits(5, f"{logits[label]:.1f}", f"{logits[label]:.0e}")
+            ink = palette.cursor if label == chosen else PLAIN if mark == " " else style + BOLD
+            line = Text.assemble((f"{name.plain} {figure:>5} {mark}", ink))
+            lines.append(line.append(" " + bar(found[label], width // 14 - 2), style))
+        return lines
+
+    def _about_unit(self, width: int) -> Text:
+        layer, unit = self._chosen
+        stage = self._stages[layer]
+        is_class, values = layer == len(self._stages) - 1, stage.values[unit]
+        name = f"class {self._browser.classes[unit]}" if is_class else f"unit {unit}"
+        word = "at most " * (values.size > 1)
+        text = Text(f"{stage.name}, {name}: {word}{number(float(values.max()), 2)}", BOLD)
+        rest = Text.assemble((f"  {' → '.join(stage.kinds)}  ", self.palette.muted))
+        rest.append_text(signed_legend("plus", "minus", self.palette))
+        return fit(Text.assemble(text, rest), width, align="center")
+
+    def _images(self, width: int, height: int) -> Lines:
+        browser, palette, found = self._browser, self.palette, self._value("excite")
+        (layer, unit), data = self._chosen, browser.data
+        assert data
+        is_sound = found and len(found) == len(self._stages) and unit < len(found[layer])
+        samples = [each for each in found[layer][unit] if each >= 0] if is_sound else []
+        if not samples:
+            never = "No test image excites this unit." if found else "Waiting for the model."
+            lines = notice(self._queries.news("excite") or never, width, height, palette.muted)
+            return lines + [Text()] * (height + 1 - len(lines))
+        scale, columns, _ = best_grid(width, height, 1, 5)
+        tiles = [
+            tile(
+                data.test_images[each],
+                [(f"{browser.classes[data.test_labels[each]]}", palette.muted)],
+                scale,
+                palette,
+            )
+            for each in samples[:columns]
+        ]
+        title = f"the test images that excite it most{self._whose('excite')}"
+        return [
+            fit(title, width, palette.muted, "center"),
+            *centred(in_rows(tiles, columns), width),
+        ]
