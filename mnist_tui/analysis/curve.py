@@ -84,9 +84,7 @@ def _smoothed(means: Floats, counts: Ints) -> Floats:
     near = sliding_window_view(np.pad(means, REACH, "edge"), 2 * REACH + 1)
     weights = sliding_window_view(np.pad(counts, REACH), 2 * REACH + 1)
     before, after = near[:, : REACH + 1], near[:, REACH:]
-    is_tip = np.arange(len(means))[::-1] < REACH  # with too little after it to go by
-    high = np.minimum(before.max(1), np.where(is_tip, np.inf, after.max(1)))
-    low = np.maximum(before.min(1), np.where(is_tip, -np.inf, after.min(1)))
+    high, low = np.minimum(before.max(1), after.max(1)), np.maximum(before.min(1), after.min(1))
     bell = np.exp(-0.5 * (np.arange(-REACH, REACH + 1) / deviation) ** 2)
     weights = weights * bell * ((low[:, None] <= near) & (near <= high[:, None]))
     return np.asarray((near * weights).sum(1) / weights.sum(1))

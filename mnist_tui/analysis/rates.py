@@ -1,7 +1,5 @@
 """Reading a range test: a short run in which the rate rises with every batch."""
 
-import math
-
 import numpy as np
 from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
@@ -49,5 +47,5 @@ def suggest(rates: Floats, losses: Floats, schedule: str, steps_per_epoch: int) 
     """A rate that never falls leaves its noise in the weights: the longer the epoch, the lower."""
     if (lowest := valley(rates, losses)) is None:
         return None
-    margin = max(1.0, math.sqrt(steps_per_epoch / 100)) if schedule == "constant" else 1.0
+    margin = max(1.0, steps_per_epoch / 100) ** 0.6 if schedule == "constant" else 1.0
     return float(f"{lowest / (1.5 * margin):.2g}")

@@ -21,6 +21,7 @@ from mnist_tui.drawing.plot import (
     percent_label,
     plot,
     round_step,
+    tick_label,
 )
 from mnist_tui.runs.differences import legends
 from mnist_tui.runs.history import History
@@ -92,7 +93,7 @@ def chart(
         curves = _curves(each, scale, x.high / per_epoch / (2 * width), mark, palette)
         if each is not run:  # in one colour, so the rest are dashed or left out
             curves = {name: replace(curve, style=style) for name, curve in curves.items()}
-            curves["train"] = replace(curves["train"], pen="dashes" if each.epochs else "line")
+            curves["train"] = replace(curves["train"], pen="dashes" if each.epochs[1:] else "line")
             curves = {name: curves[name] for name in ("train", "test", "tip")}
         elif (parent := each.info.parent) and parent.created in (p.info.created for p in pins):
             fork = min(parent.step, each.step - 1) / each.info.steps_per_epoch
@@ -107,13 +108,13 @@ def chart(
         legend.append(
             Text(plain(f"{mark} {'other loss, see y: ' * bool(is_left_out)}{label}"), style)
         )
-    most_ticks = max(4, (height - 2) // 2)
+    most_ticks = max(4, min(9, (height - 2) // 2))
     if scale.measure == "loss":
         y = _loss_axis(series, x, lead, scale.is_log, most_ticks)
     else:
-        y = _accuracy_axis(series, most_ticks)
-    if (highest := _values(series).max(initial=0)) > y.high * (1 + 1e-9):
-        legend.append(Text(f"↑ to {highest:.3g}".replace("e+", "e"), palette.muted))
+        y = _accuracy_axis(_values(series, STEEP_START * x.high), most_ticks)
+    if scale.measure == "loss" and (highest := _values(series).max(initial=0)) > y.high:
+        legend.append(Text(f"↑ to {tick_label(float(f'{highest:.3g}'))}", palette.muted))
     for step, edit in _edits(run) if run else ():
         at = step / run.info.steps_per_epoch * per_epoch if run else 0
         series.append(Series([at], [y.low], palette.muted, RULE))
@@ -173,7 +174,7 @@ def _curves(
         curves["train"] = Series(
             at, outline.smooth, palette.accent, "line" if at[1:].any() else "•"
         )
-        curves["batch"] = Series(np.tile(at, 2), extremes, palette.faint, "dots")
+        curves = {"batch": Series(np.tile(at, 2), extremes, palette.faint, "dots")} | curves
     last = curves["test" if run.epochs else "train"]
     has_tip = run.epochs or mark != "●"
     ends = (np.asarray(each)[-1:] if has_tip else () for each in (last.x, last.y))
@@ -207,8 +208,7 @@ def _loss_axis(series: Sequence[Series], x: Axis, lead: History, is_log: bool, t
     return Axis(0, high, linear_ticks(high, ticks))
 
 
-def _accuracy_axis(series: Sequence[Series], ticks: int) -> Axis:
-    shares = _values(series)
+def _accuracy_axis(shares: Floats, ticks: int) -> Axis:
     low, high = (float(shares.min()), float(shares.max())) if len(shares) else (0, 1)
     step = round_step(max(high - low, 0.005) / (ticks - 1))
     high = min(1, max(math.ceil(high / step), 2) * step)

@@ -104,7 +104,7 @@ def _strokes(each: Series, x: Axis, y: Axis, size: Ints) -> list[tuple[Series, I
     above, below = points[points[:, 1] >= size[1]] - (0, 1), points[points[:, 1] < 0] + (0, 1)
     if each.pen in LINES:
         points = _joined(points, size[1])
-        points = points[points[:, 0] % 4 < 2] if each.pen == "dashes" else points
+        points = points[points[:, 0] % 6 < 4] if each.pen == "dashes" else points
     return [
         (each, points[(points[:, 1] >= 0) & (points[:, 1] < size[1])]),
         (Series((), (), each.style, "↑"), above),

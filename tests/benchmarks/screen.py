@@ -86,6 +86,27 @@ def during_training():
             report("paused", cpu_share(terminal), "% of a core")
 
 
+def inside():
+    for preset in ("tutorial", "fast"):
+        train(f"--preset={preset}", "--epochs=2")
+        whole = {"U": "excite it most", "A": "most alike", "D": f"% {preset}", "R": "Suggested"}
+        times = {name: [] for name in (*whole, "units", "neighbours", "distort", "step")}
+        with Terminal("open", "latest") as terminal:
+            answer(terminal, "w", "dense 1")  # so that PyTorch has loaded
+            for _ in range(5):
+                for key, wanted in whole.items():
+                    times[key].append(answer(terminal, key, wanted))
+                    name, then = {"U": ("units", "n"), "A": ("neighbours", "n")}.get(
+                        key, ("distort", "right")
+                    )
+                    times[name] += [settles(terminal, then) for _ in range(3 * (key != "R"))]
+            answer(terminal, ".", "PAUSED")
+            answer(terminal, "S", "afterwards")
+            times["step"] = [answer(terminal, ".", f"Step {step} ") for step in range(2, 17)]
+        for name, values in times.items():
+            report(f"{preset}: {name}", values, " ms")
+
+
 def memory():
     with Terminal("--epochs=101", "--start") as terminal:
         for epoch in (2, 10, 50, 100):
@@ -154,4 +175,4 @@ def many_runs():
 
 
 if __name__ == "__main__":
-    main(launch, during_training, memory, large_runs, many_runs)
+    main(launch, during_training, inside, memory, large_runs, many_runs)

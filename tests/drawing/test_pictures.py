@@ -70,7 +70,7 @@ def test_a_mistake_marks_the_truth_and_the_prediction_beside_their_own_scores():
     scores, other = np.array([0.1, 0.7, 0.2]), np.array([0.5, 0.25, 0.25])
     bars = Bars(("a", "b", "c"), scores, LOSSES["cross-entropy"], true=2, other=other)
     rows = [line.plain.split() for line in bars.rows(40, 9, Palette())]
-    assert [[row[0], *row[2:]] for row in rows] == [
+    assert [row[:-1] for row in rows] == [
         ["a", "50.0%", "10.0%"],
         ["b", "25.0%", "70.0%", "✗"],
         ["c", "25.0%", "20.0%", "✓"],

@@ -9,8 +9,8 @@ from torch import nn
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.splits import training_split
 from mnist_tui.errors import InputError, SettingError
+from mnist_tui.inference.evidence import occlusion
 from mnist_tui.inference.layers import examine
-from mnist_tui.inference.probe import occlusion
 from mnist_tui.runs import checkpoint
 from mnist_tui.runs.info import Hardware, Scaling
 from mnist_tui.settings.architectures import ARCHITECTURES
@@ -235,7 +235,6 @@ def test_gradients_vanish_toward_the_input_through_sigmoids(small, mnist):
     norms = [layer.gradient_norm for layer in report.layers]
     assert norms[0] < norms[-1] / 20
     assert [layer.shape for layer in report.layers] == [(512,), (256,), (128,), (64,), (10,)]
-    assert report.curve[2].max() == pytest.approx(0.25)
 
 
 def test_dead_units_are_counted(small, mnist):

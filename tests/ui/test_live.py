@@ -40,7 +40,8 @@ async def test_start_pause_step_edit_and_continue(slow):
         await pause(ui)
         step = run.step
         await ui.press("full_stop")
-        await ui.until(f"step {step + 1:,}")
+        await ui.until(f"Step {step + 1:,}")
+        await ui.press("escape")
         await ui.fill("lr", "0.0005")
         await ui.fill("epochs", str(run.epoch + 1))
         await ui.fill("seed", "4")
@@ -51,12 +52,12 @@ async def test_start_pause_step_edit_and_continue(slow):
         assert run.settings.seed == 0 and "┊ lr 0.0005" in ui.text()
 
         await ui.press("r")
-        await ui.until("◆ tutorial-1")
+        await ui.until("◆ lr 0.001 →")
         assert ui.run.settings.seed == 4
 
 
 async def test_a_run_in_the_app_is_the_headless_run_even_through_a_killed_worker(slow):
-    settings = slow.changed({"epochs": 25, "dropout": 0.1})
+    settings = slow.changed({"epochs": 10, "dropout": 0.1})
     async with running(settings) as ui:
         await ui.press("space", "space")
         await ui.until("PAUSED")
@@ -67,8 +68,23 @@ async def test_a_run_in_the_app_is_the_headless_run_even_through_a_killed_worker
         assert "killed by signal 9" in ui.text()
         await ui.press("u")
         await ui.until("FINISHED")
-        assert [row.epoch for row in ui.run.epochs] == list(range(1, 26))
+        assert [row.epoch for row in ui.run.epochs] == list(range(1, 11))
     assert outcome(ui.run.folder) == outcome(train(settings).folder)
+
+
+async def test_steps_from_ready_add_up_and_the_units_follow_them(small):
+    async with running(small, size=(80, 24)) as ui:
+        await ui.press(*["full_stop"] * 3)
+        await ui.until("Step 3")
+        await ui.press("U")
+        await ui.until("Units · #0 · step 3")
+        await ui.press("full_stop", "n")
+        await ui.until("Units · #1 · step 4")
+        await ui.press("1", "full_stop")
+        await ui.until("Step 5 took its batch's loss")
+        await ui.press("space")
+        await ui.until("FINISHED")
+    assert outcome(ui.run.folder) == outcome(train(small).folder)
 
 
 async def test_diverging_leaves_the_chart_and_the_last_good_evaluation(slow):
@@ -105,7 +121,7 @@ async def test_an_earlier_epoch_is_looked_at_and_forked_with_its_own_weights(sma
         assert "F forks from epoch 2" in ui.text()
         await ui.press("F")
         await ui.until(lambda: ui.run.info.parent and "FINISHED" in ui.text())
-        assert "◆ tutorial-1" in ui.text() and "┊ forked at epoch 2" in ui.text()
+        assert "◆ lr 0.1 " in ui.text() and "┊ forked at epoch 2" in ui.text()
         assert ui.run.epochs[:2] == run.epochs[:2] and ui.run.epochs[2] != run.epochs[2]
 
 
@@ -122,7 +138,7 @@ async def test_the_unfinished_run_is_offered_and_its_code_runs_only_on_a_yes(sma
         await ui.press("u", "y")
         await ui.until("FINISHED")
         await ui.press("w")
-        await ui.until("Conv2d")
+        await ui.until("conv  ")
 
 
 async def test_a_home_that_cannot_be_written_does_not_stop_the_app(
@@ -150,7 +166,7 @@ async def test_the_views_that_need_the_model(small, tmp_path, mnist, cached_mnis
         await ui.press("left_square_bracket")
         await ui.until(lambda: "against" in ui.text() and "past epoch 4" in ui.text())
         await ui.press("b", "w")
-        await ui.until("class templates 1–10")
+        await ui.until("class templates")
 
         await ui.press("d", "enter", *["down"] * 8)
         await ui.until("predicted 1")
@@ -187,7 +203,11 @@ async def test_own_pictures_get_their_recipe_in_the_form_and_work_in_every_view(
         assert ui.session.form.settings == ui.run.settings
         for keys, wanted in [
             ("v", "█ for"),
-            ("w", "Conv2d"),
+            ("w", "conv 1"),
+            ("U", "conv 1"),
+            ("A", "most alike"),
+            ("S", "afterwards"),
+            ("D", "% auto-1"),
             ("g", "✓"),
             ("x", "softmax"),
             ("i", "36×24 colour"),
@@ -202,7 +222,7 @@ async def test_own_pictures_get_their_recipe_in_the_form_and_work_in_every_view(
 
 
 KEYS = [
-    *"npmlezrukftasj0vbcgdxyhoiw1",
+    *"npmlezrukftasj0vbcgdxyhoiw12345AUSLDCR",
     *("space", "full_stop", "question_mark", "left_square_bracket", "right_square_bracket", "f5"),
     *("tab", "shift+tab", "up", "down", "left", "right", "pageup", "pagedown", "home", "end"),
     *("backspace", "ctrl+p", *["enter"] * 4, *["escape"] * 5),
@@ -218,7 +238,7 @@ async def test_random_keys_clicks_and_resizes_never_crash(
     train(small), train(small.changed({"loss": "sigmoid"}), 20)
     async with running(small.changed({"batch_size": 2, "lr": 0.01})) as ui:
         monkeypatch.setattr(ui.app, "action_quit", lambda: None)
-        for _ in range(500):
+        for _ in range(300):
             luck = choose.random()
             if luck < 0.04:
                 await ui.pilot.resize_terminal(

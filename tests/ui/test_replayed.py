@@ -28,6 +28,8 @@ from tests.ui.driving import running
         ((80, 24), "c"),
         ((80, 24), "m g"),
         ((80, 24), "x"),
+        ((80, 24), "L"),
+        ((160, 45), "m"),
         ((80, 24), "question_mark"),
         ((80, 24), "tab tab z"),
     ],
@@ -133,13 +135,15 @@ async def test_the_runs_view_pins_compares_renames_loads_and_deletes(small):
         train(small.changed({"name": "[b]b"})),
     )
     async with running(small) as ui:
-        await ui.press("h", "p", "down", "p", "c", "up", "c")
+        await ui.press("h", "p", "down", "p", "up", "c", "down", "c")
         assert "A: [/]a" in ui.text() and "B is the better" in ui.text()
-        await ui.press("f")
+        await ui.press("s")
+        assert "B: [/]a" in ui.text() and "A is the better" in ui.text()
+        await ui.press("s", "f")
         fixed = int((b.evaluation(3).right > a.evaluation(3).right).sum())
-        assert f"fixed 1/{fixed}" in ui.text() and "◆ [/]a" in ui.text()
+        assert f"fixed 1/{fixed}" in ui.text() and "◆ lr 0.002 · [/]a" in ui.text()
         await ui.press("h", "s", *"name", "enter", "n", *"new", "enter", "l")
-        assert ui.session.form.settings.lr == 0.002 and "◆ new" in ui.text()
+        assert ui.session.form.settings.lr == 0.002 and "0.002 · new" in ui.text()
         await ui.press("h", "d", "n")
         assert len(store.summaries()) == 2
         await ui.press("d", "y")
@@ -175,7 +179,9 @@ async def test_the_mouse_works_on_the_key_bar_the_table_and_the_matrix(stored_ru
 
         await click(f"{ui.run.epochs[0].test_accuracy:.2%}")
         await ui.until("past epoch 1")
-        await click("c Confusion")
+        await click("2 Mistakes")
+        await ui.until("Confusion")
+        await click("Confusion")
         await ui.until("precision")
         zeros = str(Confusion.of(ui.session.browser.evaluation).counts[0, 0])
         await click(f" {zeros} ")
@@ -189,6 +195,17 @@ async def test_damaged_logits_are_reported_in_place(stored_run):
         assert "is damaged" in ui.text()
         await ui.press("left_square_bracket", "c", "g", "x", "escape")
         assert "is damaged" in ui.text()
+
+
+async def test_a_caption_tells_apart_long_names_that_begin_alike(small, tmp_path, mnist):
+    names = np.array([f"photographs_of_number_{digit}" for digit in range(10)])
+    np.savez(tmp_path / "d.npz", x=mnist.train_images[:500], y=names[mnist.train_labels[:500]])
+    run = train(small.changed({"dataset": str(tmp_path / "d.npz")}))
+    async with running(folder=run.folder, size=(80, 24)) as ui:
+        await ui.press("m", "g")
+        now, sample = ui.session.browser.evaluation, ui.session.browser.sample
+        assert f"…mber_{now.labels[sample]}" in ui.text()
+        assert f"…er_{now.predicted[sample]} ✗" in ui.text()
 
 
 async def test_every_pane_copes_with_a_hundred_classes(small, tmp_path, mnist):
@@ -228,7 +245,7 @@ async def test_paging_a_list_that_has_no_height_yet_does_nothing(stored_run, ope
 async def test_asking_widgets_for_their_state_changes_nothing(stored_run):
     async with running(folder=stored_run) as ui:
         ui.session.worker.send = (sent := []).append
-        for key in "vwdgcxhi":
+        for key in "vwdgcxhiAUSLDCR":
             await ui.press("escape", key)
             ui.session.queries.want([], ui.run, None)  # so that any question would be put again
             sent.clear()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mnist_tui.errors import InputError
-from mnist_tui.inference.questions import Classify
+from mnist_tui.inference.questions import Classify, Embed
 from mnist_tui.runs.events import Status
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import open_history
@@ -16,7 +16,18 @@ from mnist_tui.ui.session import shown_runs
 from mnist_tui.ui.session.phase import DataRead, Phase, Queued, transition
 from mnist_tui.ui.session.queries import Query
 from mnist_tui.ui.session.session import Session
-from mnist_tui.worker.protocol import Answer, Continue, Died, Done, Opened, Pause, Resume, Start
+from mnist_tui.worker.protocol import (
+    Answer,
+    Ask,
+    Continue,
+    Died,
+    Done,
+    Forget,
+    Opened,
+    Pause,
+    Resume,
+    Start,
+)
 from tests.support import train
 
 
@@ -82,7 +93,7 @@ MOVES = {
     "space": lambda session, worker: session.press_space(),
     "r": lambda session, worker: session.start(),
     "u": lambda session, worker: session.resume(),
-    ".": lambda session, worker: session.go_on(one_batch=True),
+    ".": lambda session, worker: session.one_batch(),
     "poll": lambda session, worker: session.poll(),
     "obey": lambda session, worker: worker.obey(),
     "refuse": lambda session, worker: worker.obey(refuses=True),
@@ -114,7 +125,7 @@ def play(stored_run):
 def test_after_any_keys_and_replies_the_app_agrees_with_its_worker(play, moves):
     session, worker = play(moves)
     assert not session.live.phase.is_starting
-    expected = {"training": ["Pause"], "paused": ["Continue"], None: ["Start", "Resume"]}
+    expected = {"training": ["Pause"], "paused": ["Continue"], None: ["Start", "Resume", ""]}
     assert session.space in expected[worker.state]
     session.start()  # and a new run can always begin
     worker.catch_up(session)
@@ -145,11 +156,36 @@ def test_a_question_is_put_once_and_an_answer_to_a_forgotten_one_is_dropped(play
     queries, run = session.queries, session.shown.viewed
     for keys in ("a", "a", "b", "", "c"):
         queries.want([Query("pad", key, lambda: Classify(None)) for key in keys], run, None)
-    assert [number for number, _ in worker.requests] == [1, 2, 3]
+    assert [(number, type(each)) for number, each in worker.requests] == [
+        (1, Ask),
+        (2, Ask),
+        (2, Forget),
+        (3, Ask),
+    ]
     queries.receive(Answer(2, "pad"))
     assert queries.latest("pad") is None
     queries.receive(Answer(3, "pad", "logits"))
     assert queries.current("pad").value == "logits"
+
+
+def test_a_long_answer_is_waited_for_though_training_moves_on(play):
+    session, worker = play(["r"])
+    queries, run, query = session.queries, session.shown.viewed, Query("alike", (), Embed)
+    for step in (32, 64, 96):
+        queries.want([query], run, step)
+    queries.receive(Answer(1, "alike", "found"))
+    queries.want([query], run, 96)
+    assert [ask.step for _, ask in worker.requests] == [32, 96]
+
+
+def test_space_does_not_train_a_finished_run_again_until_something_changes(small):
+    run = train(small)
+    session = Session(ScriptedWorker(run.folder), small, run)
+    with pytest.raises(InputError, match="nothing has changed"):
+        session.press_space()
+    session.form.edit("seed", "1")
+    session.press_space()
+    assert session.live.phase.is_starting
 
 
 @pytest.mark.parametrize(("steps", "looks"), [(10**9, 0), (5, 3)])

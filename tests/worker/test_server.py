@@ -1,12 +1,12 @@
 """The worker's side of the protocol, on a thread of this process."""
 
 from itertools import count
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Thread
 
 import pytest
 
-from mnist_tui.inference.questions import Classify
+from mnist_tui.inference.questions import Classify, Distort, Embed, Excite, FindRate, Rehearse
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.events import Changed, Epoch, Preview, Saving, Status
 from mnist_tui.worker import server
@@ -15,14 +15,16 @@ from mnist_tui.worker.protocol import (
     Ask,
     Continue,
     Done,
+    Forget,
     Opened,
     Pause,
     Quit,
     Resume,
     Start,
+    Working,
 )
 from mnist_tui.worker.server import Server
-from tests.support import outcome, train
+from tests.support import EVERYTHING, outcome, train
 
 
 class Client:
@@ -129,6 +131,32 @@ def test_only_the_newest_question_on_a_topic_is_answered(client, small, mnist):
     first, second = client.until(Answer) + client.until(Answer)
     assert [(each.request, each.step) for each in (first, second)] == [(2, 48), (3, 48)]
     assert first.value[0] == pytest.approx(run.logits(3)[1], abs=1e-4)
+
+
+def test_long_questions_leave_a_run_as_it_would_have_been(client, small):
+    settings = small.changed(EVERYTHING | {"epochs": 12, "threads": 1})
+    client.send(Start(settings))
+    folder = client.until(Epoch)[0].folder
+    other = FindRate(settings.changed({"threads": 2, "seed": 5}))
+    asked = {"a": Embed(), "b": Excite(), "c": Distort("noise"), "d": Rehearse(), "e": other}
+    client.send(*(Ask(topic, folder, "cnn", question) for topic, question in asked.items()))
+    replies = client.until(Status("finished"))
+    while len(answers := [each for each in replies if isinstance(each, Answer)]) < len(asked):
+        replies += client.until(Answer)
+    assert [each.problem for each in answers] == [""] * len(asked)
+    assert outcome(store.find("latest")) == outcome(train(settings).folder)
+
+
+def test_a_long_question_shows_progress_lets_others_by_and_can_be_left(client, small, mnist):
+    path = train(small).folder.path
+    quick = Ask("quick", path, "mlp", Classify(mnist.test_images[:1]))
+    client.send(Ask("long", path, "mlp", FindRate(small.changed({"hidden": "4000,4000"}))), quick)
+    working, answered = client.until(Answer)
+    assert (type(working), working.topic, answered.topic) == (Working, "long", "quick")
+    client.send(Forget("long"), Pause())
+    client.until(Done)
+    with pytest.raises(Empty):
+        client.replies.get(timeout=1)
 
 
 def test_questions_are_answered_during_training_and_quitting_saves(client, small, mnist):

@@ -52,7 +52,7 @@ class AlikeView(BrowsingCanvas):
     ) -> Lines:
         data, names, palette = self._browser.data, self._browser.classes, self.palette
         assert data
-        scale, columns, rows = best_grid(width, height - 1, 2, 12)
+        scale, columns, rows = best_grid(width, height - 1, 2, 6)
         rows = min(rows, max(1, MOST // columns))
         nearest, likeness = found.nearest(self._browser.sample, columns * rows)
         styles = {predicted: palette.bad, true: palette.good}

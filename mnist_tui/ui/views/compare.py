@@ -21,7 +21,7 @@ from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.canvas import Canvas
 from mnist_tui.ui.widgets.messages import GoTo, send
 
-LABEL_WIDTH = 14
+LABEL_WIDTH = 15
 NO_PAIR = "It takes two runs: change something and press r, or in Runs press c on each of two."
 
 
@@ -78,7 +78,7 @@ class CompareView(Canvas):
         room = height - len(images) - is_roomy
         wide = max(46, min(80, width * 9 // 20))
         verdict = wrapped(
-            result.verdict() if is_roomy else result.summary(), wide, self.palette.accent
+            result.verdict() if is_roomy else result.summary(), wide - 2, self.palette.accent
         )
         table = self._table(result, wide, room - len(verdict) - is_roomy, is_roomy)
         scale = self._shown.scale
@@ -107,9 +107,7 @@ class CompareView(Canvas):
                 fit(abridged(cell, column), column, style).append(" ")
                 for cell, style in zip(row[1:], styles, strict=True)
             )
-            lines.append(
-                Text.assemble(fit(row[0], LABEL_WIDTH - 1, self.palette.muted), " ", *cells)
-            )
+            lines.append(Text.assemble(fit(row[0], LABEL_WIDTH, self.palette.muted), *cells))
         return lines
 
     def _images(self, a: History, b: History, word: str, width: int, height: int) -> Lines:

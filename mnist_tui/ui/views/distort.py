@@ -98,7 +98,7 @@ class DistortView(BrowsingCanvas):
         found = (
             scores(logits[0], browser.run.settings) if browser.run and logits is not None else None
         )
-        scale = image_scale(width * 11 // 20 + 8, height - len(KINDS) - 1)
+        scale = min(2, image_scale(width * 11 // 20 + 8, height - len(KINDS) - 1))
         wide = round(TILE * scale) + (19 if width < 100 else 27)
         bars = Bars(browser.classes, found, browser.loss, true)
         left = card(picture(self._seen(image)[0], palette, scale), bars, wide, palette)

@@ -122,7 +122,6 @@ class LayersView(Table[Layer], BrowsingCanvas):
         self._units_shown = len(units)
 
         what = "class templates" if are_templates else "first layer's weights"
-        part = f", {len(units)} of {len(weights)}" * (len(units) < len(weights))
         key = signed_legend("plus", "minus", self.palette)
         tiles = [
             captioned(
@@ -131,4 +130,4 @@ class LayersView(Table[Layer], BrowsingCanvas):
             )
             for unit in units
         ]
-        return [Text.assemble((f"{what}{part}  ", BOLD), key), *in_rows(tiles, columns)]
+        return [Text.assemble((f"{what}  ", BOLD), key), *in_rows(tiles, columns)]

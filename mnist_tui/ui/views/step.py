@@ -55,6 +55,8 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         if not (report and run):
             return "Step", ""
         where = f"the one after {run.info.moment(report.step - 1)}, taken on a copy"
+        if run.state == "finished" and report.step > run.step:
+            where = "the next one, if the run were extended"
         return f"Step {report.step:,}", "" if self._own else where
 
     def action_image(self, by: int) -> None:
@@ -102,7 +104,7 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         return centred([line for part in parts for line in centred(part, width)], width, height)
 
     def _batch(self, report: StepReport, width: int, height: int) -> Lines:
-        scale, columns, rows = best_grid(width, height, 1, 8)
+        scale, columns, rows = best_grid(width, height, 1, 3)
         chosen, page = self._image % len(report.images), columns * rows
         tiles = []
         for each in range(len(report.images))[chosen // page * page :][:page]:

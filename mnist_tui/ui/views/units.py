@@ -95,7 +95,7 @@ class UnitsView(BrowsingCanvas):
         """From left to right: the pixels, each hidden layer, and the logits."""
         browser, palette, (*hidden, last) = self._browser, self.palette, self._stages
         assert browser.image is not None and browser.run
-        (layer, unit), room, gap = self._chosen, height - 2, 1 if width < 100 else 3
+        (layer, unit), room, gap = self._chosen, height - 2, 1 if width < 130 else 3
         scale = 1 if room >= 14 and (width >= 140 or len(hidden) < 2) else 0.5
         shape = browser.run.info.data.input.shape
         first = self._block(
