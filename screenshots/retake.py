@@ -57,23 +57,42 @@ def views():
         shoot(terminal, "confusion", "m", "c")
         shoot(terminal, "gallery", "g")
         shoot(terminal, "maths", "right", "right", "x")
+        shoot(terminal, "slopes", "L")
+        terminal.press("A")
+        terminal.wait_for("most alike")
+        shoot(terminal, "alike")
+        terminal.press("R")
+        terminal.wait_for("Suggested")
+        shoot(terminal, "rate")
         terminal.press("d", pause=1)
         for stroke in (
-            [(14, 9), (19, 8), (22, 10), (17, 13)],
-            [(17, 13), (23, 15), (19, 18), (12, 17)],
+            [(14, 10), (19, 9), (22, 11), (17, 14)],
+            [(17, 14), (23, 16), (19, 19), (12, 18)],
         ):
             terminal.drag(stroke)
         shoot(terminal, "draw")
         terminal.press("escape", "e", *["down"] * 6, "0.05", "escape", "r")
         terminal.wait_for("tutorial-2")
         terminal.wait_for("FINISHED")
-        shoot(terminal, "compare", "h", "down", "c", "up", "c")
+        shoot(terminal, "compare", "C")
     with app(
         "--preset=least-squares", "--loss=cross-entropy", "--weight-decay=0.001", size=(100, 30)
     ) as terminal:
         terminal.press("space")
         terminal.wait_for("FINISHED")
         shoot(terminal, "layers", "w")
+    with app("--preset=quick") as terminal:
+        terminal.press("space")
+        terminal.wait_for("FINISHED")
+        terminal.press("e", "enter", "fast", "enter", "escape", ".")
+        terminal.wait_for("afterwards")
+        shoot(terminal, "step", ".", ".")
+        terminal.press("space", "U")
+        terminal.wait_for("excite it most · epoch 1")
+        shoot(terminal, "units", "n")
+        terminal.press("D", *["right"] * 4)
+        terminal.wait_for("% quick")
+        shoot(terminal, "distort")
     with app("--preset=one-hidden", theme="mnist-light") as terminal:
         terminal.press("space")
         terminal.wait_for("FINISHED")
@@ -88,7 +107,7 @@ def recording():
         frames = [(look(terminal), 1000), (look(terminal, "space", "l"), 500)]
         while "FINISHED" not in terminal.text():
             frames.append((look(terminal), 500))
-        frames += [(look(terminal, key), 1400) for key in "mnvcg"]
+        frames += [(look(terminal, key), 1400) for key in "mnvcgU"]
         terminal.press("d", pause=1)
         for stroke in A_THREE:
             terminal.drag(stroke)

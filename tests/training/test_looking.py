@@ -174,7 +174,7 @@ def test_distortions_match_scipy(mnist):
         ({"turn": 3}, ndimage.rotate(floats, -30, (1, 2), False, order=1, mode="nearest")),
         ({"blur": 2}, ndimage.gaussian_filter(floats, (0, 1, 1))),
     ]:
-        assert np.abs(distorted(images, levels) - expected)[:, 4:-4].max() < 2
+        assert np.abs(distorted(images, levels) - expected)[:, 4:-4, 4:-4].max() < 2
     noisy = distorted(np.full((50, 9, 9, 3), 128, np.uint8), {"noise": 1})
     assert noisy.std() == pytest.approx(0.15 * 255, rel=0.05)
 

@@ -66,7 +66,8 @@ class UnitsView(BrowsingCanvas):
 
     def state(self) -> object:
         answers = [(self._queries.latest(t), self._queries.news(t)) for t in ("trace", "excite")]
-        return self._browser.state, answers, self._layer, self._unit, self._is_toggled
+        # Not the sample: its pixels wait for its answer, to be drawn with it.
+        return self._browser.why_no_image(), answers, self._layer, self._unit, self._is_toggled
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
