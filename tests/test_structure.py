@@ -71,8 +71,8 @@ def test_private_torch_calls_stand_in_one_module():
     [
         ("settings text system cli.parser", "torch textual numpy"),
         ("data runs analysis drawing sweeps ui.session worker.client", "torch textual"),
-        ("ui cli export.formats", "torch"),
-        ("ui.app", "scipy plotext pyarrow"),
+        ("ui cli api export.report export.script export.weights", "torch"),
+        ("ui.app", "scipy plotext pyarrow matplotlib jinja2"),
         ("training inference worker", "textual plotext torchvision torch._dynamo"),
     ],
 )

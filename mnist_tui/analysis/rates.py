@@ -35,10 +35,11 @@ def valley(rates: Floats, losses: Floats) -> float | None:
     """The rate in the middle of the lowest stretch, before the loss climbs past where it began."""
     level, start = trend(losses), losses[:10]
     first = float(np.median(start))
-    has_fallen = np.minimum.accumulate(level) < first * (1 - LEAST_FALL)
-    is_over = np.logical_or.accumulate(has_fallen & (level > first * (1 + LEAST_FALL)))
+    noise = max(LEAST_FALL * first, float(np.abs(np.diff(start)).mean()))
+    has_fallen = np.minimum.accumulate(level) < first - 2 * noise
+    is_over = np.logical_or.accumulate(has_fallen & (level > first + noise))
     level = level[~is_over]
-    if (fall := first - level.min()) <= max(LEAST_FALL * first, float(start.std())):
+    if (fall := first - level.min()) <= noise:
         return None
     return float(np.exp(np.log(rates[~is_over][level <= level.min() + FLOOR * fall]).mean()))
 

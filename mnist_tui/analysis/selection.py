@@ -1,11 +1,14 @@
 """Which test images to look at, and in what order: array operations on one evaluation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mnist_tui.analysis.findings import Finding
 from mnist_tui.analysis.scores import sample_losses, scores
 from mnist_tui.data.arrays import Floats, Ints, Mask
 from mnist_tui.settings.definition import Settings
@@ -13,7 +16,7 @@ from mnist_tui.settings.definition import Settings
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A model's outputs for the whole test set."""
+    """A model's outputs for a whole split."""
 
     logits: Floats  # N×classes
     labels: Ints
@@ -54,33 +57,67 @@ class Evaluation:
         return float(self.right.mean())
 
 
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """Run A's results, lined up with the test images and classes of run B."""
+
+    is_shared: Mask  # whether A was tested on the image too
+    labels: Ints  # the newer run's; −1 for a class that B lacks
+    right: Mask
+    scores: Floats
+    answers: NDArray[np.str_]
+
+    def fixed(self, now: Evaluation) -> Mask:
+        return np.asarray(self.is_shared & ~self.right & (now.predicted == self.labels))
+
+    def broken(self, now: Evaluation) -> Mask:
+        return np.asarray(self.is_shared & self.right & (now.predicted != self.labels))
+
+
 @dataclass(frozen=True)
 class Outcomes:
     """What a filter may draw on. The past is only worked out if a filter asks for it."""
 
     now: Evaluation
     right_before: Callable[[], Mask]  # in any epoch so far
-    other: Evaluation | None  # of run A, when this one is compared with it
+    other: Rival | None
+    findings: Sequence[Finding] = ()  # of an audit, in this split
 
 
 @dataclass(frozen=True)
 class Filter:
     about: str
-    keep: Callable[[Outcomes], Mask]
-    needs_other: bool = False
+    keep: Callable[[Outcomes], Mask | Ints]  # or the samples themselves, in an order of its own
+    needs: Literal["", "past", "other", "audit"] = ""
+
+
+def _found(outcomes: Outcomes, *kinds: str) -> Ints:
+    return np.array([each.index for each in outcomes.findings if each.finding in kinds], int)
 
 
 FILTERS = {
-    "all": Filter("Every test image.", lambda e: np.ones_like(e.now.right)),
+    "all": Filter("Every image.", lambda e: np.ones_like(e.now.right)),
     "mistakes": Filter("The images it gets wrong.", lambda e: ~e.now.right),
     "right": Filter("The images it gets right.", lambda e: e.now.right),
-    "forgotten": Filter("Right once, wrong now.", lambda e: ~e.now.right & e.right_before()),
-    "never right": Filter("Wrong in every epoch.", lambda e: ~e.now.right & ~e.right_before()),
+    "forgotten": Filter(
+        "Right once, wrong now.", lambda e: ~e.now.right & e.right_before(), "past"
+    ),
+    "never right": Filter(
+        "Wrong in every epoch.", lambda e: ~e.now.right & ~e.right_before(), "past"
+    ),
+    "suspect": Filter(
+        "Labels that are likely wrong, worst first.", lambda e: _found(e, "label"), "audit"
+    ),
+    "copies": Filter(
+        "Duplicates, and leaks from training.", lambda e: _found(e, "leak", "duplicate"), "audit"
+    ),
     "fixed": Filter(
-        "Wrong in A, right in B.", lambda e: e.now.right & ~(e.other or e.now).right, True
+        "Wrong in A, right in B.", lambda e: e.other.fixed(e.now) if e.other else _found(e), "other"
     ),
     "broken": Filter(
-        "Right in A, wrong in B.", lambda e: ~e.now.right & (e.other or e.now).right, True
+        "Right in A, wrong in B.",
+        lambda e: e.other.broken(e.now) if e.other else _found(e),
+        "other",
     ),
 }
 
@@ -92,7 +129,7 @@ class Order:
 
 
 ORDERS = {
-    "index": Order("As in the test set.", lambda now: ()),
+    "index": Order("As in the dataset, or as the audit ranks them.", lambda now: ()),
     "confident mistakes": Order(
         "Mistakes first, the surest at the front.", lambda now: (-now.confidence, now.right)
     ),
@@ -111,11 +148,9 @@ class Selection:
     def indices(self, outcomes: Outcomes) -> Ints:
         now = outcomes.now
         keep = FILTERS[self.show].keep(outcomes)
-        if self.true is not None:
-            keep = keep & (now.labels == self.true)
-        if self.predicted is not None:
-            keep = keep & (now.predicted == self.predicted)
-        chosen = np.flatnonzero(keep)
+        chosen = np.flatnonzero(keep) if keep.dtype == bool else np.asarray(keep, int)
+        for wanted, found in ((self.true, now.labels), (self.predicted, now.predicted)):
+            chosen = chosen if wanted is None else chosen[found[chosen] == wanted]
         keys = [key[chosen] for key in ORDERS[self.order].keys(now)]
         return chosen[np.lexsort(keys)] if keys else chosen
 

@@ -37,21 +37,18 @@ class StepReport(Struct, frozen=True, eq=False):
     layers: list[LayerStep]
 
 
-def _n(value: float) -> str:
-    return f"{value:.6g}".replace("e-0", "e-")
-
-
-def _term(value: float) -> str:
-    return f"({_n(value)})" if value < 0 else _n(value)
-
-
-def update_in_numbers(layer: LayerStep, rate: float, settings: Settings) -> tuple[list[str], float]:
+def update_in_numbers(
+    layer: LayerStep, rate: float, settings: Settings, digits: int = 6
+) -> tuple[list[str], float]:
     """The optimizer's rule with the weight's numbers filled in, and the new weight it gives."""
-    w, g, decay, lines = layer.before, layer.gradient, settings.weight_decay, []
+    w, g, decay, lines = layer.before, layer.gradient, settings.weight_decay, list[str]()
+
+    def written(value: float) -> str:
+        return f"{value + 0.0:.{digits}g}".replace("e-0", "e-")
 
     def line(rule: str, numbers: str, result: float) -> float:
-        lines.append(f"{rule} = {numbers.format(**{k: _term(v) for k, v in known.items()})}")
-        lines[-1] += f" = {_n(result)}"
+        terms = {k: f"({written(v)})" if v < 0 else written(v) for k, v in known.items()}
+        lines.append(f"{rule} = {numbers.format(**terms)} = {written(result)}")
         return result
 
     known = {"w": w, "g": g, "rate": rate, "decay": decay}

@@ -8,6 +8,7 @@ from importlib import import_module
 
 from mnist_tui.cli.parser import parse_arguments
 from mnist_tui.errors import CodeChangedError, InputError, RunError, cause, memory_errors_explained
+from mnist_tui.system.process import tune_process
 from mnist_tui.text.escaping import command_line, plain
 
 
@@ -17,14 +18,12 @@ def _with_model(words: list[str], model: str) -> list[str]:
 
 
 def main(words: list[str] | None = None) -> int:
-    # OpenMP reads this when torch loads. By default its threads spin for so long while they wait
-    # that two CNNs sharing two cores can each run thirty times slower. Less slows a lone run.
-    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # the terminal may not speak UTF-8
     words = sys.argv[1:] if words is None else words
     try:
         name, arguments = parse_arguments(words)
+        tune_process()
         from mnist_tui.cli.output import Output
 
         out = Output(sys.stdout)

@@ -19,8 +19,11 @@ COMMANDS = {
     "sweep": "train every combination of some settings over several seeds",
     "find-rate": "try rising learning rates for a hundred batches, and suggest one",
     "predict": "classify your own pictures, folders of them, or the rows of a CSV",
-    "export": "write a run's table (.csv), settings (.toml) or model (.safetensors, .onnx)",
+    "evaluate": "score a run on its test set, or on any labelled set",
+    "audit": "list a run's likely wrong labels, duplicates and leaks",
+    "export": "write report.html, train.py, or a .safetensors, .onnx, .csv or .toml file",
 }
+USE_WEIGHTS = ("predict", "evaluate", "audit", "export")
 RUN = "a run's name, its folder, or latest"
 
 
@@ -88,20 +91,28 @@ def build_parser(command: str | None) -> Parser:
         case "export":
             add("run", help=RUN)
             add("output", type=Path)
-    if command in ("predict", "export"):
+            add("--beside", action="append", default=[], metavar="RUN", help="add it to a report")
+        case "evaluate":
+            add("run", help=RUN)
+            add("data", nargs="?", metavar="dataset", help="default: the run's own test set")
+            add("--output", type=Path, metavar="FILE.csv", help="write a row for each image")
+        case "audit":
+            add("run", help=RUN)
+            add("--output", type=Path, metavar="FILE.csv", help="write every finding")
+    if command in USE_WEIGHTS:
         add("--force", action="store_true", help="replace the output if it exists")
-    if command in ("fork", "predict", "export"):
+    if command in ("fork", *USE_WEIGHTS):
         which = parser.add_mutually_exclusive_group().add_argument
         which("--epoch", metavar="N|best", help="whose weights to use (default: the last epoch's)")
         which(
             "--step", type=int, metavar="N", help="or those from just before an edit at this step"
         )
-    if command in ("resume", "fork", "predict", "export"):
+    if command in ("resume", "fork", *USE_WEIGHTS):
         add("--dataset", metavar="PATH", help="where the run's data is, if it has moved")
         add("--weights", metavar="FILE", help="where its pretrained weights are, or hub")
     if command in ("resume", "fork"):
         add("--device", help="go on with another device: auto, cpu, cuda or mps")
-    if command in ("resume", "fork", "open", "predict", "export"):
+    if command in ("resume", "fork", "open", *USE_WEIGHTS):
         add("--model", metavar="FILE.py:Net", help="agree to run the code of the run's own model")
     if command not in (None, "open", "export"):
         add("--json", action="store_true", help="print JSON Lines")

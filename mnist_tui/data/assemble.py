@@ -23,10 +23,10 @@ from mnist_tui.data.dataset import (
     check_count,
 )
 from mnist_tui.data.formats.source import KINDS, Contents
-from mnist_tui.data.frames import framed
+from mnist_tui.data.frames import framed, root_of
 from mnist_tui.data.known import Known, recognise
 from mnist_tui.data.splits import TEST_SHARE, stratified_test
-from mnist_tui.data.traits import count_leaks, is_photographic, is_symmetric
+from mnist_tui.data.traits import is_photographic, is_symmetric
 from mnist_tui.errors import InputError
 from mnist_tui.text.escaping import plain
 
@@ -45,27 +45,30 @@ def assemble(
     _number_classes([split.labels for split in splits], contents.names, path)  # to refuse at once
     frames = framed(splits, sizing, path, report)
     classes, numbered = _number_classes(
-        [labels for _, labels in frames.splits], contents.names, path
+        [split.labels for split in frames.splits], contents.names, path
     )
-    parts = [(images, labels) for (images, _), labels in zip(frames.splits, numbered, strict=True)]
+    parts = [s._replace(labels=labels) for s, labels in zip(frames.splits, numbered, strict=True)]
     if frames.input.shape == Input().shape:
-        known = recognise(*parts[:2])
+        known = recognise(*(part[:2] for part in parts[:2]))
     notes += frames.notes
 
+    is_by_key = len(parts) == 1 and sizing.reading > 2
     if len(parts) == 1:
-        ((images, labels),) = parts
-        is_test = stratified_test(labels)
+        (whole,) = parts
+        is_test = stratified_test(whole.labels, whole.sources["key"] if is_by_key else None)
         if not is_test.any():
             raise InputError(f"{path}: one image in each class is too few to hold out a test split")
-        parts = [(images[~is_test], labels[~is_test]), (images[is_test], labels[is_test])]
+        parts = [whole.only(~is_test), whole.only(is_test)]
         notes.append(
             f"No test split, so {TEST_SHARE:.0%} of each class is held out, the same for any seed."
         )
-    train, test, validation = [*parts, (parts[0][0][:0], parts[0][1][:0])][:3]
+    parts = [*parts, parts[0].only(np.zeros(len(parts[0].labels), bool))][:3]
+    train, test, validation = (part[:2] for part in parts)
+    sources = {str(kind): part.sources for kind, part in zip(KINDS, parts, strict=True)}
     notes += _oddities(classes, train[1], test[1])
     if len(test[1]) > 10 and not np.ptp(test[1]):
         notes.append(f"Every test image is labelled {classes[test[1][0]]}: is that a placeholder?")
-    if not known and (leaks := count_leaks(train[0], test[0])):
+    if not known and (leaks := np.isin(sources["test"]["key"], sources["train"]["key"]).sum()):
         share = "All" if leaks == len(test[1]) else f"{leaks:,} of the"
         notes.append(
             f"{share} {len(test[1]):,} test images are in the training set too, "
@@ -79,15 +82,16 @@ def assemble(
         classes=known.classes if known else classes,
         fingerprint=_fingerprint(*train) + test_fingerprint,
         test_fingerprint=test_fingerprint,
-        files_fingerprint=stamp + _fingerprint(test[0][:0], test[1]),
+        files_fingerprint=stamp + _fingerprint(test[0][:0], test[1]) + "3" * is_by_key,
         validation_fingerprint=_fingerprint(*validation) if len(validation[1]) else "",
         input=replace(frames.input, framing=known.framing if known else "whole"),
         imbalance=float(counts.max() / counts[counts > 0].min()),
         is_photographic=is_photo,
         is_symmetric=is_photo and is_symmetric(*train),
         notes=tuple(map(plain, notes)),
+        reading=sizing.reading,
     )
-    return Dataset(about, *train, *test, *validation)
+    return Dataset(about, *train, *test, *validation, sources, str(root_of(path)))
 
 
 def _oddities(classes: tuple[str, ...], train: Ints, test: Ints) -> list[str]:
@@ -108,7 +112,7 @@ def _oddities(classes: tuple[str, ...], train: Ints, test: Ints) -> list[str]:
     ]
 
 
-def _spelling(label: object) -> str:
+def spelling(label: object) -> str:
     """One spelling for 7, 7.0 and 07, and for accents however they are composed."""
     text = unicodedata.normalize("NFC", str(label).strip())
     text = unicodedata.normalize("NFKC", text) if text.isdecimal() else text  # full-width digits
@@ -132,7 +136,7 @@ def _number_classes(
     if not all(map(len, splits)):
         raise InputError(f"{path}: one of the splits has no picture that can be read")
     found = [np.unique(labels, return_inverse=True) for labels in splits]
-    spellings = [[_spelling(label) for label in labels] for labels, _ in found]
+    spellings = [[spelling(label) for label in labels] for labels, _ in found]
     classes = sorted(
         {name for names in spellings for name in names}, key=lambda n: (_natural(n), n)
     )

@@ -15,9 +15,9 @@ import numpy as np
 from mnist_tui.data.dataset import Dataset, DatasetInfo, Sizing
 from mnist_tui.system.storage import cache_folder, draft_of
 
-ARRAYS = [each.name for each in fields(Dataset)[1:]]
+ARRAYS = [each.name for each in fields(Dataset)[1:7]]
+SPLITS = ("train", "test", "validation")
 MAX_CACHE_BYTES = 8_000_000_000
-READERS = 2  # goes up whenever the same files would be read differently
 
 
 def _shelf(source: Path) -> Path:
@@ -36,7 +36,7 @@ def stamp(files: list[str]) -> str:
 
 def entry(source: Path, stamp: str, sizing: Sizing | None) -> Path:
     """Where `source` is cached; or with no `sizing`, where it was for runs of format 1."""
-    asked = hashlib.sha256(f"{READERS} {sizing}".encode()).hexdigest()[:8]
+    asked = hashlib.sha256(repr(sizing).encode()).hexdigest()[:8]
     return _shelf(source) / (f"{stamp}-{asked}" if sizing else stamp)
 
 
@@ -45,11 +45,16 @@ def load(folder: Path) -> Dataset | None:
         about = msgspec.json.decode((folder / "about.json").read_bytes(), type=DatasetInfo)
         names = ARRAYS if about.validation_fingerprint else ARRAYS[:4]
         arrays = [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names]
+        sources, root = {}, ""
+        if (folder / "folder").exists():
+            sources = {kind: np.load(folder / f"{kind}_sources.npy", "r") for kind in SPLITS}
+            root = os.fsdecode((folder / "folder").read_bytes())
     except (OSError, ValueError, EOFError):
         return None
     with suppress(OSError):
         os.utime(folder, ns=(time.time_ns(),) * 2)  # so that it is pruned last
-    return Dataset(about, *[*arrays, arrays[0][:0], arrays[1][:0]][:6])
+    named = zip(ARRAYS, [*arrays, arrays[0][:0], arrays[1][:0]], strict=False)
+    return Dataset(about, **dict(named), sources=sources, folder=root)
 
 
 def copies(source: Path, test_fingerprint: str) -> Iterator[Dataset]:
@@ -67,6 +72,9 @@ def save(folder: Path, dataset: Dataset) -> None:
         draft.mkdir(parents=True)
         for name in ARRAYS:
             np.save(draft / f"{name}.npy", np.ascontiguousarray(getattr(dataset, name)))
+        for kind, sources in dataset.sources.items():
+            np.save(draft / f"{kind}_sources.npy", sources)
+        (draft / "folder").write_bytes(os.fsencode(dataset.folder))
         (draft / "about.json").write_bytes(msgspec.json.encode(dataset.about))
         if load(folder) is None:
             shutil.rmtree(folder, ignore_errors=True)

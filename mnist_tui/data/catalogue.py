@@ -1,20 +1,25 @@
 """From a dataset's name or path to its arrays."""
 
-from contextlib import suppress
+import dataclasses
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn, Protocol
 
+import numpy as np
 from msgspec.structs import replace
 
 from mnist_tui.data import cache, fashion
 from mnist_tui.data.assemble import assemble
 from mnist_tui.data.dataset import Dataset, DatasetInfo, Report, Sizing, quietly
 from mnist_tui.data.formats import archives, array_files, csv_files, parquet, picture_files
-from mnist_tui.data.formats.source import Contents, files_under, open_bytes, reading
+from mnist_tui.data.formats.source import Contents, Split, files_under, open_bytes, reading
+from mnist_tui.data.frames import root_of
 from mnist_tui.data.known import FASHION, MNIST, Known
-from mnist_tui.data.pictures import SUFFIXES
+from mnist_tui.data.pictures import SUFFIXES, is_picture
 from mnist_tui.errors import InputError, cause
-from mnist_tui.settings.definition import Settings
+from mnist_tui.settings.definition import DATASETS, Settings
 
 BUNDLED_MNIST = Path(__file__).parent / "mnist"
 AS_NPZ = "save its images and labels with numpy.savez(file, x_train=…, y_train=…)"
@@ -28,6 +33,14 @@ UNREAD = [
         "a pickle, which can run code as it is read. If you trust it, load it yourself",
     ),
 ]
+
+
+class ChangedError(InputError):
+    """A run's files now hold other test images. `now` is what they hold."""
+
+    def __init__(self, source: str, now: Dataset) -> None:
+        super().__init__(f"{source} has changed since this run, so its images can't be shown")
+        self.now = now
 
 
 class Format(Protocol):
@@ -76,17 +89,51 @@ def load_dataset(source: str, report: Report = quietly, sizing: Sizing | None = 
     if dataset := cache.load(entry):
         return dataset
 
-    packed = list(filter(archives.is_archive, files))
-    if len(packed) == 1 and not any(each.claims(files) for each in FORMATS):
-        with archives.unpacked(Path(packed[0]), report) as folder:
-            contents = _read(folder, files_under(folder), report)
-            dataset = assemble(contents, folder, sizing, stamp, known, report)
-    else:
-        dataset = assemble(_read(path, files, report), path, sizing, stamp, known, report)
+    with _opened(path, files, report) as (place, inside):
+        dataset = assemble(_read(place, inside, report), place, sizing, stamp, known, report)
+        dataset = dataclasses.replace(dataset, folder=str(_home_of(path, place)))
     if source == "fashion-mnist":
         fashion.check(dataset, path)
     cache.save(entry, dataset)
     return cache.load(entry) or dataset
+
+
+@contextmanager
+def _opened(path: Path, files: list[str], report: Report) -> Iterator[tuple[Path, list[str]]]:
+    """The same, or an archive's unpacked folder and files."""
+    packed = list(filter(archives.is_archive, files))
+    if len(packed) == 1 and not any(each.claims(files) for each in FORMATS):
+        with archives.unpacked(Path(packed[0]), report) as folder:
+            yield folder, files_under(folder)
+    else:
+        yield path, files
+
+
+def _home_of(path: Path, place: Path) -> Path:
+    """What sources are named from. An archive's files go by its name, as if it were a folder."""
+    return root_of(path) if place == path else root_of(path) / place.name
+
+
+@contextmanager
+def contents_of(
+    source: str, is_class: Callable[[str], bool], report: Report
+) -> Iterator[tuple[Contents, Path, Path]]:
+    """Labelled images to score, where they are for now, and where they belong.
+
+    Unlike a set to train on, a folder of them may hold just one class.
+    """
+    path, known = _locate(source, report)
+    with _opened(path, _files_of(path)[0], report) as (place, files):
+        pictures = list(filter(is_picture, files))
+        folders = {picture.rpartition(os.sep)[0] for picture in pictures}
+        if len(folders) == 1 and is_class(name := Path(folders.pop()).name):
+            contents = Contents({"test": Split([*pictures], np.full(len(pictures), name))})
+        else:
+            contents = _read(place, files, report)
+        names = (
+            dict(zip(map(str, range(10)), known.classes, strict=True)) if known else contents.names
+        )
+        yield dataclasses.replace(contents, names=names), place, _home_of(path, place)
 
 
 def _read(path: Path, files: list[str], report: Report) -> Contents:
@@ -132,21 +179,34 @@ def read_again(about: DatasetInfo, source: str, report: Report = quietly) -> Dat
     _, stamp = _files_of(path)
     # For format 1 some layouts were read otherwise, and only that reading's copy still matches.
     for copy in cache.copies(path, about.test_fingerprint):
-        is_current = copy.about.files_fingerprint.startswith(stamp)
-        if is_current or (
-            not copy.about.files_fingerprint and cache.entry(path, stamp, None).exists()
-        ):
+        if not copy.about.files_fingerprint and cache.entry(path, stamp, None).exists():
+            if source not in DATASETS:
+                return copy
+        elif copy.sources and copy.about.files_fingerprint.startswith(stamp):
             return copy
-    sizing = replace(about.input.sizing, is_format_1=not about.files_fingerprint)
-    return load_dataset(source, report, sizing)
+    reading = about.reading if about.files_fingerprint else 1
+    return load_dataset(source, report, replace(about.input.sizing, reading=reading))
 
 
 def dataset_of_run(about: DatasetInfo, source: str, report: Report = quietly) -> Dataset:
-    """The data that a stored run was trained on, for looking at its test images."""
-    copies = cache.copies(Path(source), about.test_fingerprint)
-    if found := sorted(copies, key=lambda copy: copy.about.fingerprint != about.fingerprint):
-        return found[0]
-    dataset = read_again(about, source, report)
+    """The data that a stored run had, from the cache if its files have changed since.
+
+    The test images are the run's own. `about.fingerprint` tells whether the rest are.
+    """
+
+    def fit(copy: Dataset) -> tuple[bool, bool]:
+        return copy.about.fingerprint == about.fingerprint, bool(copy.sources)
+
+    found = sorted(cache.copies(Path(source), about.test_fingerprint), key=fit, reverse=True)
+    if not (found and all(fit(found[0]))):
+        try:
+            found.append(read_again(about, source, report))
+        except InputError:
+            if not found:
+                raise
+    dataset = max(
+        found, key=lambda copy: (copy.about.test_fingerprint == about.test_fingerprint, fit(copy))
+    )
     if dataset.about.test_fingerprint != about.test_fingerprint:
-        raise InputError(f"{source} has changed since this run, so its images can't be shown")
+        raise ChangedError(source, dataset)
     return dataset

@@ -1,16 +1,20 @@
 """A dataset as every other part of the program sees it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from mnist_tui.data.arrays import Ints, Pixels
+from mnist_tui.data.sources import Sources
 from mnist_tui.errors import InputError
 from mnist_tui.settings.definition import Settings
 
+# Goes up whenever the same files would be read differently. In 1, each deep picture had a scale
+# of its own. Up to 2, a held-out test split went by position, and samples had no sources.
+READING = 3
 MAX_IMAGES = 5_000_000
 MAX_CLASSES = 100
 MAX_BYTES = 4_000_000_000  # of a dataset's pixels
@@ -36,7 +40,7 @@ class Sizing(Struct, frozen=True):
     longest: int = 64  # side; smaller images keep their size
     size: tuple[int, ...] = ()  # or exactly: the longer side, or the width and the height
     is_grey: bool = False
-    is_format_1: bool = False  # in which each deep picture had a scale of its own
+    reading: int = READING  # an earlier one gives a stored run the data that it had
 
     @classmethod
     def of(cls, settings: Settings) -> "Sizing":
@@ -77,6 +81,7 @@ class DatasetInfo(Struct, frozen=True):
     is_photographic: bool = False
     is_symmetric: bool = False  # every class looks the same in a mirror
     notes: tuple[str, ...] = ()  # choices made while reading, which the user should know of
+    reading: int = 2
 
     @property
     def is_unbalanced(self) -> bool:
@@ -92,6 +97,8 @@ class Dataset:
     test_labels: Ints
     validation_images: Pixels  # perhaps none
     validation_labels: Ints
+    sources: dict[str, Sources] = field(default_factory=dict)  # by split; old copies have none
+    folder: str = ""  # that their files are named from
 
     def describe(self) -> str:
         own = f", {len(self.validation_labels):,} validation" * bool(len(self.validation_labels))

@@ -20,6 +20,7 @@ from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Input, Levels
 from mnist_tui.data.pictures import Embedded, read_picture
 from mnist_tui.data.pixels import blank_frames, has_colour, to_frames
+from mnist_tui.data.sources import key_of
 from mnist_tui.errors import InputError
 from mnist_tui.system.cores import core_count
 
@@ -31,12 +32,14 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 class Decoded:
     frames: Pixels  # grey, unless some picture has colour; black where one can't be read
     problems: dict[int, str]  # by position
+    keys: list[int]
     extremes: list[Levels]  # of the pictures whose values are not bytes
 
 
 def decode(sources: Sequence[str | Embedded], to: Input) -> Decoded:
     shape = replace(to, channels=1)
     frames, problems, extremes = blank_frames(len(sources), shape), {}, list[Levels]()
+    keys = [0] * len(sources)
     for position, source in enumerate(sources):
         try:
             picture = read_picture(source, to.levels)
@@ -46,8 +49,9 @@ def decode(sources: Sequence[str | Embedded], to: Input) -> Decoded:
         if shape.channels < to.channels and has_colour(picture.pixels[None]):
             shape, frames = to, to_frames(frames, to)
         frames[position] = to_frames(picture.pixels[None], shape)[0]
+        keys[position] = key_of(picture.pixels)
         extremes += filter(None, [picture.extremes])
-    return Decoded(frames, problems, extremes)
+    return Decoded(frames, problems, keys, extremes)
 
 
 def decode_all(sources: Sequence[str | Embedded], to: Input) -> Generator[Decoded, None, None]:

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from mnist_tui.data.arrays import Pixels
+from mnist_tui.data.arrays import Mask, Pixels
 from mnist_tui.data.dataset import MAX_BYTES, Input, Levels, Report, Sizing
-from mnist_tui.data.decoding import decode_all
+from mnist_tui.data.decoding import Decoded, decode_all
 from mnist_tui.data.formats.source import Arrays, Pictures, Split
 from mnist_tui.data.pictures import read_picture
-from mnist_tui.data.pixels import BYTES, blank_frames, has_colour, levels_of, to_frames
+from mnist_tui.data.pixels import BYTES, blank_frames, has_colour, levels_of, to_bytes, to_frames
+from mnist_tui.data.sources import Sources, keys_of, sources_of
 from mnist_tui.errors import InputError
 from mnist_tui.text.figures import counted
 
@@ -26,10 +27,21 @@ MOST_UNREADABLE = 0.03
 OVERSHOOT = 1.25  # as resampling leaves; it is clipped
 
 
+class Labelled(NamedTuple):
+    images: Pixels
+    labels: NDArray[Any]
+    sources: Sources
+
+    def only(self, chosen: Mask) -> "Labelled":
+        if chosen.all():
+            return self
+        return Labelled(self.images[chosen], self.labels[chosen], self.sources[chosen])
+
+
 @dataclass(frozen=True)
 class Frames:
     input: Input
-    splits: list[tuple[Pixels, NDArray[Any]]]  # images and labels
+    splits: list[Labelled]
     notes: list[str]
 
 
@@ -48,10 +60,29 @@ def framed(splits: list[Split], sizing: Sizing, path: Path, report: Report) -> F
         for each in arrays
         if _own_levels(each, to) != to.levels
     ]
-    found = [
-        (of_arrays(each, to), split.labels) for each, split in zip(arrays, splits, strict=True)
-    ]
-    return Frames(to, found, notes)
+    return Frames(to, [in_shape(split, to, path, report)[0] for split in splits], notes)
+
+
+def in_shape(split: Split, to: Input, path: Path, report: Report) -> tuple[Labelled, list[str]]:
+    """A split as the input `to`, and notes on what had to be skipped."""
+    if isinstance(arrays := split.images, Arrays):
+        levels = _own_levels(arrays, to)
+        keys = np.concatenate(
+            [
+                keys_of(to_bytes(block[start : start + 1024], levels))
+                for block in arrays.blocks
+                for start in range(0, len(block), 1024)
+            ]
+        )
+        sources = sources_of([arrays.file], np.arange(len(keys)) + 1, keys, root_of(path))
+        return Labelled(of_arrays(arrays, to), split.labels, sources), []
+    decoded = _decoded(arrays, to, path, report)
+    (found,), notes = _parted([split], arrays, decoded, path)
+    return found._replace(images=to_frames(found.images, to)), notes
+
+
+def root_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
 
 
 def _input(
@@ -104,6 +135,8 @@ def _is_unit(arrays: Arrays) -> bool:
 
 def _own_levels(arrays: Arrays, to: Input) -> Levels:
     """The input's levels, unless these images are plainly on another scale."""
+    if to.levels is None and arrays.blocks[0].dtype == np.uint8:
+        return BYTES  # as the run's pictures were, though these few may be dark
     own = _levels_alone(arrays)
     if to.levels is None or (_is_unit(arrays) and to.levels[1] >= 255):
         return own
@@ -131,30 +164,37 @@ def _of_pictures(splits: list[Split], sizing: Sizing, path: Path, report: Report
     is_colour = any(has_colour(each.pixels[None]) for each in sample)
     to = _input([each.size for each in sample] or [(1, 1)], is_colour, len(sources), sizing, path)
     to = replace(to, channels=1 if sizing.is_grey else 3)  # until all have proved to be grey
-    frames, problems, extremes = _decoded(sources, to, path, report)
-    if extremes and not sizing.is_format_1:  # only now is their scale known
+    decoded = _decoded(sources, to, path, report)
+    if (extremes := decoded.extremes) and sizing.reading > 1:  # only now is their scale known
         to = replace(to, levels=levels_of(float(np.min(extremes)), float(np.max(extremes))))
-        frames, problems, _ = _decoded(sources, to, path, report)
+        decoded = _decoded(sources, to, path, report)
+    to = replace(to, channels=3 if decoded.frames.ndim == 4 else 1)
+    return Frames(to, *_parted(splits, sources, decoded, path))
 
-    is_read = np.ones(len(sources), bool)
+
+def _parted(
+    splits: list[Split], pictures: Pictures, decoded: Decoded, path: Path
+) -> tuple[list[Labelled], list[str]]:
+    """Pictures that were decoded together, as their splits again, less those that can't be read."""
+    files = [each if isinstance(each, str) else each.file for each in pictures]
+    rows = [0 if isinstance(each, str) else each.row for each in pictures]
+    sources = sources_of(files, rows, np.array(decoded.keys, np.uint64), root_of(path))
+    is_read, problems = np.ones(len(pictures), bool), decoded.problems
     is_read[list(problems)] = False
     ends = np.cumsum([len(split.labels) for split in splits])[:-1]
-    parts = zip(np.split(frames, ends), np.split(is_read, ends), splits, strict=True)
-    found = [
-        (images if read.all() else images[read], split.labels[read])
-        for images, read, split in parts
-    ]
+    parts = zip(
+        splits, *(np.split(a, ends) for a in (decoded.frames, sources, is_read)), strict=True
+    )
+    found = [Labelled(images, split.labels, at).only(read) for split, images, at, read in parts]
     named = "; ".join(problem.removeprefix(f"{path}{os.sep}") for problem in problems.values())
     notes = [f"Skipped {counted(len(problems), 'unreadable picture')}: {named}."] * bool(problems)
-    return Frames(replace(to, channels=3 if frames.ndim == 4 else 1), found, notes)
+    return found, notes
 
 
-def _decoded(
-    sources: Pictures, to: Input, path: Path, report: Report
-) -> tuple[Pixels, dict[int, str], list[Levels]]:
+def _decoded(sources: Pictures, to: Input, path: Path, report: Report) -> Decoded:
     frames, done = blank_frames(len(sources), replace(to, channels=1)), 0
     problems: dict[int, str] = {}
-    extremes: list[Levels] = []
+    extremes, keys = list[Levels](), list[int]()
     with closing(decode_all(sources, to)) as parts:
         for part in parts:
             if part.frames.ndim > frames.ndim:
@@ -166,6 +206,7 @@ def _decoded(
             )
             problems |= {done + position: problem for position, problem in part.problems.items()}
             extremes += part.extremes
+            keys += part.keys
             done += len(part.frames)
             if len(problems) > max(MOST_UNREADABLE * len(sources), len(sources) >= 10):
                 raise InputError(
@@ -173,4 +214,4 @@ def _decoded(
                     + "; ".join(list(problems.values())[:3])
                 )
             report(f"Reading {len(sources):,} pictures", done / len(sources))
-    return frames, problems, extremes
+    return Decoded(frames, problems, keys, extremes)

@@ -33,13 +33,12 @@ WORKING_SIDE = 1024  # larger pictures are shrunk toward this as they are read
 LFS_POINTER = b"version https://git-lfs"
 LFS_ADVICE = "a Git LFS pointer, not the file itself; fetch that with: git lfs pull"
 
-Image.MAX_IMAGE_PIXELS = None  # read_picture has its own limit, with a clearer message
-
 
 class Embedded(NamedTuple):
     """A picture file's bytes inside another file."""
 
-    name: str
+    file: str
+    row: int
     content: bytes
 
 
@@ -71,7 +70,7 @@ def read_picture(
     source: str | os.PathLike[str] | Embedded, levels: Levels | None = None
 ) -> Picture:
     """`levels` are for a picture with over 8 bits. If they don't fit, its own values decide."""
-    name = source.name if isinstance(source, Embedded) else source
+    name = f"{source.file}, row {source.row}" if isinstance(source, Embedded) else source
     try:
         with _opened(source) as file:
             opening = file.read(32)
@@ -95,6 +94,9 @@ def read_picture(
             return Picture(_as_array(image), (width, height), extremes)
     except UnidentifiedImageError:
         raise InputError(f"{name}: not a picture in any of {', '.join(DECODERS)}, HEIC") from None
+    except Image.DecompressionBombError:  # Pillow's own limit, which by default is above ours
+        most = min(MAX_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or MAX_PIXELS)) / 10**6
+        raise InputError(f"{name}: too many pixels; the limit is {most:g} megapixels") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise InputError(f"{name}: {cause(error)}") from None
 

@@ -9,6 +9,7 @@ from mnist_tui.data.dataset import Dataset
 from mnist_tui.settings.definition import Settings
 
 SUITED_PRESETS = ("auto", "transfer")
+SUITED = ("batch_size", "balance", "epochs", "mirror", "hidden", "weight_decay", "augment")
 LEAST_IMAGES_SEEN = 30_000
 WORTH_BALANCING = 3  # times as many images in the commonest class as in the rarest
 

@@ -87,6 +87,12 @@ def _read(file: Path | Sample, to: Input) -> list[Sample]:
         return [Sample(file, problem=str(error))]
 
 
+def cleaned_up(file: Path, to: Input, resized: Pixels) -> Pixels:
+    """A picture that is known to hold one thing, as `predict` prepares it if it finds just one."""
+    first, *others = _of_picture(file, to)
+    return resized if others or first.image is None else first.image
+
+
 def _of_picture(file: Path, to: Input) -> list[Sample]:
     picture = read_picture(file, to.levels)
     if to.framing == "whole":

@@ -1,9 +1,14 @@
 """Splits that never depend on a run's seed, so that runs are scored on the same images."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
-from mnist_tui.data.arrays import Ints, Mask
+from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.dataset import Dataset
+from mnist_tui.data.sources import Source
 from mnist_tui.errors import SettingError
 from mnist_tui.settings.definition import Settings
 
@@ -34,9 +39,57 @@ def training_split(data: Dataset, settings: Settings) -> tuple[Ints, Ints]:
     return np.sort(order[: settings.train_size or left]), np.sort(order[left:])
 
 
-def stratified_test(labels: Ints) -> Mask:
-    """Which images to test on: the same share of every class that has two or more."""
-    order = _fixed_shuffle(len(labels))
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A split as one run has it: some of the images of one of the dataset's own."""
+
+    data: Dataset
+    kind: str  # of the dataset's split
+    positions: Ints
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def labels(self) -> Ints:
+        return np.asarray(getattr(self.data, f"{self.kind}_labels")[self.positions])
+
+    def images(self, samples: int | slice | Ints = slice(None)) -> Pixels:
+        return np.asarray(getattr(self.data, f"{self.kind}_images")[self.positions[samples]])
+
+    def chunks(self, size: int) -> Iterator[tuple[Ints, Pixels]]:
+        """Samples and their images, in even lots of up to `size`. None holds a single image."""
+        for samples in np.array_split(np.arange(len(self)), -(-len(self) // max(4, size))):
+            yield samples, self.images(samples)
+
+    def source(self, sample: int, in_full: bool = False) -> Source | None:
+        if self.kind not in self.data.sources:
+            return None
+        record = self.data.sources[self.kind][self.positions[sample]]
+        return Source.of(record, self.data.folder * in_full) if record["file"] else None
+
+
+def parts_of(data: Dataset, settings: Settings | None) -> dict[str, Part]:
+    """Those of train, validation and test that have any images."""
+    whole = {
+        kind: Part(data, kind, np.arange(len(getattr(data, f"{kind}_labels"))))
+        for kind in ("train", "validation", "test")
+    }
+    if settings:
+        used, held_out = training_split(data, settings)
+        whole["train"] = Part(data, "train", used)
+        whole["validation"] = (
+            Part(data, "train", held_out) if len(held_out) else whole["validation"]
+        )
+    return {name: part for name, part in whole.items() if len(part)}
+
+
+def stratified_test(labels: Ints, keys: Ints | None) -> Mask:
+    """Which images to test on: the same share of every class that has two or more.
+
+    Going by their keys, nearly all stay on their side when others are moved, added or deleted.
+    """
+    order = _fixed_shuffle(len(labels)) if keys is None else np.argsort(keys, kind="stable")
     is_test = np.zeros(len(labels), bool)
     shuffled = labels[order]
     for label in np.unique(labels):

@@ -41,9 +41,3 @@ def is_symmetric(images: Pixels, labels: Ints) -> bool:
         if len(found) < 10 or lean.max() > LOPSIDED + 3.5 / np.sqrt(len(found)):
             return False
     return True
-
-
-def count_leaks(train: Pixels, test: Pixels) -> int:
-    """The test images that are, pixel for pixel, training images too."""
-    trained = {hash(image.tobytes()) for image in train}
-    return sum(hash(image.tobytes()) in trained for image in test)

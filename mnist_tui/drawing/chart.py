@@ -23,7 +23,7 @@ from mnist_tui.drawing.plot import (
     round_step,
     tick_label,
 )
-from mnist_tui.runs.differences import legends
+from mnist_tui.runs.differences import can_share_loss_axis, legends
 from mnist_tui.runs.history import History
 from mnist_tui.text.escaping import plain
 
@@ -42,12 +42,6 @@ class Scale:
 
     def __str__(self) -> str:
         return self.measure.title() + " · log" * (self.is_log and self.measure == "loss")
-
-
-def can_share_loss_axis(a: History, b: History) -> bool:
-    """Another loss, or other smoothing, has another floor: lower would not mean better."""
-    first, second = (run.settings.in_use() for run in (a, b))
-    return all(first.get(name) == second.get(name) for name in ("loss", "label_smoothing"))
 
 
 def counts_steps(runs: Sequence[History]) -> bool:
@@ -115,6 +109,8 @@ def chart(
         y = _accuracy_axis(_values(series, STEEP_START * x.high), most_ticks)
     if scale.measure == "loss" and (highest := _values(series).max(initial=0)) > y.high:
         legend.append(Text(f"↑ to {tick_label(float(f'{highest:.3g}'))}", palette.muted))
+    if not len(_values(series)):
+        legend.append(Text("comes with the first epoch", palette.muted))
     for step, edit in _edits(run) if run else ():
         at = step / run.info.steps_per_epoch * per_epoch if run else 0
         series.append(Series([at], [y.low], palette.muted, RULE))
@@ -203,8 +199,12 @@ def _loss_axis(series: Sequence[Series], x: Axis, lead: History, is_log: bool, t
         return Axis(low, high, log_ticks(low, high, ticks), is_log=True)
     # Nor must the first few steps, once they are a sliver of the chart.
     rest = _values([each for each in series if each.pen != "dots"], STEEP_START * x.high)
-    if len(lead.epochs) > 2 and 0 < (later := 1.1 * rest.max(initial=0)) < high / 2:
-        high = later
+    later = 1.1 * rest.max(initial=0) if len(lead.epochs) > 2 else 0
+    tests = [row.test_loss for row in lead.epochs]
+    if tests and tests[-1] > 1.1 * min(tests):  # nor the way down, once it has turned upward
+        turn = (tests.index(min(tests)) + 1) / len(tests) * x.high
+        later = 1.2 * _values([s for s in series if s.pen in LINES], turn).max(initial=tests[-1])
+    high = later if 0 < later < high / 2 else high
     return Axis(0, high, linear_ticks(high, ticks))
 
 

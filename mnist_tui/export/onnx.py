@@ -11,11 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from mnist_tui.errors import InputError, cause
-from mnist_tui.runs.checkpoint import Checkpoint
-from mnist_tui.runs.folder import RunFolder
+from mnist_tui.export.request import Request
+from mnist_tui.export.weights import metadata
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.losses import LOSSES
-from mnist_tui.training.restore import load_model
 
 
 class Standalone(nn.Module):
@@ -43,10 +42,15 @@ def _default_precision() -> Iterator[None]:
         cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = chosen
 
 
-def to_onnx(folder: RunFolder, model: str, state: Checkpoint, about: dict[str, str]) -> bytes:
+def content(request: Request) -> bytes:
     if not find_spec("onnxscript"):
         raise InputError("ONNX export needs two more packages: pip install onnx onnxscript")
-    info, network = folder.info(), load_model(folder, model, state)
+    with request.network(weights := request.weights()) as network:
+        about = metadata(request.run, weights, is_scaled_inside=True)
+        return _to_onnx(network, request.run.info, about)
+
+
+def _to_onnx(network: nn.Module, info: RunInfo, about: dict[str, str]) -> bytes:
     for weight in network.parameters():
         weight.data = weight.data.contiguous()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

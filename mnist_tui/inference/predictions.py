@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-import numpy as np
-
 from mnist_tui.analysis.scores import scores
 from mnist_tui.data.arrays import Floats
 from mnist_tui.data.samples import Sample
-from mnist_tui.runs.checkpoint import Checkpoint
-from mnist_tui.runs.history import History
 from mnist_tui.runs.info import RunInfo
 
 
@@ -45,13 +41,3 @@ def predictions(samples: list[Sample], logits: Floats, info: RunInfo) -> list[Pr
         Prediction(each, None if row is None else info.data.classes[row.argmax()], row)
         for each, row in found
     ]
-
-
-def predict(samples: list[Sample], run: History, model: str, state: Checkpoint) -> list[Prediction]:
-    if not (images := [sample.image for sample in samples if sample.image is not None]):
-        return list(map(Prediction, samples))
-    from mnist_tui.training.evaluation import logits_of  # late: only now is torch needed
-    from mnist_tui.training.restore import load_model
-
-    network = load_model(run.folder, model, state)
-    return predictions(samples, logits_of(network, np.stack(images), run.info.scaling), run.info)

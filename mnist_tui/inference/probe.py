@@ -1,33 +1,38 @@
 """Questions put to a run's model. They go to a separate copy, so looking never changes a run."""
 
-import copy
 from datetime import datetime
 from functools import lru_cache
 
 from torch import nn
 
 from mnist_tui.analysis.step import StepReport
-from mnist_tui.data.catalogue import dataset_for, dataset_of_run
+from mnist_tui.data.catalogue import dataset_for
+from mnist_tui.data.splits import parts_of
 from mnist_tui.errors import InputError
 from mnist_tui.inference import questions, surveys
+from mnist_tui.inference.audit import audit
 from mnist_tui.inference.evidence import occlusion
 from mnist_tui.inference.layers import examine
 from mnist_tui.inference.stages import trace
 from mnist_tui.inference.surveys import Survey
 from mnist_tui.runs import checkpoint, kept
 from mnist_tui.runs.checkpoint import Checkpoint
+from mnist_tui.runs.data import data_of, own_parts
 from mnist_tui.runs.events import Progress, Stepped
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
 from mnist_tui.runs.info import Whereabouts
 from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.loop import Loop
+from mnist_tui.training.models import copied
 from mnist_tui.training.range_test import range_test
 from mnist_tui.training.restore import load_model, loop_at, restore
 
 
 def _state(folder: RunFolder, step: int) -> Checkpoint:
     if (state := kept.find(folder, step)) is None:
+        if not step:
+            raise InputError("This run has no sound weights to ask yet.")
         missing = kept.not_kept(folder, step).capitalize()
         raise InputError(f"{missing}. A fork, predict or export replays them.")
     return state
@@ -82,7 +87,7 @@ def answer(
         step = _stored_step(folder, step)
         return (yield from _rehearse(folder, model, step)), step
     if loop and step in (None, loop.step):
-        network, step = copy.deepcopy(loop.model).cpu(), loop.step
+        network, step = copied(loop.model).cpu(), loop.step
     else:
         step = _stored_step(folder, step)
         network = _stored(folder, info.created, model, step)
@@ -96,11 +101,18 @@ def answer(
             return examine(network, images, labels, info), step
         case questions.Trace(image):
             return trace(network, image, info.scaling), step
-    data = dataset_of_run(info.data, info.settings.dataset)
+    data = data_of(folder, info)
+    test = parts_of(data, None)["test"]
     match question:
         case questions.Excite():
-            return (yield from surveys.most_exciting(network, data, info)), step
-        case questions.Embed():
-            return (yield from surveys.embeddings(network, data, info)), step
+            return (yield from surveys.most_exciting(network, test, info)), step
         case questions.Distort(kind):
-            return (yield from surveys.robustness(network, data, info, kind)), step
+            return (yield from surveys.robustness(network, test, info, kind)), step
+        case questions.Embed():
+            return (yield from surveys.embeddings(network, own_parts(data, info), info)), step
+        case questions.Score(split):
+            part, task = own_parts(data, info)[split], f"Scoring the {split} images"
+            return (split, (yield from surveys.logits_for(network, part, info, task))), step
+        case questions.Audit():
+            saved = _state(folder, step).part("margins")
+            return (yield from audit(network, saved, own_parts(data, info), info)), step

@@ -68,16 +68,27 @@ class Embeddings(Struct, frozen=True, eq=False):
     """What the last hidden layer makes of each image: less the mean, and scaled to length 1."""
 
     layer: str
-    trained: Ints  # the positions of the images that were trained on
-    train: Floats  # a row for each of those
-    test: Floats
+    directions: dict[str, Floats]  # by split
 
-    def nearest(self, sample: int, count: int) -> tuple[Ints, Floats]:
-        """The training images most like a test image, and the cosine of the angle to each."""
-        cosines, count = np.nan_to_num(self.train @ self.test[sample]), min(count, len(self.train))
+    def nearest(self, split: str, sample: int, count: int) -> tuple[Ints, Floats]:
+        """The other training images most like a sample, and the cosine of the angle to each."""
+        cosines = np.nan_to_num(self.directions["train"] @ self.directions[split][sample])
+        if split == "train":
+            cosines[sample] = -2
+        count = max(1, min(count, len(cosines) - (split == "train")))
         few = np.argpartition(-cosines, count - 1)[:count]
         few = few[np.argsort(-cosines[few], kind="stable")]
-        return self.trained[few], cosines[few]
+        return few, cosines[few]
+
+
+class Score(Struct, frozen=True):
+    """Answered with the split's name and its logits."""
+
+    split: str
+
+
+class Audit(Struct, frozen=True):
+    """Answered with a list of Findings."""
 
 
 class Distort(Struct, frozen=True):
@@ -96,4 +107,16 @@ class FindRate(Struct, frozen=True):
     settings: Settings
 
 
-Question = Classify | Explain | Examine | Trace | Excite | Embed | Distort | Rehearse | FindRate
+Question = (
+    Classify
+    | Explain
+    | Examine
+    | Trace
+    | Excite
+    | Embed
+    | Score
+    | Audit
+    | Distort
+    | Rehearse
+    | FindRate
+)

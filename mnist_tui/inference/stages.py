@@ -41,7 +41,10 @@ def recorded_calls(model: nn.Module) -> Iterator[list[Call]]:
     def note(layer: nn.Module, inputs: object, output: object) -> None:
         first = output[0] if isinstance(output, tuple) else output  # as recurrent layers give
         if isinstance(first, Tensor):
-            calls.append(Call(watched[layer], layer, first))
+            is_by_time = isinstance(layer, nn.RNNBase) and not layer.batch_first and first.ndim == 3
+            calls.append(
+                Call(watched[layer], layer, first.transpose(0, 1) if is_by_time else first)
+            )
 
     hooks = [layer.register_forward_hook(note) for layer in watched]
     try:
@@ -63,7 +66,11 @@ def stage_outputs(model: nn.Module, images: Pixels, scaling: Scaling) -> list[li
             stages.append([call])
         elif stages:
             stages[-1].append(call)
-    last = stages.pop()[0] if stages and stages[-1][-1].output.shape == logits.shape else None
+    # Whatever follows the layer that made the logits, such as a second head, has no part in them.
+    made = [at for at, stage in enumerate(stages) if stage[0].output.shape == logits.shape]
+    same = [at for at in made if stages[at][0].output.equal(logits)]
+    end = same[0] if same else len(stages) - (len(stages) - 1 in made)
+    last, stages = stages[end][0] if end < len(stages) else None, stages[:end]
     return [*stages, [Call("logits", last.layer if last else model, logits)]]
 
 

@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
-from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.distortions import LEVELS, distorted
-from mnist_tui.data.splits import training_split
+from mnist_tui.data.splits import Part
 from mnist_tui.inference.questions import Embeddings
 from mnist_tui.inference.stages import as_maps, stage_outputs
 from mnist_tui.runs.events import Progress
@@ -25,36 +24,41 @@ MOST_EXCITING = 16
 MOST_EMBEDDED = 20_000_000  # numbers
 
 
-def _chunks(images: Pixels, chosen: Ints) -> Iterator[tuple[Ints, Pixels, float]]:
-    """Positions, their images, and the share done with them. None holds a single image."""
-    count = -(-len(chosen) // max(4, at_a_time(images, CHUNK)))
-    for number, part in enumerate(np.array_split(chosen, count), start=1):
-        yield part, images[part], number / count
+def chunks(part: Part) -> Iterator[tuple[Ints, Pixels]]:
+    return part.chunks(at_a_time(part.images(slice(1)), CHUNK))
 
 
-def most_exciting(model: nn.Module, data: Dataset, info: RunInfo) -> Survey[list[Ints]]:
+def logits_for(model: nn.Module, part: Part, info: RunInfo, task: str) -> Survey[Floats]:
+    found = []
+    for samples, images in chunks(part):
+        found.append(logits_of(model, images, info.scaling))
+        yield Progress(task, (samples[-1] + 1) / len(part))
+    return np.concatenate(found)
+
+
+def most_exciting(model: nn.Module, test: Part, info: RunInfo) -> Survey[list[Ints]]:
     """A feature map counts by its strongest pixel."""
     best: dict[int, tuple[Tensor, Tensor]] = {}  # by stage: few×units strengths, and positions
-    for part, images, done in _chunks(data.test_images, np.arange(len(data.test_labels))):
+    for samples, images in chunks(test):
         for stage, calls in enumerate(stage_outputs(model, images, info.scaling)):
             strengths = as_maps(calls[-1].output).amax((2, 3)).float()
-            places = torch.from_numpy(part)[:, None].expand_as(strengths)
+            places = torch.from_numpy(samples)[:, None].expand_as(strengths)
             if stage in best:
                 strengths, places = map(
                     torch.cat, zip(best[stage], (strengths, places), strict=True)
                 )
             strengths, rows = strengths.topk(min(MOST_EXCITING, len(strengths)), dim=0)
             best[stage] = strengths, places.gather(0, rows)
-        yield Progress("Trying the test images", done)
+        yield Progress("Trying the test images", (samples[-1] + 1) / len(test))
     # An image that leaves a unit at rest doesn't excite it.
     return [places.where(strengths != 0, -1).T.numpy() for strengths, places in best.values()]
 
 
-def embeddings(model: nn.Module, data: Dataset, info: RunInfo) -> Survey[Embeddings]:
-    trained, tested = training_split(data, info.settings)[0], np.arange(len(data.test_labels))
-    total, rows, mixer = len(trained) + len(tested), list[Tensor](), None
-    for images, chosen in ((data.train_images, trained), (data.test_images, tested)):
-        for _, few, _ in _chunks(images, chosen):
+def embeddings(model: nn.Module, parts: dict[str, Part], info: RunInfo) -> Survey[Embeddings]:
+    sizes, rows, mixer = list(map(len, parts.values())), list[Tensor](), None
+    total = sum(sizes)
+    for part in parts.values():
+        for _, few in chunks(part):
             stage = stage_outputs(model, few, info.scaling)[-2:][
                 0
             ]  # the logits, if it has no other
@@ -67,17 +71,17 @@ def embeddings(model: nn.Module, data: Dataset, info: RunInfo) -> Survey[Embeddi
             rows.append(features)
             yield Progress("Reading the training images", sum(map(len, rows)) / total)
     joined = torch.cat(rows)
-    directions = F.normalize(joined.sub_(joined[: len(trained)].mean(0))).numpy()
-    return Embeddings(stage[0].name, trained, *np.split(directions, [len(trained)]))
+    directions = F.normalize(joined.sub_(joined[: sizes[0]].mean(0))).numpy()
+    by_split = zip(parts, np.split(directions, np.cumsum(sizes)), strict=False)
+    return Embeddings(stage[0].name, dict(by_split))
 
 
-def robustness(model: nn.Module, data: Dataset, info: RunInfo, kind: str) -> Survey[Floats]:
-    right, count = np.zeros(LEVELS + 1), len(data.test_labels)
-    for part, images, done in _chunks(data.test_images, np.arange(count)):
+def robustness(model: nn.Module, test: Part, info: RunInfo, kind: str) -> Survey[Floats]:
+    right, done = np.zeros(LEVELS + 1), 0
+    for samples, images in chunks(test):
         for level in range(LEVELS + 1):
             logits = logits_of(model, distorted(images, {kind: level}), info.scaling)
-            right[level] += (logits.argmax(1) == data.test_labels[part]).sum()
-            yield Progress(
-                f"Testing {kind}", done - (LEVELS - level) / (LEVELS + 1) * len(part) / count
-            )
-    return right / count
+            right[level] += (logits.argmax(1) == test.labels[samples]).sum()
+            done += len(samples)
+            yield Progress(f"Testing {kind}", done / len(test) / (LEVELS + 1))
+    return right / len(test)

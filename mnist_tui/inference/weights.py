@@ -1,13 +1,21 @@
 """The weights that `predict` and `export` use, and a line that says whose they are."""
 
+import hashlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from mnist_tui.data.dataset import Report, quietly
-from mnist_tui.errors import CodeChangedError, InputError
+from mnist_tui.errors import CodeChangedError, InputError, SettingError
 from mnist_tui.runs import checkpoint, kept
 from mnist_tui.runs.checkpoint import Checkpoint
+from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
 from mnist_tui.runs.info import Whereabouts
+from mnist_tui.settings.config import anchored
 from mnist_tui.text.figures import percent
 
 
@@ -18,12 +26,29 @@ class Weights:
     note: str
 
 
+def remember_pretrained(folder: RunFolder, weights: str) -> None:
+    """Note in a run where its pretrained weights are from now on."""
+    if not (info := folder.info()).settings.is_transfer:
+        return
+    settings = info.settings.changed(anchored({"weights": weights}, Path.cwd()))
+    file = Path(settings.weights)
+    if weights != "hub" and hashlib.sha256(file.read_bytes()).hexdigest() != info.pretrained:
+        raise SettingError("weights", f"run {folder.name} was not trained on {file}")
+    if settings != info.settings:
+        lock = folder.lock()
+        try:
+            folder.write_info(replace(folder.info(), settings=settings))
+        finally:
+            lock.release()
+
+
 def weights_of(
     run: History,
     where: Whereabouts,
     epoch: str | None = None,
     step: int | None = None,
     report: Report = quietly,
+    replaying: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> Weights:
     wanted, remark = kept.chosen_step(run, epoch, step), ""
     if not wanted:
@@ -33,7 +58,8 @@ def weights_of(
         from mnist_tui.training.restore import state_at  # late: only a replay needs torch
 
         try:
-            state = state_at(run, wanted, where, report)
+            with replaying():
+                state = state_at(run, wanted, where, report)
         except InputError as error:
             # Format 1 kept only the checkpoint, which is then better than nothing.
             is_default = epoch is None and step is None and run.state != "diverged"

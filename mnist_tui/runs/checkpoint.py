@@ -24,7 +24,7 @@ class Header(msgspec.Struct, frozen=True):
 @dataclass(frozen=True)
 class Checkpoint:
     header: Header
-    tensors: Tensors  # named "model/…" and "optimizer/…"
+    tensors: Tensors  # named "model/…", "optimizer/…" and "margins/…"
 
     @property
     def step(self) -> int:

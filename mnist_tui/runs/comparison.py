@@ -4,11 +4,19 @@ import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 
-from mnist_tui.analysis.selection import Evaluation
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from mnist_tui.analysis.scores import scores
+from mnist_tui.analysis.selection import Evaluation, Rival
 from mnist_tui.analysis.significance import LEVEL, mcnemar, p_text, wilson_interval
+from mnist_tui.data.arrays import Ints
 from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.sources import matched
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
+from mnist_tui.runs.data import keys_of_test
 from mnist_tui.runs.history import History
 from mnist_tui.settings.definition import DATASETS, SPECS
 from mnist_tui.text.figures import as_text, counted, percent
@@ -31,6 +39,9 @@ class Comparison:
     fixed: int
     broken: int
     p_value: float
+    images: int  # that both were tested on
+    relabelled: int  # of those, how many have another label in the newer run
+    is_same_test: bool
 
     def rows(self) -> list[tuple[str, str, str]]:
         """A table with a column for each run."""
@@ -43,15 +54,24 @@ class Comparison:
             ("95% interval", f"{a.low:.2%} to {a.high:.2%}", f"{b.low:.2%} to {b.high:.2%}"),
         ]
 
+    def _basis(self) -> str:
+        labels = f", under the newer run's labels ({self.relabelled:,} changed)" * bool(
+            self.relabelled
+        )
+        shared = f"Compared on the {counted(self.images, 'test image')} that both have{labels}. "
+        return "" if self.is_same_test else shared
+
     def summary(self) -> str:
-        if self.p_value >= LEVEL:
-            return f"Neither is shown to be better ({p_text(self.p_value)})."
-        return f"{'B' if self.fixed > self.broken else 'A'} is the better ({p_text(self.p_value)})."
+        winner = f"{'B' if self.fixed > self.broken else 'A'} is the better"
+        said = winner if self.p_value < LEVEL else "Neither is shown to be better"
+        return f"{self._basis()}{said} ({p_text(self.p_value)})."
 
     def verdict(self) -> str:
         if not self.fixed + self.broken:
-            return "A and B get exactly the same test images right."
-        tally = f"B fixed {counted(self.fixed, 'test image')} and broke {self.broken:,}."
+            return f"{self._basis()}A and B get exactly the same test images right."
+        tally = (
+            f"{self._basis()}B fixed {counted(self.fixed, 'test image')} and broke {self.broken:,}."
+        )
         test = f"exact McNemar test, {p_text(self.p_value)}"
         if self.p_value >= LEVEL:
             return (
@@ -71,24 +91,66 @@ def latest_evaluation(run: History) -> Evaluation:
     return run.evaluation(len(run.epochs))
 
 
+def _places(a: History, b: History) -> Ints:
+    """For each of B's test images, its place among A's, or −1."""
+    is_same = a.info.data.test_fingerprint == b.info.data.test_fingerprint
+    if is_same or _files_of(a) == _files_of(b) != "":
+        return np.arange(len(b.labels))
+    try:
+        places = matched(*(keys_of_test(run.folder, run.info) for run in (b, a)))
+    except InputError as error:
+        raise InputError(
+            f"{a.name} and {b.name} were tested on different images: {error}"
+        ) from None
+    if (places < 0).all():
+        raise InputError(f"{a.name} and {b.name} were tested on different images, with none shared")
+    return places
+
+
+def _named(run: History, labels: Ints) -> NDArray[np.str_]:
+    return np.asarray(np.array(run.info.data.classes)[labels])
+
+
+def rival(a: History, b: History, places: Ints | None = None) -> Rival:
+    """Classes are matched by name, and an image's label is the one that the newer run had."""
+    places, theirs = _places(a, b) if places is None else places, latest_evaluation(a)
+    is_shared, ours = places >= 0, b.info.data.classes
+    truth = _named(b, b.labels)
+    if a.info.created > b.info.created:
+        truth = np.where(is_shared, _named(a, a.labels[places]), truth)
+    answers, numbers = _named(a, theirs.predicted[places]), {n: at for at, n in enumerate(ours)}
+    found = np.zeros((len(places), len(ours)))
+    for column, name in zip(
+        scores(theirs.logits[places], a.settings).T, a.info.data.classes, strict=True
+    ):
+        if name in numbers:
+            found[:, numbers[name]] = column
+    labels = np.array([numbers.get(name, -1) for name in truth.tolist()])
+    return Rival(is_shared, labels, is_shared & (answers == truth), found, answers)
+
+
 def compare(a: History, b: History) -> Comparison:
     for run in (a, b):
         store.check(run.folder)
-    first, second = a.info.data, b.info.data
-    has_same_files = _files_of(a) == _files_of(b) != ""
-    if first.test_fingerprint != second.test_fingerprint and not has_same_files:
-        raise InputError(f"{a.name} and {b.name} were tested on different images")
-    right_a, right_b = latest_evaluation(a).right, latest_evaluation(b).right
-    fixed, broken = int((right_b & ~right_a).sum()), int((right_a & ~right_b).sum())
+    first, second, places = a.info.data, b.info.data, _places(a, b)
+    other, now = rival(a, b, places), latest_evaluation(b)
+    fixed, broken = int(other.fixed(now).sum()), int(other.broken(now).sum())
+    count, right = int(other.is_shared.sum()), int(other.right.sum())
     score_a, score_b = (
-        Score(run.name, len(run.epochs), hits / len(right_a), *wilson_interval(hits, len(right_a)))
-        for run, hits in ((a, int(right_a.sum())), (b, int(right_b.sum())))
+        Score(run.name, len(run.epochs), hits / count, *wilson_interval(hits, count))
+        for run, hits in ((a, right), (b, right + fixed - broken))
     )
+    relabelled = int((_named(a, a.labels[places]) != _named(b, b.labels))[other.is_shared].sum())
+    is_same_test = count == len(a.labels) == len(b.labels) and not relabelled
+    has_same_files = _files_of(a) == _files_of(b) != ""
     pairs = {name: (_setting(a, name), _setting(b, name)) for name in SPECS}
     pairs |= {"input": (str(first.input), str(second.input)), "model_code": (_code(a), _code(b))}
     pairs |= {} if has_same_files else {"training_data": (_data(a), _data(b))}
     differences = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
-    return Comparison(score_a, score_b, differences, fixed, broken, mcnemar(fixed, broken))
+    p_value = mcnemar(fixed, broken)
+    return Comparison(
+        score_a, score_b, differences, fixed, broken, p_value, count, relabelled, is_same_test
+    )
 
 
 def _files_of(run: History) -> str:
@@ -96,7 +158,7 @@ def _files_of(run: History) -> str:
     about, source = run.info.data, run.settings.dataset
     if not about.files_fingerprint and source not in DATASETS:
         with suppress(InputError):
-            now = load_dataset(source, sizing=about.input.sizing).about
+            now = load_dataset(source, sizing=replace(about.input.sizing, reading=2)).about
             return now.files_fingerprint if now.fingerprint == about.fingerprint else ""
     return about.files_fingerprint
 

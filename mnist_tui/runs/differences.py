@@ -13,7 +13,7 @@ from mnist_tui.text.figures import as_text
 SPEAK_FOR_THEMSELVES = ("dataset", "model", "activation", "optimizer", "loss", "schedule")
 
 
-def _text(settings: Settings, name: str) -> str:
+def short_text(settings: Settings, name: str) -> str:
     is_path = name in ("dataset", "model", "weights")
     return Path(settings.text(name)).name if is_path else settings.text(name)
 
@@ -24,12 +24,12 @@ def _phrase(name: str, text: str) -> str:
 
 
 def _texts(settings: Settings) -> dict[str, str]:
-    return {name: _text(settings, name) for name in settings.recipe()}
+    return {name: short_text(settings, name) for name in settings.recipe()}
 
 
 @cache
 def _usual(preset: str) -> dict[str, str]:
-    return {name: _text(from_preset(preset), name) for name in SPECS}
+    return {name: short_text(from_preset(preset), name) for name in SPECS}
 
 
 def _apart_from_preset(texts: dict[str, str], preset: str) -> list[str]:
@@ -40,6 +40,12 @@ def _apart_from_preset(texts: dict[str, str], preset: str) -> list[str]:
 
 def _varying(recipes: Sequence[dict[str, str]]) -> set[str]:
     return {name for name in SPECS if len({each[name] for each in recipes if name in each}) > 1}
+
+
+def can_share_loss_axis(a: History, b: History) -> bool:
+    """Another loss, or other smoothing, has another floor: lower would not mean better."""
+    first, second = (run.settings.in_use() for run in (a, b))
+    return all(first.get(name) == second.get(name) for name in ("loss", "label_smoothing"))
 
 
 def legends(runs: Sequence[History]) -> list[str]:

@@ -91,7 +91,7 @@ class Snapshot(Event, frozen=True):
     """All that it takes to go on from here. It is stored, and never passed on."""
 
     position: Position
-    tensors: Tensors  # named "model/…" and "optimizer/…"
+    tensors: Tensors  # named "model/…", "optimizer/…" and "margins/…"
     is_kept: bool = False  # worth coming back to: evaluated, or about to be trained differently
 
 

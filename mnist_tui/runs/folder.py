@@ -70,6 +70,10 @@ class RunFolder:
         return self.path / "labels.npy"
 
     @property
+    def keys_file(self) -> Path:
+        return self.path / "keys.npy"
+
+    @property
     def checkpoint_file(self) -> Path:
         return self.path / "checkpoint.safetensors"
 
@@ -123,6 +127,11 @@ class RunFolder:
     def labels(self) -> Ints:
         with self.reading(self.labels_file):
             return np.asarray(np.load(self.labels_file))
+
+    def keys(self) -> Ints | None:
+        """Those of the test images. Early runs have none."""
+        with self.reading(self.keys_file):
+            return np.asarray(np.load(self.keys_file)) if self.keys_file.exists() else None
 
     def logits(self, epoch: int) -> Floats:
         """The test logits after `epoch`, mapped: only the rows that are used get read."""

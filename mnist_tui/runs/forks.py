@@ -92,4 +92,4 @@ def create_fork(
         parent=Parent(run.name, run.info.created, plan.step, plan.settings.lr, plan.planned),
         sweep_data="",
     )
-    return store.create(info, run.labels, root, fill)
+    return store.create(info, run.labels, source.keys(), root, fill)

@@ -18,10 +18,11 @@ MOST_REPLAYS = 4  # in the cache
 
 
 def always_kept(run: History, steps: set[int]) -> set[int]:
-    """The last epoch, the best, the newest state, and those before an edit or at a fork."""
+    """The last epoch, the best, the newest state, a pause's, and those at an edit or a fork."""
     info = run.info
     always = {row.epoch * info.steps_per_epoch for row in (run.last, run.best) if row}
     always |= {change.step for change in run.changes} | {max(steps, default=0)}
+    always |= {run.preview.step} if run.preview else set()
     return always | ({info.parent.step} if info.parent else set())
 
 

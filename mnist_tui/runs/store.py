@@ -26,7 +26,9 @@ def _folder_name(name: str) -> str:
     return re.sub(unsafe, lambda match: f"%{ord(match[0]):02X}", name, flags=re.IGNORECASE)
 
 
-def create(info: RunInfo, labels: Ints, root: Path, fill: Callable[[RunFolder], None]) -> RunFolder:
+def create(
+    info: RunInfo, labels: Ints, keys: Ints | None, root: Path, fill: Callable[[RunFolder], None]
+) -> RunFolder:
     """A new run's folder, which appears whole, with whatever `fill` adds to it.
 
     A name that is taken gets a number.
@@ -39,6 +41,8 @@ def create(info: RunInfo, labels: Ints, root: Path, fill: Callable[[RunFolder], 
         draft.logits_file(1).parent.mkdir(parents=True)
         draft.write_info(info)
         np.save(draft.labels_file, labels)
+        if keys is not None:
+            np.save(draft.keys_file, keys)
         draft.log_file.touch()
         fill(draft)
         for number in count(1):

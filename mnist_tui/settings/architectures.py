@@ -11,6 +11,8 @@ from typing import Self
 
 Shape = tuple[int, int, int]  # of one image: channels, height and width
 TRANSFER, FEATURES = "resnet18", 512  # the pretrained model, and how many numbers it gives
+PRETRAINED = "timm/resnet18.a1_in1k"  # on the Hugging Face hub
+OBJECT = "<object>.py"  # stands for the file of a model that has none
 
 # Each activation's class in torch.nn.
 ACTIVATIONS = {
@@ -20,6 +22,13 @@ ACTIVATIONS = {
     "gelu": "GELU",
     "none": "Identity",
 }
+
+
+def _written(kind: str, arguments: tuple[object, ...]) -> list[str]:
+    if kind != "Conv2d":
+        return list(map(repr, arguments))
+    options = zip(("kernel_size", "stride", "padding"), arguments[2:], (0, 1, 0), strict=True)
+    return [*map(repr, arguments[:2]), *(f"{k}={v}" for k, v, usual in options if v != usual)]
 
 
 class Plan:
@@ -37,6 +46,12 @@ class Plan:
         self.layers.append((kind, arguments))
         self.outputs += math.prod(self.shape)
         return self
+
+    def code(self) -> list[str]:
+        """Each layer as Python."""
+        return [
+            f"nn.{kind}({', '.join(_written(kind, arguments))})" for kind, arguments in self.layers
+        ]
 
     def flatten(self) -> Self:
         self.shape = (math.prod(self.shape),)
@@ -163,6 +178,11 @@ class ModelFile:
     def parse(cls, model: str) -> Self | None:
         file, _, name = model.rpartition(":")
         return None if model in ARCHITECTURES else cls(Path(file), name)
+
+    @property
+    def is_object(self) -> bool:
+        """Whether it was handed over in Python, and so has no file."""
+        return self.path == Path(OBJECT)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.name}"

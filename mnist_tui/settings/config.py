@@ -62,7 +62,7 @@ def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
         values["dataset"] = str(path)
     if values.get("weights", Settings.weights) != Settings.weights:
         values["weights"] = str(_absolute("weights", values["weights"], base))
-    if file := ModelFile.parse(values.get("model", Settings.model)):
+    if (file := ModelFile.parse(values.get("model", Settings.model))) and not file.is_object:
         values["model"] = str(ModelFile(_absolute("model", file.path, base), file.name))
     return values
 
@@ -74,9 +74,18 @@ def _absolute(name: str, typed: str | Path, base: Path) -> Path:
         raise SettingError(name, f"{typed}: {cause(error)}") from None
 
 
+def no_file(model: ModelFile) -> str:
+    return (
+        "this run's model was an object in Python, so its code is not stored. Name a file that "
+        f"defines it, as in --model net.py:{model.name}; or give open_run model={model.name}()"
+    )
+
+
 def with_consent(settings: Settings, named: str | None) -> Settings:
     """Settings whose model may be run. A file that only mentions code is no reason to run it."""
     if named is None:
+        if settings.own_model and settings.own_model.is_object:
+            raise InputError(no_file(settings.own_model))
         if settings.own_model:
             raise InputError(
                 f"this model is code in a file. If you trust it, add: --model {settings.model}"

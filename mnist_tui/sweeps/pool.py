@@ -14,6 +14,7 @@ from threading import Thread
 from mnist_tui.errors import GpuWantedError, RunError
 from mnist_tui.sweeps.jobs import Ending, Job, do_job
 from mnist_tui.system.cores import core_count
+from mnist_tui.system.process import tune_process
 from mnist_tui.system.signals import STOP_SIGNALS, StopRequest
 
 _stop = StopRequest()  # each of the pool's processes has its own
@@ -55,6 +56,7 @@ def run_jobs(
 
 
 def _set_up(listener: Connection) -> None:
+    tune_process()
     os.dup2(2, 1)  # a user's model may print
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: _stop.make())

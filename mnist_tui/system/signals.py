@@ -1,6 +1,7 @@
 """The signals that ask a process to save and stop."""
 
 import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ PATIENCE_SECONDS = 3.0
 
 class StopRequest:
     made_at: float | None = None
+    signal: int | None = None  # that made it
 
     def make(self) -> None:
         self.made_at = self.made_at or time.monotonic()
@@ -35,8 +37,10 @@ def stop_requests() -> Iterator[StopRequest]:
         if number == signal.SIGINT and waited > PATIENCE_SECONDS:
             raise KeyboardInterrupt
         request.make()
+        request.signal = number
 
-    previous = {number: signal.signal(number, note) for number in STOP_SIGNALS}
+    is_main = threading.current_thread() is threading.main_thread()  # no other gets signals
+    previous = {number: signal.signal(number, note) for number in STOP_SIGNALS if is_main}
     try:
         yield request
     finally:

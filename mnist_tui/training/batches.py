@@ -31,15 +31,17 @@ class Batches:
         return self._block[offset]
 
     def samples(self, step: int) -> Ints:
-        """The positions in the dataset of the batch that was just asked for."""
+        """Which of the images that are trained on make up the batch just asked for."""
         size = self._info.settings.batch_size
         return self._order[step % self._info.steps_per_epoch * size :][:size]
 
     def _shuffled(self, random: np.random.Generator) -> Ints:
         if not self._info.settings.balance:
-            return random.permutation(self._used)
+            return random.permutation(len(self._used))
         labels = self._dataset.train_labels[self._used]
-        members = [random.permutation(self._used[labels == label]) for label in np.unique(labels)]
+        members = [
+            random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)
+        ]
         share = -(-len(self._used) // len(members))  # a rare class is repeated to fill it
         drawn = np.concatenate([np.resize(each, share) for each in members])
         return random.permutation(drawn)[: len(self._used)]
@@ -49,7 +51,7 @@ class Batches:
         if epoch != self._place[0]:
             self._order = self._shuffled(np.random.default_rng([settings.seed, epoch]))
         size = self._per_block * settings.batch_size
-        chosen = self._order[block * size : (block + 1) * size]
+        chosen = self._used[self._order[block * size : (block + 1) * size]]
 
         pixels = as_floats(self._dataset.train_images[chosen], device)
         random = np.random.default_rng([settings.seed, epoch, block + 1])

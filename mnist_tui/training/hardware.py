@@ -1,7 +1,5 @@
 """Choosing device, precision and threads, from the machine and the model but never its load."""
 
-import ctypes
-import platform
 import warnings
 
 import numpy as np
@@ -24,7 +22,6 @@ WORTH_BFLOAT16 = 8_000_000
 HEAVY = 100_000_000
 WORTH_GPU = 150_000_000_000  # in a whole run: some seconds of a CPU, which a GPU takes to start
 TRIAL_IMAGES = 64
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def has_native_bfloat16(device: str) -> bool:
@@ -99,13 +96,3 @@ def choose(
         precision = "bfloat16" if pays and has_native_bfloat16(device) else "float32"
     threads = settings.threads or (min(CORES, MAX_AUTO_THREADS) if is_heavy else 1)
     return Hardware(device, precision, threads), why
-
-
-def tune_process(threads: int) -> None:
-    torch.set_num_threads(threads)
-    if platform.libc_ver()[0] == "glibc":
-        # By default each step hands its activations' memory back to the system, and the next
-        # faults it in again page by page. That costs a large CNN a fifth of its time.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 512 << 20)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -100,7 +101,10 @@ def start(
     model, dataset, info = prepare(settings, dataset, report, swept)
     loop = Loop(model, dataset, info)  # first, so that a lack of memory leaves no empty run
     contents = model.code.contents if isinstance(model, OwnModel) else {}
-    folder = store.create(info, dataset.test_labels, root, lambda new: new.write_code(contents))
+    keys = np.array(dataset.sources["test"]["key"]) if dataset.sources else None
+    folder = store.create(
+        info, dataset.test_labels, keys, root, lambda new: new.write_code(contents)
+    )
     return ActiveRun(loop, History(folder), Writer(folder), outlasts_disk)
 
 

@@ -13,7 +13,7 @@ from mnist_tui.settings.definition import Settings
 from mnist_tui.training import optimizers
 from mnist_tui.training.devices import placed
 from mnist_tui.training.losses import mean_loss
-from mnist_tui.training.models import load_weights, unwrapped
+from mnist_tui.training.models import copied, load_weights, unwrapped
 
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 
@@ -86,9 +86,8 @@ class Learner:
 
     def trial_loss(self, images: Tensor, labels: Tensor, settings: Settings) -> float:
         """A batch's loss as training finds it, but with no batch norm's statistics moved."""
-        shared = {id(weight): weight for weight in self._twin.parameters()}
         with torch.no_grad(), self._casting:
-            logits = copy.deepcopy(self._twin, shared)(images).float()
+            logits = copied(self._twin, self._twin.parameters())(images).float()
         return mean_loss(logits, labels, settings).item()
 
     def _refresh_twin(self) -> None:

@@ -8,19 +8,21 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import torch
 from torch import Tensor, nn
 
+from mnist_tui.analysis.margins import Margins
 from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.data.dataset import Dataset
-from mnist_tui.data.splits import training_split
+from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.errors import DivergedError, SettingError
 from mnist_tui.runs import events
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.events import Changed, Event, Position
 from mnist_tui.runs.info import RunInfo, Scaling
 from mnist_tui.settings.schedules import SCHEDULES, Span
-from mnist_tui.training import devices, hardware
+from mnist_tui.training import devices
 from mnist_tui.training.batches import Batches
 from mnist_tui.training.evaluation import logits_in_chunks
 from mnist_tui.training.features import features_of
@@ -45,7 +47,7 @@ class Loop:
         planned: Sequence[Changed] = (),
     ) -> None:
         """A loop at step 0, or at `saved` after its `past`. It makes `planned` edits in time."""
-        hardware.tune_process(info.hardware.threads)
+        torch.set_num_threads(info.hardware.threads)
         self.info, self.settings = info, info.settings
         self.model = model
         self._backbone = model.backbone if isinstance(model, TransferModel) else None
@@ -61,11 +63,15 @@ class Loop:
             self._apply(event)
 
         self._dataset, self._pixels, self._scaling = dataset, dataset.train_images, info.scaling
-        self._used, self._held_out = training_split(dataset, info.settings)
+        parts = parts_of(dataset, info.settings)
+        self._used = parts["train"].positions
+        self._unseen = {split: part for split, part in parts.items() if split != "train"}
+        sizes = {split: len(part) for split, part in parts.items()}
+        self._margins = Margins(sizes, saved.part("margins") if saved else {})
         self._batches = Batches(dataset, self._used, info, self.learner.input_type)
         self._seed_dropout = devices.SEEDERS[info.hardware.device]
         self._first_seed = int(np.random.SeedSequence(info.settings.seed).generate_state(1)[0])
-        self._tally = Tally(info)
+        self._tally = Tally(info, self._margins)
         self._unreported_seconds = 0.0
         self._saved_at = perf_counter()
 
@@ -140,7 +146,7 @@ class Loop:
         self._seed_dropout(self._first_seed + step)  # so that it depends on the step alone
         loss, logits = learner.learn(images, labels, rate, settings)
         self._position.step += 1
-        self._tally.add(loss, logits, labels)
+        self._tally.add(loss, logits, labels, self._batches.samples(step))
         self._unreported_seconds += perf_counter() - began
         return loss
 
@@ -148,7 +154,7 @@ class Loop:
         step, watcher = self.step, Watcher(self.learner)
         self.train_batch(watcher, self._rate)
         if self.settings.is_transfer:  # whose batch holds features
-            pixels = self._pixels[self._batches.samples(step)[:MOST_IMAGES]]
+            pixels = self._pixels[self._used[self._batches.samples(step)[:MOST_IMAGES]]]
         else:
             pixels = as_pixels(self._batches.at(step)[0][:MOST_IMAGES], self._scaling)
         self._seed_dropout(self._first_seed + step)
@@ -174,14 +180,13 @@ class Loop:
 
     def _end_epoch(self) -> Iterator[Event]:
         yield from self._report_steps()
-        began, data, position, held = perf_counter(), self._dataset, self._position, self._held_out
-        test = yield from self._evaluate(data.test_images, data.test_labels)
-        assert test
-        validation = None
-        if len(held):
-            validation = yield from self._evaluate(data.train_images[held], data.train_labels[held])
-        elif self.info.has_validation:
-            validation = yield from self._evaluate(data.validation_images, data.validation_labels)
+        began, position, scored = perf_counter(), self._position, dict[str, Evaluation]()
+        for split, part in self._unseen.items():
+            images = Part(self._dataset, part.kind, part.positions).images()  # or their features
+            if found := (yield from self._evaluate(images, part.labels)):
+                scored[split] = found
+                self._margins.add(split, np.arange(len(part)), found.logits, found.labels)
+        test, validation = scored["test"], scored.get("validation")
         row = events.Epoch(
             epoch=self.info.epoch_of(self.step),
             train_loss=position.loss_sum / self.info.train_size,
@@ -219,7 +224,8 @@ class Loop:
         if not self.learner.is_finite():  # the last good checkpoint stays
             raise DivergedError(self.step + 1, self.settings.lr)
         is_epoch = self.step > 0 and self.step % self.info.steps_per_epoch == 0
-        yield events.Snapshot(self._position, self.learner.tensors(), keep or is_epoch)
+        margins = {f"margins/{split}": each for split, each in self._margins.totals.items()}
+        yield events.Snapshot(self._position, self.learner.tensors() | margins, keep or is_epoch)
         self._saved_at = perf_counter()
 
     def preview(self, should_stop: Callable[[], bool] = lambda: False) -> Iterator[Event]:

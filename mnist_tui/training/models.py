@@ -1,8 +1,10 @@
 """Building the model that the settings describe."""
 
-from collections import Counter
-from collections.abc import Callable
+import copy
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -81,6 +83,27 @@ def unwrapped(model: nn.Module) -> nn.Module:
     if isinstance(model, TransferModel):
         return model.head
     return model.inner if isinstance(model, OwnModel) else model
+
+
+def copied(model: nn.Module, shared: Iterable[Tensor] = ()) -> nn.Module:
+    """A deep copy, even of a model that holds on to outputs which are still part of a graph."""
+    stand_ins, waiting = {id(each): each for each in shared}, [vars(m) for m in model.modules()]
+    seen: set[int] = set()
+    while waiting:
+        held: Any = waiting.pop()
+        if isinstance(held, Tensor) and not held.is_leaf:
+            stand_ins[id(held)] = held.detach()
+        elif isinstance(held, dict | list | tuple | deque) and id(held) not in seen:
+            seen.add(id(held))
+            waiting += held.values() if isinstance(held, dict) else held
+    return copy.deepcopy(model, stand_ins)
+
+
+def plain_module(model: nn.Module) -> nn.Module:
+    """What a user gets: their own class, or plain layers laid out in memory as usual."""
+    if isinstance(model, OwnModel):
+        return model.inner
+    return copy.deepcopy(model).to(memory_format=torch.contiguous_format)
 
 
 def layer_names(model: nn.Module) -> dict[str, str]:

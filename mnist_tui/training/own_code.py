@@ -63,19 +63,27 @@ def _local_modules(names: set[str]) -> Iterator[tuple[str, Path | None]]:
             yield name, None
 
 
+def forget_imports() -> None:
+    """Take the last model's modules and folders out of Python's view again."""
+    for name in ("own_model", *_imported):
+        sys.modules.pop(name, None)
+    sys.path[:] = [each for each in sys.path if each not in _added_paths]
+    _imported.clear()
+    _added_paths.clear()
+
+
 @contextmanager
 def running(path: Path, origin: Path | None) -> Iterator[Code]:
     """Run a file. Imports made inside the block count too, as those of a constructor must.
 
     A stored copy runs as if it were at its `origin`, so that it finds the data files there.
     """
-    for name in _imported:
-        sys.modules.pop(name, None)
-    sys.path[:] = [each for each in sys.path if each not in _added_paths]
+    forget_imports()
     importlib.invalidate_caches()
     before, paths = set(sys.modules), list(sys.path)
     finders = [_StoredCopies(path.parent)] if origin else []
-    sys.path.append(str(path.parent))  # the file may import its neighbours
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # the file may import its neighbours
     sys.meta_path[:0] = finders
     # Cached bytecode misses an edit that keeps a file's size, within the same second.
     wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
@@ -91,7 +99,6 @@ def running(path: Path, origin: Path | None) -> Iterator[Code]:
         sys.meta_path[:] = [each for each in sys.meta_path if each not in finders]
         _added_paths[:] = [each for each in sys.path if each not in paths]
         found = dict(_local_modules(set(sys.modules) - before))
-        _imported.clear()
         _imported.update(found)
     for name, file in found.items():
         if file:

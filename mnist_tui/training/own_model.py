@@ -6,6 +6,7 @@ import math
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from mnist_tui.errors import (
     is_out_of_memory,
 )
 from mnist_tui.settings.architectures import ModelFile, Shape
+from mnist_tui.settings.config import no_file
 from mnist_tui.settings.definition import MAX_PARAMETERS, Settings
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.training.own_code import Code, running
@@ -30,6 +32,7 @@ from mnist_tui.training.own_code import Code, running
 PLAIN_SHAPE = (1, 28, 28)  # for a model that doesn't ask for the data's
 RESHAPES = ("view", "reshape", "squeeze", "flatten")
 SQUASHES = ("softmax", "log_softmax", "sigmoid")
+_lent: ContextVar[object] = ContextVar("lent", default=None)
 
 
 class Interceptor(TorchFunctionMode):
@@ -116,18 +119,39 @@ class OwnModel(nn.Module):
         return interceptor.undone(output)[1] if self.final_layer else output
 
 
+@contextmanager
+def lending(model: object) -> Iterator[None]:
+    """Within this block, a model that has no file is a copy of this module, or is made by it."""
+    token = _lent.set(model)
+    try:
+        yield
+    finally:
+        _lent.reset(token)
+
+
+@contextmanager
+def _lent_code(file: ModelFile) -> Iterator[Code]:
+    if (model := _lent.get()) is None:
+        raise InputError(no_file(file))
+    yield Code({file.name: copy.deepcopy(model).cpu() if isinstance(model, nn.Module) else model})
+
+
 def load_own_model(
     settings: Settings, classes: int, shape: Shape, adapts_model: bool, origin: Path | None
 ) -> OwnModel:
     file, interceptor = settings.own_model, Interceptor(torch.device("cpu"))
     assert file
     try:
-        with interceptor, running(file.path, origin) as code:
+        with (
+            interceptor,
+            _lent_code(file) if file.is_object else running(file.path, origin) as code,
+        ):
             if not callable(make := code.names.get(file.name)):
                 suggestion = did_you_mean(file.name, code.names)
                 raise InputError(f"{file.path} has no class or function {file.name!r}{suggestion}")
             arguments = _arguments(make, settings, classes, shape if adapts_model else None)
-            if settings.image_size == "auto" and not {"shape", "in_channels"} & set(arguments):
+            asks_shape = file.is_object or {"shape", "in_channels"} & set(arguments)
+            if settings.image_size == "auto" and not asks_shape:
                 shape = PLAIN_SHAPE
             inner = make if isinstance(make, nn.Module) else make(**arguments)
             if not isinstance(inner, nn.Module):

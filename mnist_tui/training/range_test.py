@@ -17,6 +17,7 @@ from mnist_tui.training.launch import prepare
 from mnist_tui.training.loop import Loop
 
 BATCHES, DECADES = 100, 5
+LEAST_IMAGES = 32  # at each rate
 BLOWN_UP = 5  # times the first loss
 TOO_SOON = 15  # batches: a blow-up within these shows that the lowest rate was too high
 
@@ -24,6 +25,7 @@ TOO_SOON = 15  # batches: a blow-up within these shows that the lowest rate was 
 def range_test(
     settings: Settings, dataset: Dataset, report: Report = quietly
 ) -> Generator[Progress, None, RateTest]:
+    """Batches too small to give a readable loss are trained several at each rate."""
     model, dataset, info = prepare(settings, dataset, report)
     lowest = 1e-3 if settings.optimizer == "sgd" else 1e-4
     for start in (lowest, lowest / 1e3, lowest / 1e6):
@@ -41,8 +43,9 @@ def _losses(
 ) -> Generator[Progress, None, list[float]]:
     loop, losses = Loop(model, dataset, info), list[float]()
     yield from (each for each in loop.compute_features() if isinstance(each, Progress))
+    repeats = -(-LEAST_IMAGES // min(info.settings.batch_size, info.train_size))
     for rate in rates:
-        loss = loop.train_batch(loop.learner, rate).item()
+        loss = sum(loop.train_batch(loop.learner, rate).item() for _ in range(repeats)) / repeats
         if not math.isfinite(loss) or min([*losses[-2:], loss]) > BLOWN_UP * [*losses, loss][0]:
             break
         losses.append(loss)

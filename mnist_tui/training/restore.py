@@ -1,7 +1,6 @@
 """Getting a stored run's model, data and past states back, and checking that they are its own."""
 
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,7 +24,7 @@ from mnist_tui.training import devices, hardware
 from mnist_tui.training.evaluation import logits_of
 from mnist_tui.training.inputs import at_a_time
 from mnist_tui.training.loop import Loop
-from mnist_tui.training.models import build_model, load_weights
+from mnist_tui.training.models import build_model, copied, load_weights
 from mnist_tui.training.own_model import OwnModel
 from mnist_tui.training.transfer import TransferModel
 
@@ -136,8 +135,8 @@ def _gives_first_losses(model: nn.Module, run: History, dataset: Dataset) -> boo
     first = next(
         (r.losses[:20] for r in run.folder.records(run.folder.log()) if isinstance(r, Steps)), ()
     )
-    if run.info.hardware.device != "cpu":
-        return True  # its random numbers can't be had here
+    if run.info.hardware.device != "cpu" or run.info.adapts_model:
+        return True  # its random numbers, or an object's first weights, can't be had here
     loop = Loop(model, dataset, run.info)
     events = loop.train(should_stop=lambda: loop.step >= len(first))
     try:
@@ -200,7 +199,7 @@ def _replay(run: History, step: int, restored: Restored, report: Report) -> Chec
         if isinstance(event, Steps):
             report(f"Replaying {info.moment(step)}", (event.step - start) / (step - start))
     if loop.step != step or not _gives_stored_logits(
-        deepcopy(loop.model).cpu(), run, step, restored.dataset
+        copied(loop.model).cpu(), run, step, restored.dataset
     ):
         raise InputError("training it again here gives other numbers")
     (snapshot,) = (event for event in loop.save() if isinstance(event, Snapshot))

@@ -1,8 +1,11 @@
 """The results of the batches since the last report."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from mnist_tui.analysis.margins import Margins
+from mnist_tui.data.arrays import Ints
 from mnist_tui.runs.info import RunInfo
 
 ROOM = 16_384  # images
@@ -15,7 +18,8 @@ class Tally:
     fragments the heap.
     """
 
-    def __init__(self, info: RunInfo) -> None:
+    def __init__(self, info: RunInfo, margins: Margins) -> None:
+        self._margins, self._samples = margins, list[Ints]()
         self._batch_size = min(info.settings.batch_size, info.train_size)
         room, device = max(ROOM, self._batch_size), info.hardware.device
         self._loss_buffer = torch.empty(room, device=device)
@@ -26,7 +30,8 @@ class Tally:
         self._sizes: list[int] = []
         self._correct = 0
 
-    def add(self, loss: Tensor, logits: Tensor, labels: Tensor) -> None:
+    def add(self, loss: Tensor, logits: Tensor, labels: Tensor, samples: Ints) -> None:
+        self._samples.append(samples)
         start, end = self._images, self._images + len(labels)
         self._loss_buffer[self._steps] = loss
         self._logits[start:end], self._labels[start:end] = logits, labels
@@ -37,9 +42,13 @@ class Tally:
 
     def _empty_buffers(self) -> None:
         self._losses += self._loss_buffer[: self._steps].tolist()
-        predicted = self._logits[: self._images].argmax(1)
-        self._correct += int((predicted == self._labels[: self._images]).sum())
-        self._steps = self._images = 0
+        logits, labels = (
+            each[: self._images].cpu().numpy() for each in (self._logits, self._labels)
+        )
+        self._correct += int((logits.argmax(1) == labels).sum())
+        if self._samples:
+            self._margins.add("train", np.concatenate(self._samples), logits, labels)
+        self._steps, self._images, self._samples = 0, 0, []
 
     def take(self) -> tuple[list[float], list[int], int]:
         """Each batch's loss and size, and how many images were right. The tally starts again."""

@@ -16,9 +16,10 @@ from torch.nn import functional as F
 
 from mnist_tui.data.dataset import Report
 from mnist_tui.errors import SettingError, cause
+from mnist_tui.settings.architectures import PRETRAINED
 from mnist_tui.training.devices import placed
 
-REPOSITORY, FILE = "timm/resnet18.a1_in1k", "model.safetensors"
+FILE = "model.safetensors"
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet's colours
 LEAST_SIDE = 112  # smaller images are enlarged: the network halves them five times
 
@@ -64,7 +65,7 @@ def _download(report: Report) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils.tqdm import tqdm
 
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE), str):
+    if isinstance(cached := try_to_load_from_cache(PRETRAINED, FILE), str):
         return Path(cached)
 
     class Reporter(tqdm):
@@ -78,12 +79,12 @@ def _download(report: Report) -> Path:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     report("Downloading ResNet-18", 0.0)
     try:
-        return Path(hf_hub_download(REPOSITORY, FILE, tqdm_class=Reporter))
+        return Path(hf_hub_download(PRETRAINED, FILE, tqdm_class=Reporter))
     except Exception as error:  # the hub's client has errors of many families
         raise SettingError(
             "weights",
             f"can't download ResNet-18 ({type(error).__name__}). On a machine with a network, save "
-            f"https://huggingface.co/{REPOSITORY}/resolve/main/{FILE} and give it as --weights",
+            f"https://huggingface.co/{PRETRAINED}/resolve/main/{FILE} and give it as --weights",
         ) from None
 
 

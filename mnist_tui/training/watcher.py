@@ -48,6 +48,10 @@ class Watcher:
         """Dropout must have been seeded as it was for the step."""
         names = layer_names(unwrapped(self._learner.model))
         layers = groupby(self._grads, lambda name: name.rpartition(".")[0])
+        try:
+            loss_after = self._learner.trial_loss(*self._batch, self._settings)
+        except Exception:  # a user's model may refuse to be copied, which must not cost the run
+            loss_after = math.nan
         return StepReport(
             step=step,
             rate=self._rate,
@@ -57,7 +61,7 @@ class Watcher:
             labels=self._batch[1][:MOST_IMAGES].cpu().numpy(),
             logits=self._logits[:MOST_IMAGES].cpu().numpy(),
             loss=self._loss.item(),
-            loss_after=self._learner.trial_loss(*self._batch, self._settings),
+            loss_after=loss_after,
             layers=[self._layer(names[layer], list(weights)) for layer, weights in layers],
         )
 
@@ -65,7 +69,8 @@ class Watcher:
         def norm(tensors: list[Tensor]) -> float:
             return math.hypot(*(torch.linalg.vector_norm(each).item() for each in tensors))
 
-        now, first, place = self._learner.weights, names[0], self._places[names[0]]
+        first = max(names, key=lambda name: abs(self._grads[name][self._places[name]].item()))
+        now, place = self._learner.weights, self._places[first]
         return LayerStep(
             name=title,
             weight_norm=norm([self._before[name] for name in names]),

@@ -19,6 +19,7 @@ from mnist_tui.analysis.selection import Selection
 from mnist_tui.drawing.chart import Scale
 from mnist_tui.runs import store
 from mnist_tui.system.signals import STOP_SIGNALS
+from mnist_tui.ui.exporting import export_dialog
 from mnist_tui.ui.keys import GROUPS
 from mnist_tui.ui.main_screen import MainScreen
 from mnist_tui.ui.panes.inspector import Inspector
@@ -159,7 +160,7 @@ class MnistApp(SyncedApp):
         self.session.browser.toggle_mistakes()
 
     def action_pick(self, field: str) -> None:
-        self.on_open_dialog(picker(self.session.browser, field))
+        self.on_open_dialog(picker(self.session.browser, field, self._require_consent))
 
     def action_jump(self) -> None:
         def jump(typed: str) -> None:
@@ -168,7 +169,14 @@ class MnistApp(SyncedApp):
                 int(digits) if digits.isdecimal() and len(digits) < 10 else -1
             )
 
-        self.on_open_dialog(messages.OpenDialog(Prompt("Jump to test image number"), jump))
+        self.on_open_dialog(messages.OpenDialog(Prompt("Jump to image number"), jump))
+
+    def action_split(self) -> None:
+        self._require_consent()
+        self.session.browser.next_split()
+
+    def action_export(self) -> None:
+        self.on_open_dialog(export_dialog(self, self.session))
 
     def action_show_all(self) -> None:
         self.session.browser.select(Selection())

@@ -41,7 +41,7 @@ class SyncedApp(App[None]):
             q for node in nodes if isinstance(node, Canvas) for q in node.queries_for_model()
         ]
         browser = self.session.browser
-        self.session.queries.want(queries, browser.run, browser.step)
+        self.session.queries.want([*browser.queries(), *queries], browser.run, browser.step)
         for node in nodes:
             if isinstance(node, Canvas | SettingsPane):
                 node.sync()

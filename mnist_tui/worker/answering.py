@@ -55,7 +55,8 @@ class Answering:
             threads = torch.get_num_threads()
             torch.set_num_threads(own_threads)
             try:
-                progress = next(work)
+                with torch.random.fork_rng([]):  # a user's model may draw numbers as it evaluates
+                    progress = next(work)
             except StopIteration as end:
                 return self._send(Answer(request, ask.topic, *end.value))
             except (InputError, RunError) as error:

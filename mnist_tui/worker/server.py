@@ -16,6 +16,7 @@ from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Progress, Status, Ti
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import open_history
 from mnist_tui.runs.info import Whereabouts
+from mnist_tui.system.process import tune_process
 from mnist_tui.system.signals import STOP_SIGNALS
 from mnist_tui.system.storage import runs_folder
 from mnist_tui.training import launch
@@ -152,6 +153,7 @@ def _app_has_gone() -> Request:
 
 
 def main() -> None:
+    tune_process()
     # The pipes move to other descriptors, so that a model that prints can't corrupt them.
     source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     for descriptor in (0, 1):

@@ -8,7 +8,6 @@ from mnist_tui.analysis.confusion import Confusion
 from mnist_tui.analysis.curve import Curve
 from mnist_tui.analysis.derivation import derive
 from mnist_tui.analysis.scores import sample_losses, scores
-from mnist_tui.analysis.selection import Evaluation, Outcomes, Selection
 from mnist_tui.analysis.significance import mcnemar, welch, wilson_interval
 from mnist_tui.drawing.plot import linear_ticks, log_ticks
 from mnist_tui.runs.hints import hint
@@ -108,15 +107,6 @@ def test_a_long_curve_keeps_its_dips_and_its_level():
         curve.extend(part.tolist())
     outline = curve.outline(200)
     assert outline.low.min() == 0.25 and outline.smooth == pytest.approx(2, abs=0.02)
-
-
-def test_fixed_and_broken_are_where_b_and_a_alone_are_right():
-    a, b = (
-        Evaluation(np.eye(2)[predicted], np.ones(4, int), Settings())
-        for predicted in ([0, 0, 1, 1], [0, 1, 0, 1])
-    )
-    found = [Selection(show).indices(Outcomes(b, None, a)).tolist() for show in ("fixed", "broken")]
-    assert found == [[1], [2]]
 
 
 def test_the_smoothed_line_is_not_biased_toward_the_first_point():

@@ -16,7 +16,17 @@ from mnist_tui.runs import store
 from mnist_tui.runs.events import Epoch, Status, Steps
 from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps import plan, ranking
-from tests.support import OWN_MODEL, advance, begun, flags, json_lines, outcome, run_command, train
+from tests.support import (
+    OWN_MODEL,
+    advance,
+    begun,
+    flags,
+    json_lines,
+    outcome,
+    photos,
+    run_command,
+    train,
+)
 
 
 def test_json_output_is_json_lines_and_nothing_else(small, capsys):
@@ -129,8 +139,11 @@ def test_compare_counts_what_was_fixed_and_broken(small, capsys):
     assert "exactly the same" in run_command(capsys, "compare", a.name, a.folder.path)[1]
 
 
-def test_runs_on_different_images_are_not_compared(small, stored_run, capsys):
-    status, _, err = run_command(capsys, "compare", "stored", train(small).name)
+def test_runs_are_compared_only_on_images_that_they_share(small, stored_run, capsys, tmp_path):
+    assert "the 300 test images" in run_command(capsys, "compare", "stored", train(small).name)[1]
+    np.savez(tmp_path / "d.npz", **dict(zip("xy", photos(40), strict=True)))
+    other = train(small.changed({"dataset": str(tmp_path / "d.npz")}))
+    status, _, err = run_command(capsys, "compare", "stored", other.name)
     assert status == 2 and "different images" in err
 
 

@@ -98,7 +98,7 @@ def test_quitting_with_a_run_that_cannot_be_saved_asks_and_exits_with_1(endless)
         terminal.idle(0.5)
         (checkpoint_file := store.find("latest").checkpoint_file).unlink()
         checkpoint_file.mkdir()  # which stops even root from writing it
-        terminal.press(".")
+        terminal.press(".", "escape")
         terminal.wait_for("Can't save")
         terminal.press("q")
         terminal.wait_for("Quit without saving?")

@@ -41,7 +41,7 @@ def test_overfitting_is_judged_on_validation_where_there_is_any(stored_run):
 )
 def test_the_verdict_names_a_winner_only_beyond_chance(fixed, broken, p, verdict):
     score = Score("run", 1, 0.5, 0.4, 0.6)
-    assert verdict in Comparison(score, score, {}, fixed, broken, p).verdict()
+    assert verdict in Comparison(score, score, {}, fixed, broken, p, 100, 0, True).verdict()
 
 
 def test_a_comparison_lists_edits_made_on_the_way(stored_run):

@@ -10,7 +10,7 @@ from mnist_tui.errors import InputError
 from mnist_tui.inference.probe import answer
 from mnist_tui.inference.questions import Classify, Examine, Explain
 from mnist_tui.runs import checkpoint, store
-from mnist_tui.runs.events import Saving
+from mnist_tui.runs.events import Saving, completed
 from mnist_tui.runs.history import open_history
 from mnist_tui.training import loop
 from mnist_tui.training.learner import Learner
@@ -48,7 +48,9 @@ def test_pausing_and_looking_never_change_a_run(small, mnist):
         list(watched.recorded(watched.loop.preview()))
         for question in (Classify(images), Explain(images[0], 7), Examine(images, labels)):
             assert (
-                answer(question, watched.history.folder, "cnn", None, watched.loop)[1]
+                completed(
+                    answer(question, watched.history.folder, "cnn", None, watched.loop), print
+                )[1]
                 == watched.loop.step
             )
         advance(watched, 11)

@@ -14,6 +14,7 @@ from mnist_tui.analysis.rates import suggest
 from mnist_tui.analysis.step import update_in_numbers
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.distortions import distorted
+from mnist_tui.data.splits import training_split
 from mnist_tui.inference import questions
 from mnist_tui.inference.probe import answer
 from mnist_tui.runs.events import Stepped, completed
@@ -85,10 +86,11 @@ def test_a_steps_numbers_are_those_of_autograd_and_torch_optim(small, values, op
             move = torch.cat([(layer.weight - was.weight).flatten(), layer.bias - was.bias])
             assert found.gradient_norm == pytest.approx(grad.norm().item(), 1e-3)
             assert found.update_norm == pytest.approx(move.norm().item(), 1e-3)
-            place = tuple(map(int, found.weight.removeprefix("weight[")[:-1].split(",")))
-            assert abs(found.gradient) == pytest.approx(layer.weight.grad.abs().max().item(), 1e-3)
+            name, _, place = found.weight[:-1].partition("[")
+            weight = getattr(layer, name)[tuple(map(int, place.split(",")))]
+            assert abs(found.gradient) == pytest.approx(grad.abs().max().item(), 1e-3)
             lines, worked_out = update_in_numbers(found, report.rate, report.settings)
-            assert worked_out == pytest.approx(layer.weight[place].item(), abs=1e-4)
+            assert worked_out == pytest.approx(weight.item(), abs=1e-4)
             assert worked_out == pytest.approx(found.after, abs=1e-6)
             assert lines[-1].startswith("w ← w − rate × ")
 
@@ -120,6 +122,46 @@ def test_watching_changes_nothing_and_a_copy_takes_the_same_step(small, precisio
     assert not any(image.tobytes() in stored for image in report.images)  # they are augmented
 
 
+ODD_MODELS = """
+import torch
+from torch import nn
+
+class Keeps(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.hidden, self.out = nn.utils.spectral_norm(nn.Linear(784, 8)), nn.Linear(8, 10)
+        self.spare = nn.Linear(8, 3)
+
+    def forward(self, x):
+        self.features = [self.hidden(x.flatten(1)).relu()]
+        return self.out(self.features[0]), self.spare(self.features[0])
+
+class Reads(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rows, self.out = nn.LSTM(28, 6), nn.Linear(6, 10)
+
+    def forward(self, x):
+        return self.out(self.rows(x[:, 0].transpose(0, 1))[0][-1])
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "stage"), [("Keeps", ("hidden", (8,))), ("Reads", ("rows", (28, 6)))]
+)
+def test_models_that_keep_outputs_or_have_two_or_recur_are_stepped_and_traced(
+    small, tmp_path, mnist, name, stage
+):
+    (tmp_path / "odd.py").write_text(ODD_MODELS)
+    run = begun(settings := small.changed({"model": f"{tmp_path}/odd.py:{name}", "epochs": 1}))
+    assert np.isfinite(one_batch(run).loss_after)
+    work = answer(questions.Trace(mnist.test_images[0]), run.history.folder, "", None, run.loop)
+    stages, _ = completed(work, lambda *_: None)
+    assert [(each.name, each.shape) for each in stages] == [stage, ("logits", (10,))]
+    advance(run)
+    assert outcome(closed(run).folder) == outcome(train(settings).folder)
+
+
 def test_the_loss_afterwards_has_the_same_dropout(small):
     report = one_batch(begun(small.changed({"dropout": 0.5, "lr": 1e-12})))
     assert report.loss_after == pytest.approx(report.loss, 1e-6)
@@ -141,11 +183,12 @@ def test_units_exciting_images_and_neighbours_are_the_hidden_layers_own(small):
     assert exciting[:, 0].tolist() == best.tolist()
 
     found = ask(run, questions.Embed())
-    assert len(found.trained) == 900  # the validation images taught it nothing
-    mean = trained[found.trained].mean(0)
-    cosines = F.cosine_similarity(trained[found.trained] - mean, second[7] - mean)
-    nearest, likeness = found.nearest(7, 5)
-    assert nearest.tolist() == found.trained[cosines.topk(5).indices].tolist()
+    used = training_split(data, run.settings)[0]
+    assert len(found.directions["train"]) == 900  # the validation images taught it nothing
+    mean = trained[used].mean(0)
+    cosines = F.cosine_similarity(trained[used] - mean, second[7] - mean)
+    nearest, likeness = found.nearest("test", 7, 5)
+    assert nearest.tolist() == cosines.topk(5).indices.tolist()
     assert likeness == pytest.approx(cosines.topk(5).values.numpy(), abs=1e-4)
 
 
@@ -161,7 +204,7 @@ def test_every_question_works_for_every_model_at_an_odd_shape(tmp_path, model):
     stages = ask(run, questions.Trace(image))
     assert stages[-1].values.shape == (2, 1, 1)
     assert [len(each) for each in ask(run, questions.Excite())] == [len(s.values) for s in stages]
-    assert len(ask(run, questions.Embed()).train) == run.info.train_size
+    assert len(ask(run, questions.Embed()).directions["train"]) == run.info.train_size
     assert ask(run, questions.Distort("turn"))[0] == run.last.test_accuracy
     assert ask(run, questions.Rehearse()).images.shape[1:] == image.shape
 
@@ -204,6 +247,12 @@ def test_the_suggested_rate_is_just_below_where_least_squares_must_diverge(small
     edge = 2 / (2 / 10 * np.linalg.eigvalsh(x.T @ x / len(x))[-1])
     test = completed(range_test(small.changed(values), data), lambda *_: None)
     assert edge / 10 < test.suggested < edge
+
+
+def test_a_noisy_start_does_not_hide_the_valley():
+    rates, losses = np.geomspace(1e-4, 10, 100), np.interp(range(100), [10, 50, 99], [0.7, 0.3, 2])
+    losses[:12] = [0.68, 0.62, 0.66, 0.64, 0.75, 0.73, 0.66, 0.74, 0.76, 0.6, 0.75, 0.68]
+    assert rates[40] < 1.5 * suggest(rates, losses, "cosine", 10) < rates[55]
 
 
 def test_a_loss_that_never_falls_gets_no_suggestion():

@@ -222,7 +222,7 @@ async def test_own_pictures_get_their_recipe_in_the_form_and_work_in_every_view(
 
 
 KEYS = [
-    *"npmlezrukftasj0vbcgdxyhoiw12345AUSLDCR",
+    *"npmlezrukftasj0vbcgdxyhoiw12345AUSLDCRT",
     *("space", "full_stop", "question_mark", "left_square_bracket", "right_square_bracket", "f5"),
     *("tab", "shift+tab", "up", "down", "left", "right", "pageup", "pagedown", "home", "end"),
     *("backspace", "ctrl+p", *["enter"] * 4, *["escape"] * 5),

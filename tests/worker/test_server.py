@@ -9,6 +9,7 @@ import pytest
 from mnist_tui.inference.questions import Classify, Distort, Embed, Excite, FindRate, Rehearse
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.events import Changed, Epoch, Preview, Saving, Status
+from mnist_tui.training import evaluation
 from mnist_tui.worker import server
 from mnist_tui.worker.protocol import (
     Answer,
@@ -24,7 +25,7 @@ from mnist_tui.worker.protocol import (
     Working,
 )
 from mnist_tui.worker.server import Server
-from tests.support import EVERYTHING, outcome, train
+from tests.support import EVERYTHING, OWN_MODEL, outcome, train
 
 
 class Client:
@@ -144,6 +145,20 @@ def test_long_questions_leave_a_run_as_it_would_have_been(client, small):
     while len(answers := [each for each in replies if isinstance(each, Answer)]) < len(asked):
         replies += client.until(Answer)
     assert [each.problem for each in answers] == [""] * len(asked)
+    assert outcome(store.find("latest")) == outcome(train(settings).folder)
+
+
+def test_questions_take_no_random_numbers_from_an_evaluation(client, small, tmp_path, monkeypatch):
+    (tmp_path / "net.py").write_text(
+        OWN_MODEL.replace(".relu()", ".relu(); x = nn.functional.dropout(x)")
+    )
+    monkeypatch.setattr(evaluation, "CHUNK", 50)
+    settings = small.changed({"model": f"{tmp_path}/net.py:Net"})
+    client.send(Start(settings), Pause())
+    folder = client.until(Preview)[0].folder
+    client.send(Continue({}), Ask("a", folder, settings.model, FindRate(settings)))
+    client.until(Status("finished"))
+    client.quit()
     assert outcome(store.find("latest")) == outcome(train(settings).folder)
 
 

@@ -4,20 +4,16 @@ from argparse import Namespace
 
 from rich.console import Console
 
+from mnist_tui.api.training import find_rate
 from mnist_tui.cli.output import Output, say
-from mnist_tui.cli.training import new_run_inputs
+from mnist_tui.cli.printer import printing
 from mnist_tui.drawing.palette import Palette, colours_of
 from mnist_tui.drawing.rates import rate_chart
-from mnist_tui.runs.events import completed
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    settings, dataset = new_run_inputs(arguments, out)
-    from mnist_tui.training.own_model import failures_explained  # late, as they load torch
-    from mnist_tui.training.range_test import range_test
-
-    with out.progress() as report, failures_explained(settings.own_model):
-        test = completed(range_test(settings, dataset, report), report)
+    with printing(out) as printer:
+        settings, test = find_rate(arguments.settings, arguments.config, printer)
     if arguments.json:
         curve = {"rates": test.rates.tolist(), "losses": test.losses.tolist()}
         out.json({"event": "rate", "suggested": test.suggested} | curve)

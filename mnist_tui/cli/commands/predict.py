@@ -1,42 +1,33 @@
 """`mnist-tui predict`"""
 
 from argparse import Namespace
+from pathlib import Path
 
 from rich.console import Console
 
 from mnist_tui.cli.output import Output, say
-from mnist_tui.cli.stored import chosen_weights, find_run
-from mnist_tui.data.samples import read_samples
+from mnist_tui.cli.printer import printing
+from mnist_tui.cli.stored import named_run
 from mnist_tui.drawing.bars import Bars, sample_card
 from mnist_tui.drawing.palette import Palette, colours_of
-from mnist_tui.errors import InputError
-from mnist_tui.export.files import as_csv, check_output, write_output
-from mnist_tui.inference.predictions import Prediction, by_picture, label_of, predict
-from mnist_tui.runs.history import open_history
+from mnist_tui.export.files import check_csv, write_rows
+from mnist_tui.inference.predictions import Prediction, by_picture, label_of
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.settings.config import with_consent
 from mnist_tui.settings.losses import LOSSES
-from mnist_tui.text.escaping import plain, spreadsheet_cell
+from mnist_tui.text.escaping import plain
 from mnist_tui.text.figures import counted
 
 MOST_CARDS = 20  # more images than this get a line each
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    history = open_history(find_run(arguments.run, arguments))
-    info = history.info
-    model = with_consent(info.settings, arguments.model).model
-    if arguments.output:
-        if arguments.output.suffix.lower() != ".csv":
-            raise InputError(f"{arguments.output}: --output takes a name that ends in .csv")
-        check_output(arguments.output, arguments.force)
-
-    weights = chosen_weights(history, arguments, out)
-    with out.progress() as report:
-        samples = list(read_samples(arguments.files, info.data.input, report))
-    groups = by_picture(predict(samples, history, model, weights.state))
-    say(weights.note)
-    for problem in filter(None, (sample.problem for sample in samples)):
+    with printing(out) as printer:
+        stored = named_run(arguments.run, arguments, printer)
+        inputs = filter(Path.is_file, arguments.files)
+        check_csv(arguments.output, arguments.force, stored.history, *inputs)
+        found, weights = stored.read(arguments.files, arguments.epoch, step=arguments.step)
+    groups, info = by_picture(found), stored.history.info
+    for problem in filter(None, (each.sample.problem for each in found)):
         say(f"mnist-tui: {problem}")
     read = [group for group in groups if not group[0].sample.problem]
     if arguments.json:
@@ -45,7 +36,7 @@ def run(arguments: Namespace, out: Output) -> int:
     elif not arguments.output:
         _print_text(read, info, out)
     if arguments.output and read:
-        write_output(arguments.output, as_csv([("ImageId", "Label"), *_submission(read)]))
+        write_rows(arguments.output, ("ImageId", "Label"), _submission(read))
         say(f"Wrote {counted(len(read), 'row')} to {arguments.output}.")
     return 0 if len(read) == len(groups) else 2
 
@@ -54,14 +45,8 @@ def _submission(groups: list[list[Prediction]]) -> list[tuple[object, str]]:
     """A row's number is its id only where no other file's rows are there to share it."""
     samples = [group[0].sample for group in groups]
     is_alone = sum(sample.row == 1 for sample in samples) == 1
-    ids = (
-        each.row if each.row and is_alone else spreadsheet_cell(plain(each.name))
-        for each in samples
-    )
-    return [
-        (name, spreadsheet_cell(label_of(group) or ""))
-        for name, group in zip(ids, groups, strict=True)
-    ]
+    ids = (each.row if each.row and is_alone else each.name for each in samples)
+    return [(name, label_of(group) or "") for name, group in zip(ids, groups, strict=True)]
 
 
 def _record(group: list[Prediction], info: RunInfo) -> dict[str, object]:

@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 
 from mnist_tui.cli.output import Output, say
-from mnist_tui.cli.training import read_dataset
+from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.recipe import suited
 from mnist_tui.errors import InputError
 from mnist_tui.runs.store import Summary
@@ -29,7 +29,8 @@ def run(arguments: Namespace, out: Output) -> int:
         with_consent(base, arguments.model)
     if arguments.jobs is not None and not 1 <= arguments.jobs <= 256:
         raise InputError("--jobs takes a whole number from 1 to 256")
-    dataset = read_dataset(base, out)
+    with out.progress() as report:
+        dataset = dataset_for(base, report)
     say(dataset.describe_with_notes())
     combinations = plan(values, arguments.vary, arguments.seeds, partial(suited, dataset))
     with out.progress() as report:

@@ -180,29 +180,38 @@ def images_to_predict(file: Path, report: Report) -> Arrays:
 
 
 def images_in(part: Part, report: Report) -> Arrays:
-    blocks, shape = part.blocks(report), part.shape
-    if not blocks[0].size or blocks[0].dtype.kind not in "buif":
-        raise InputError(f"{part} holds {blocks[0].dtype} of shape {shape}, not images")
-    if len(shape) == 2:
+    images = as_images(part.blocks(report), str(part.file), str(part))
+    return emnist.upright(images, part.file) if part.member is None else images
+
+
+def as_images(blocks: list[NDArray[Any]], file: str, place: str) -> Arrays:
+    """From rows, planes or pixels."""
+    shape = sum(map(len, blocks)), *blocks[0].shape[1:]
+    is_flat = len(shape) == 2 and source.is_image_size(shape[1])
+    if not blocks[0].size or blocks[0].dtype.kind not in "buif" or not (is_flat or shape[2:]):
+        raise InputError(f"{place} holds {blocks[0].dtype} of shape {shape}, not N images")
+    if is_flat:
         blocks = source.unflattened(blocks)
     if len(shape) == 4 and shape[3] not in (1, 3) and shape[1] in (1, 3):
         blocks = [np.moveaxis(block, 1, 3) for block in blocks]
     if blocks[0].shape[3:] == (1,):
         blocks = [block[..., 0] for block in blocks]
     if blocks[0].shape[3:] not in ((), (3,)):
-        raise InputError(f"{part} has shape {shape}, which is not N grey or RGB images")
-    images = Arrays(blocks, str(part))
-    return emnist.upright(images, part.file) if part.member is None else images
+        raise InputError(f"{place} has shape {shape}, which is not N grey or RGB images")
+    return Arrays(blocks, file, place)
 
 
 def _labels(part: Part, report: Report) -> NDArray[Any]:
-    array = np.concatenate(part.blocks(report))
+    return as_labels(np.concatenate(part.blocks(report)), str(part))
+
+
+def as_labels(array: NDArray[Any], place: str) -> NDArray[Any]:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     elif array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all():
         array = array.argmax(1)
     if array.ndim != 1:
-        raise InputError(f"{part} has shape {array.shape}, which is not one label for each image")
+        raise InputError(f"{place} has shape {array.shape}, which is not one label for each image")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise InputError(f"{part}: label {np.isfinite(array).argmin():,} is missing (NaN)")
+        raise InputError(f"{place}: label {np.isfinite(array).argmin():,} is missing (NaN)")
     return np.char.decode(array) if array.dtype.kind == "S" else array

@@ -41,7 +41,7 @@ def read_rows(path: Path, report: Report) -> tuple[Arrays, Labels | None]:
 
         _check_for_gaps(path, layout, labels)
 
-    images = Arrays(unflattened(blocks), str(path), partial(_line_of, path, layout))
+    images = Arrays(unflattened(blocks), str(path), str(path), partial(_line_of, path, layout))
     return upright(images, path), None if layout.label is None else labels
 
 

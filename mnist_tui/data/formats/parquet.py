@@ -60,7 +60,7 @@ def read_table(file: Path) -> tuple[Pictures, list[Any]]:
         cell["bytes"] if isinstance(cell, dict) else cell for cell in table[images[0]].to_pylist()
     )
     pictures: Pictures = [
-        Embedded(f"{file}, row {row}", cell or b"") for row, cell in enumerate(cells, 1)
+        Embedded(str(file), row, cell or b"") for row, cell in enumerate(cells, 1)
     ]
     found = table[labels[0]].to_pylist() if labels else [None] * len(pictures)
     with suppress(KeyError, IndexError, TypeError, ValueError):

@@ -49,7 +49,8 @@ class Arrays:
     """Images as a file has them: blocks of N×H×W or N×H×W×3 numbers."""
 
     blocks: list[NDArray[Any]]
-    place: str
+    file: str
+    place: str  # the file, or the array in it
     line_of: Callable[[int], int] | None = None  # of an image, in a text file
 
     def __len__(self) -> int:

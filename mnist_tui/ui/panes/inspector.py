@@ -4,11 +4,9 @@ import numpy as np
 from rich.text import Text
 
 from mnist_tui.analysis.scores import sample_losses, scores
-from mnist_tui.analysis.selection import Evaluation
-from mnist_tui.data.arrays import Floats
 from mnist_tui.drawing.bars import Bars, card, card_side, image_scale, sparkline
 from mnist_tui.drawing.image import TILE, picture, signed_image, signed_legend
-from mnist_tui.drawing.lines import Lines, centred, first_that_fits, fit, notice
+from mnist_tui.drawing.lines import Lines, abridged, centred, first_that_fits, fit, notice
 from mnist_tui.inference.questions import Explain
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.text.figures import number
@@ -26,7 +24,9 @@ class Inspector(BrowsingCanvas, can_focus=True):
         if not (self.shows_evidence and now and image is not None):
             return []
         label = int(now.predicted[sample])
-        return [Query("evidence", (sample, label), lambda: Explain(image, label))]
+        return [
+            Query("evidence", (self._browser.split, sample, label), lambda: Explain(image, label))
+        ]
 
     @property
     def _evidence(self) -> Answer | None:
@@ -41,31 +41,32 @@ class Inspector(BrowsingCanvas, can_focus=True):
         if not browser.classes or not len(browser.labels):
             return "Inspector", ""
         title = f"Inspector · #{browser.sample} · {browser.moment}"
+        if source := browser.source(browser.sample):
+            ends = f"#{browser.sample} ", f" · {browser.moment}"
+            title = abridged(source, self.size.width - 4 - len("".join(ends))).join(ends)
         if self._evidence and self._evidence.problem:
             return title, self._evidence.problem
         if self._evidence and self._evidence.step != browser.step:  # as in a run of format 1
             tint = browser.weights(self._evidence.step)
             title = f"#{browser.sample} · epoch {browser.shown_epoch} · tint: {tint}"
-        shown = browser.describe()
+        shown = " · ".join(filter(None, (browser.remark, browser.describe())))
         short = shown.replace(", predicted ", " → ").replace("confident mistakes", "confidence")
         return title, first_that_fits(
             self.size.width - 4, shown, short, short.partition(" · by ")[0]
         )
 
-    def _scores(self, evaluation: Evaluation | None) -> Floats | None:
-        sample = self._browser.sample
-        return scores(evaluation.logits[sample], evaluation.settings) if evaluation else None
-
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
         if reason := browser.why_empty():
             return self.say(reason)
+        now, sample = browser.evaluation, browser.sample
+        other = browser.other if browser.split == "test" else None
         bars = Bars(
             browser.classes,
-            self._scores(browser.evaluation),
+            scores(now.logits[sample], now.settings) if now else None,
             browser.loss,
             int(browser.labels[browser.sample]),
-            self._scores(browser.other),
+            other.scores[sample] if other and other.is_shared[sample] else None,
         )
         scale = image_scale(width, height)
         foot = self._foot(card_side(round(TILE * scale), width), has_room=scale > 1)

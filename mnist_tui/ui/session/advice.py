@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from mnist_tui.analysis.findings import summary
 from mnist_tui.analysis.step import StepReport
 from mnist_tui.settings.definition import DATASETS, SPECS, Settings
 from mnist_tui.settings.presets import PRESETS
@@ -67,7 +68,8 @@ def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
     candidates: list[tuple[object, Tone]] = [
         (live.problem or browser.problem, "bad"),
         ((form.loader and form.loader.progress) or (loader and loader.progress), "accent"),
-        (live.progress, "accent"),
+        (live.progress or browser.news, "accent"),
+        (browser.findings and f"{summary(browser.findings)} T shows the next split.", "accent"),
         (live.phase.is_starting and "Starting: PyTorch takes a moment to load.", "muted"),
         (
             next((f"{why} Saving is tried until it works." for why in live.unsaved.values()), ""),

@@ -2,34 +2,50 @@
 
 import time
 from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 
+from mnist_tui.analysis.findings import Finding
 from mnist_tui.analysis.scores import scores
-from mnist_tui.analysis.selection import FILTERS, Evaluation, Outcomes, Selection
+from mnist_tui.analysis.selection import FILTERS, Evaluation, Outcomes, Rival, Selection
 from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.dataset import Dataset
+from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.errors import InputError
+from mnist_tui.inference.questions import Audit, Score
+from mnist_tui.runs.data import own_parts
 from mnist_tui.runs.history import History
-from mnist_tui.settings.definition import Settings
+from mnist_tui.settings.definition import DATASETS, Settings
 from mnist_tui.settings.losses import LOSSES, Loss
 from mnist_tui.ui.session.loading import DatasetLoader
+from mnist_tui.ui.session.queries import Query
+from mnist_tui.worker.protocol import Answer
 
 NEVER = np.iinfo(np.int32).max
 PULSE_SECONDS = 0.6
+SCORES, AUDIT = "scores", "audit"  # the topics on which the model is asked
+
+
+@lru_cache(maxsize=2)
+def _parts(data: Dataset, run: History | None) -> dict[str, Part]:
+    return parts_of(data, run.info.settings if run else None)
 
 
 class Browser:
     def __init__(self) -> None:
         self.selection = Selection()
-        self.sample = 0  # its index in the test set
+        self.split = "test"
+        self.sample = 0  # its index in the split
         self.epoch: int | None = None  # None follows the latest evaluation
-        self.other: Evaluation | None = None  # of the run that this one is compared with
+        self.other: Rival | None = None  # the run that this one is compared with
         self.run: History | None = None
         self.loader: DatasetLoader | None = None  # of the run's images, or else the form's
         self.labels: Ints = np.empty(0, int)
         self.evaluation: Evaluation | None = None
-        self.problem = ""
+        self.problem = self.news = ""
+        self._scored: Answer | None = None  # for a split whose logits are not stored
+        self._audited: Answer | None = None
         self._indices: Ints | None = None
         self._source: object = None
         self._rank = 0  # where the sample last stood in the selection
@@ -42,30 +58,62 @@ class Browser:
         labels = run.labels if run else self.data.test_labels if self.data else np.empty(0, int)
         if not np.array_equal(labels, self.labels):
             self.selection, self.sample, self._rank = Selection(), 0, 0
-        if FILTERS[self.selection.show].needs_other:
+        if FILTERS[self.selection.show].needs in ("other", "audit"):
             self.selection = Selection()
+        self.split, self._scored, self._audited = "test", None, None
         self.run, self.labels, self.epoch, self.other = run, labels, None, None
         self._first_right, self._scanned = np.full(len(labels), NEVER), 0
         self._source = object()
         self.update()
 
+    def next_split(self) -> None:
+        if self.data is None:
+            raise InputError("this run's images are not at hand")
+        parts = own_parts(self.data, self.run.info) if self.run else _parts(self.data, None)
+        self.split = list(parts)[(list(parts).index(self.split) + 1) % len(parts)]
+        self.labels, self._scored, self.sample = parts[self.split].labels, None, 0
+        self.update()
+        is_for_test = FILTERS[self.selection.show].needs in ("past", "other")
+        self.select(Selection() if is_for_test else self.selection)
+
+    def queries(self) -> list[Query]:
+        """Only the test set's logits are stored."""
+        wanted = [Query(SCORES, self.split, partial(Score, self.split))] * (self.split != "test")
+        wanted += [Query(AUDIT, (), Audit)] * (FILTERS[self.selection.show].needs == "audit")
+        return wanted if self.step is not None else []
+
+    def take(self, scored: Answer | None, audited: Answer | None) -> None:
+        """The newest answers to `queries`."""
+        if scored and not scored.problem and scored.value[0] == self.split:
+            self._scored = scored
+        if audited is not self._audited:
+            is_first, self._audited, self._indices = self._audited is None, audited, None
+            if audited and is_first:
+                self.select(self.selection)
+
     def update(self) -> None:
         """Take up a newer evaluation, if there is one. The sample in view stays."""
         run = self.run
         preview = run.preview if run and self.epoch is None else None
-        source = (run, self.shown_epoch, preview and preview.step)
+        source = (run, self.shown_epoch, preview and preview.step, self.split, self._scored)
         if source == self._source:
             return
         if self._indices is not None and self.rank is not None:
             self._rank = self.rank  # in case the sample drops out
+        is_new_split = self.evaluation is None and self._scored is not None
         self._source, self._indices, self.evaluation, self.problem = source, None, None, ""
         try:
-            if run and preview:
+            if self.split != "test":
+                if run and self._scored:
+                    self.evaluation = Evaluation(self._scored.value[1], self.labels, run.settings)
+            elif run and preview:
                 self.evaluation = Evaluation(preview.logits, self.labels, run.settings)
             elif run and self.shown_epoch:
                 self.evaluation = run.evaluation(self.shown_epoch)
         except InputError as error:
             self.problem = str(error)
+        if is_new_split and self.selection != Selection():
+            self.select(self.selection)
 
     @property
     def data(self) -> Dataset | None:
@@ -81,15 +129,48 @@ class Browser:
         return LOSSES[self.run.settings.loss if self.run else Settings.loss]
 
     @property
+    def part(self) -> Part | None:
+        return (
+            _parts(self.data, self.run if self.split != "test" else None)[self.split]
+            if self.data
+            else None
+        )
+
+    @property
     def image(self) -> Pixels | None:
-        images = self.data.test_images if self.data else ()
-        return np.asarray(images[self.sample]) if self.sample < len(images) else None
+        return self.part.images(self.sample) if self.part and self.sample < len(self.part) else None
+
+    def source(self, sample: int) -> str:
+        """Where a sample came from. In a built-in dataset, its number says as much."""
+        named = self.run.settings.dataset if self.run else self.loader and self.loader.source[0]
+        is_own = named not in DATASETS
+        return (
+            str(self.part.source(sample) or "")
+            if self.part and is_own and sample < len(self.part)
+            else ""
+        )
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The audit's, in every split."""
+        return (self._audited and self._audited.value) or []
+
+    @property
+    def remark(self) -> str:
+        """What the audit says of the sample."""
+        kinds = ("label",) if self.selection.show == "suspect" else ("leak", "duplicate")
+        here = self.split, self.sample
+        return next(
+            (f.remark for f in self.findings if (f.split, f.index) == here and f.finding in kinds),
+            "",
+        )
 
     @property
     def state(self) -> object:
         """Differs whenever what is in view does."""
         looking = self.sample, self.selection, self.other, self.epoch, len(self.labels)
-        return self.data, self.loader and self.loader.problem, self.evaluation, looking
+        asked = self.split, self._audited, self.news
+        return self.data, self.loader and self.loader.problem, self.evaluation, looking, asked
 
     def why_empty(self) -> str:
         """Why there is no sample to look at, if there is none."""
@@ -97,7 +178,12 @@ class Browser:
             has_failed = self.loader and self.loader.problem
             return "No images to show." if has_failed else "Reading the images."
         if not len(self.indices):
-            return f"No test image matches “{self.selection.describe(self.classes)}”. 0 shows all."
+            if FILTERS[self.selection.show].needs == "audit" and not (
+                self._audited and self._audited.value is not None
+            ):
+                return self.news or "Auditing."
+            wanted = self.selection.describe(self.classes)
+            return f"No {self.split} image matches “{wanted}”. 0 shows all."
         return ""
 
     def why_no_image(self) -> str:
@@ -105,6 +191,8 @@ class Browser:
 
     def require_evaluation(self) -> None:
         if self.evaluation is None:
+            if self.step is not None and self.split != "test":
+                raise InputError(f"the {self.split} images have not been scored yet")
             raise InputError("nothing has been evaluated yet: train an epoch, or start and pause")
 
     @property
@@ -115,10 +203,10 @@ class Browser:
     @property
     def step(self) -> int | None:
         """That of the weights whose evaluation is in view."""
-        if self.run is None or self.evaluation is None:
+        if self.run is None:
             return None
         preview = self.run.preview if self.epoch is None else None
-        return preview.step if preview else self.shown_epoch * self.run.info.steps_per_epoch
+        return preview.step if preview else self.shown_epoch * self.run.info.steps_per_epoch or None
 
     def weights(self, step: int) -> str:
         return self.run.info.moment(step) if self.run else ""
@@ -133,7 +221,9 @@ class Browser:
     def moment(self) -> str:
         """When the evaluation in view was made."""
         if self.run is None or self.evaluation is None:
-            return "untrained"
+            return "untrained" if self.step is None else "scoring"
+        if self._scored:
+            return self.weights(self._scored.step)
         if self.epoch is not None:
             return f"past epoch {self.shown_epoch}"
         return (
@@ -147,7 +237,8 @@ class Browser:
                 true = self.selection.true
                 self._indices = np.flatnonzero((self.labels == true) | (true is None))
             else:
-                outcomes = Outcomes(self.evaluation, self._right_before, self.other)
+                found = [each for each in self.findings if each.split == self.split]
+                outcomes = Outcomes(self.evaluation, self._right_before, self.other, found)
                 self._indices = self.selection.indices(outcomes)
         return self._indices
 
@@ -162,7 +253,8 @@ class Browser:
         selection = self.selection if self.evaluation else Selection(true=self.selection.true)
         place = "–" if self.rank is None else f"{self.rank + 1:,}"
         order = "" if selection.order == "index" else f" · by {selection.order}"
-        return f"{selection.describe(self.classes)} {place}/{len(self.indices):,}{order}"
+        split = f"{self.split}: " * (self.split != "test")
+        return f"{split}{selection.describe(self.classes)} {place}/{len(self.indices):,}{order}"
 
     def move(self, by: int) -> None:
         if len(self.indices):
@@ -185,7 +277,7 @@ class Browser:
 
     def jump(self, index: int) -> None:
         if not 0 <= index < len(self.labels):
-            raise InputError(f"the test images are numbered 0 to {len(self.labels) - 1:,}")
+            raise InputError(f"the {self.split} images are numbered 0 to {len(self.labels) - 1:,}")
         if index not in self.indices:
             self.select(Selection())
         self.sample = index
@@ -201,7 +293,7 @@ class Browser:
 
     def true_scores(self, most: int) -> list[float]:
         """The sample's true-class score in up to `most` epochs, evenly spread over the run."""
-        if self.run is None or not self.run.epochs:
+        if self.run is None or not self.run.epochs or self.split != "test":
             return []
         count = len(self.run.epochs)
         epochs = np.linspace(count, 1, min(most, count)).round().astype(int)[::-1]

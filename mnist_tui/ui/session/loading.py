@@ -14,7 +14,7 @@ from mnist_tui.text.figures import progress_line
 
 
 class DatasetLoader:
-    def __init__(self, source: object, load: Callable[[Report], Dataset]) -> None:
+    def __init__(self, source: tuple[str, object], load: Callable[[Report], Dataset]) -> None:
         self.source = source  # what is being read
         self.data: Dataset | None = None
         self.problem = self.progress = ""

@@ -10,7 +10,7 @@ from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import ForkPlan, plan_fork
 from mnist_tui.runs.history import History, open_history
 from mnist_tui.settings.definition import DATASETS, Settings
-from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.browser import AUDIT, SCORES, Browser
 from mnist_tui.ui.session.consent import Consent
 from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.live_run import LiveRun
@@ -67,6 +67,8 @@ class Session:
         """Of the run under way, or else of the one that space would resume or start."""
         if self.space == "Resume":
             self.resume()
+        elif not self.space:
+            raise InputError("this run has ended: [ and F fork an epoch to step from, r repeats it")
         elif not self.live.phase.is_busy:
             self.start()
         self.go_on(one_batch=True)
@@ -131,6 +133,8 @@ class Session:
         if self.offer and (self.shown.viewed or (after_key and not self.offer.path.exists())):
             self.offer = None
         has_news = bool(replies) | self.shown.follow(after_key) | self._poll_loaders()
+        self.browser.take(*map(self.queries.latest, (SCORES, AUDIT)))
+        self.browser.news = self.queries.news(SCORES) or self.queries.news(AUDIT)
         self.browser.update()
         return has_news
 

@@ -4,10 +4,10 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from mnist_tui.data.catalogue import dataset_of_run
 from mnist_tui.drawing.chart import Scale
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
+from mnist_tui.runs.data import data_of
 from mnist_tui.runs.events import UNDER_WAY
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History, open_history
@@ -62,6 +62,7 @@ class ShownRuns:
         return live if live and self._live.is_writing(folder) else open_history(folder)
 
     def view(self, run: History | None) -> None:
+        self._pair = self._pair if run in (self._pair or ()) else None
         if run is None:
             return self._browser.look_at(None, self._form.read_data())
         about, parent = run.info.data, store.parent_of(run.info)
@@ -69,11 +70,9 @@ class ShownRuns:
             with suppress(InputError):  # so that a fork is seen leaving it
                 self._pin_previous(self.history_of(parent))
         for loader in filter(None, (self._browser.loader, self._form.loader)):
-            if loader.data and loader.data.about.test_fingerprint == about.test_fingerprint:
+            if loader.data and loader.data.about.fingerprint == about.fingerprint:
                 return self._browser.look_at(run, loader)
-        loader = DatasetLoader(
-            run.settings.dataset, partial(dataset_of_run, about, run.settings.dataset)
-        )
+        loader = DatasetLoader((run.settings.dataset, None), partial(data_of, run.folder, run.info))
         return self._browser.look_at(run, loader)
 
     def back_to_live(self) -> None:

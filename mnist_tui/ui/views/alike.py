@@ -7,6 +7,7 @@ from mnist_tui.drawing.lines import Lines, beside, centred, fit, notice
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.inference.questions import Embed, Embeddings
+from mnist_tui.runs.data import own_parts
 from mnist_tui.ui.session.queries import Query
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
@@ -50,16 +51,21 @@ class AlikeView(BrowsingCanvas):
     def _neighbours(
         self, found: Embeddings, true: int, predicted: int | None, width: int, height: int
     ) -> Lines:
-        data, names, palette = self._browser.data, self._browser.classes, self.palette
-        assert data
+        browser, names, palette = self._browser, self._browser.classes, self.palette
+        assert browser.data and browser.run
+        train = own_parts(browser.data, browser.run.info)["train"]
         scale, columns, rows = best_grid(width, height - 1, 2, 6)
         rows = min(rows, max(1, MOST // columns))
-        nearest, likeness = found.nearest(self._browser.sample, columns * rows)
+        nearest, likeness = found.nearest(browser.split, browser.sample, columns * rows)
+        if not likeness.max() > 0:
+            return notice(
+                "The network makes the same of every image.", width, height, palette.muted
+            )
         styles = {predicted: palette.bad, true: palette.good}
-        labels = data.train_labels[nearest].tolist()
+        labels = train.labels[nearest].tolist()
         tiles = [
             tile(
-                data.train_images[each],
+                train.images(each),
                 [
                     (names[label], styles.get(label, PLAIN) + BOLD),
                     (f"#{each} {cosine:.2f}", palette.muted),

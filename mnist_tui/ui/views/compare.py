@@ -8,13 +8,14 @@ from rich.text import Text
 from textual.binding import Binding
 
 from mnist_tui.analysis.selection import Selection
-from mnist_tui.drawing.chart import can_share_loss_axis, chart, counts_steps
+from mnist_tui.drawing.chart import chart, counts_steps
 from mnist_tui.drawing.image import TILE
 from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, notice, wrapped
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.errors import InputError
-from mnist_tui.runs.comparison import Comparison, compare, latest_evaluation
+from mnist_tui.runs.comparison import Comparison, compare, latest_evaluation, rival
+from mnist_tui.runs.differences import can_share_loss_axis
 from mnist_tui.runs.history import History
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.shown_runs import ShownRuns
@@ -57,10 +58,10 @@ class CompareView(Canvas):
 
     def action_browse(self, show: str) -> None:
         (a, b), browser = self._pair, self._browser
-        compare(a, b)  # refuses runs that can't be compared
+        other = rival(a, b)
         self._shown.compare(a, b, by_age=False)
         self._shown.view(b)
-        browser.other = latest_evaluation(a)
+        browser.other = other
         if b.preview:
             browser.show_epoch(len(b.epochs))  # the counts are of whole epochs
         browser.select(Selection(show))
@@ -112,10 +113,10 @@ class CompareView(Canvas):
 
     def _images(self, a: History, b: History, word: str, width: int, height: int) -> Lines:
         palette, data, names = self.palette, self._browser.data, b.info.data.classes
-        first, second = latest_evaluation(a), latest_evaluation(b)
-        winner, loser = (second, first) if word == "fixed" else (first, second)
-        found = np.flatnonzero(winner.right & ~loser.right)
-        found = found[np.argsort(-loser.confidence[found], kind="stable")]
+        other, now = rival(a, b), latest_evaluation(b)
+        found = np.flatnonzero(other.fixed(now) if word == "fixed" else other.broken(now))
+        sureness = other.scores.max(1) if word == "fixed" else now.confidence  # of the wrong one
+        found = found[np.argsort(-sureness[found], kind="stable")]
         style = palette.good if word == "fixed" else palette.bad
         title = fit(
             f"B {word.replace('broken', 'broke')} {len(found):,}", width, style + BOLD, "center"
@@ -127,12 +128,15 @@ class CompareView(Canvas):
         tiles, marks = [], "✗✓" if word == "fixed" else "✓✗"
         for each in found[: columns * rows]:
             room = 3 if is_short else int(TILE * scale) - 4
+            said = zip(
+                "AB", (str(other.answers[each]), names[now.predicted[each]]), marks, strict=True
+            )
             answers = [
                 (
-                    f"{run} {abridged(names[now.predicted[each]], room)} {mark}",
-                    palette.good if now.right[each] else palette.bad,
+                    f"{run} {abridged(name, room)} {mark}",
+                    palette.good if mark == "✓" else palette.bad,
                 )
-                for run, now, mark in zip("AB", (first, second), marks, strict=True)
+                for run, name, mark in said
             ]
             caption = [("  ".join(text for text, _ in answers), style)] if is_short else answers
             tiles.append(tile(data.test_images[each], caption, scale, palette))

@@ -13,7 +13,7 @@ from mnist_tui.data.distortions import DISTORTIONS, LEVELS, distorted
 from mnist_tui.drawing.bars import Bars, card, image_scale
 from mnist_tui.drawing.chart import PIN_MARKS
 from mnist_tui.drawing.image import TILE, picture
-from mnist_tui.drawing.lines import Lines, beside, centred, fit
+from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.plot import RULE, Axis, Series, percent_label, plot
 from mnist_tui.inference.questions import Classify, Distort
@@ -71,7 +71,7 @@ class DistortView(BrowsingCanvas):
         browser = self._browser
         if (image := browser.image) is None:
             return []
-        key = browser.sample, tuple(self._levels.values())
+        key = browser.split, browser.sample, tuple(self._levels.values())
         return [Query("distorted", key, lambda: Classify(self._seen(image)))] + [
             Query(
                 f"{kind} {mark}", (), partial(Distort, kind), of=None if run is browser.run else run
@@ -133,12 +133,23 @@ class DistortView(BrowsingCanvas):
         title = f"test accuracy, {kind} {self._amount(kind, image)}"
         heading = [fit(title, width, BOLD if kind == self._kind else palette.muted)]
         labels = legends([run for run, _, _ in runs])
-        for (_, mark, style), label in zip(runs, labels, strict=True):
-            news, accuracies = self._queries.news(f"{kind} {mark}"), self._value(f"{kind} {mark}")
-            if accuracies is None:
+        for (run, mark, style), label in zip(runs, labels, strict=True):
+            news, answer = (
+                self._queries.news(f"{kind} {mark}"),
+                self._queries.latest(f"{kind} {mark}"),
+            )
+            if answer is None or answer.problem:
                 heading.append(fit(f"{mark} {news or 'waiting'}", width, style))
                 continue
-            heading.append(fit(f"{mark} {accuracies[level]:5.1%} {label}", width, style))
+            accuracies, shape = answer.value, run.info.data.input
+            own = DISTORTIONS[kind].amount(
+                level, np.empty((0, shape.height, shape.width), np.uint8)
+            )
+            size = f" at {own:.3g} px" * (own != amounts[level])  # the same share of a larger image
+            line = f"{mark} {accuracies[level]:5.1%}{size} "
+            when = f", {run.info.moment(answer.step)}"
+            room = max(4, width - len(line + when))
+            heading.append(fit(f"{line}{abridged(label, room)}{when}", width, style))
             series.append(Series(amounts, accuracies, style))
             series.append(Series([amounts[level]], [accuracies[level]], style, mark))
         x = Axis(0, amounts[-1], amounts[:: 1 if width > 44 else 2])

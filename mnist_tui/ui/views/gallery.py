@@ -1,5 +1,7 @@
 """As many images of the current selection as fit."""
 
+import os
+
 from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
@@ -30,7 +32,11 @@ class GalleryView(BrowsingCanvas):
 
     @property
     def _caption_lines(self) -> int:
-        return 1 if max(map(cell_len, self._browser.classes), default=0) <= 4 else 2
+        return 1 + self._has_long_names + bool(self._browser.source(0))
+
+    @property
+    def _has_long_names(self) -> bool:
+        return max(map(cell_len, self._browser.classes), default=0) > 4
 
     def _grid(self, scale: float) -> tuple[int, int]:
         return grid(*self.size, scale, self._caption_lines)
@@ -46,7 +52,9 @@ class GalleryView(BrowsingCanvas):
     def titles(self) -> tuple[str, str]:
         browser = self._browser
         place = "" if self._browser.why_empty() else browser.describe()
-        return f"Gallery · true → predicted · {browser.moment}", place
+        about = (browser.source(browser.sample), browser.remark, place) if place else ()
+        said = abridged(" · ".join(filter(None, about)), self.size.width - 4)
+        return f"Gallery · true → predicted · {browser.moment}", said
 
     def action_inspect(self) -> None:
         send(self, GoTo("inspector"))
@@ -75,20 +83,20 @@ class GalleryView(BrowsingCanvas):
             mark, style = ("✓", palette.good) if now.right[sample] else ("✗", palette.bad)
             parts[1] = f"→ {abridged(names[now.predicted[sample]], width - 4)} {mark}"
         style = palette.cursor if sample == browser.sample else style
-        return [
-            (text, style) for text in (parts if self._caption_lines == 2 else [" ".join(parts)])
-        ]
+        lines = [(text, style) for text in (parts if self._has_long_names else [" ".join(parts)])]
+        name = browser.source(sample).rpartition(os.sep)[2].rpartition(", ")[2]
+        return [*lines, (name, palette.muted)][: self._caption_lines]
 
     def draw(self, width: int, height: int) -> Lines:
-        browser, data, scale = self._browser, self._browser.data, self._scale
-        if (reason := self._browser.why_empty()) or data is None:
+        browser, part, scale = self._browser, self._browser.part, self._scale
+        if (reason := self._browser.why_empty()) or part is None:
             return self.say(reason or "This run's images are not at hand.")
         columns, rows = self._grid(scale)
         first = (browser.rank or 0) // (columns * rows) * (columns * rows)
         samples: list[int] = browser.indices[first : first + columns * rows].tolist()
-        if (page := (data, samples, scale, self.palette)) != self._page:
+        if (page := (part, samples, scale, self.palette)) != self._page:
             self._page = page
-            self._images = {s: picture(data.test_images[s], self.palette, scale) for s in samples}
+            self._images = {s: picture(part.images(s), self.palette, scale) for s in samples}
 
         tiles = [
             [

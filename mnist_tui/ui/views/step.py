@@ -16,7 +16,7 @@ from mnist_tui.drawing.tables import Column
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.inference.questions import Rehearse
 from mnist_tui.settings.losses import LOSSES
-from mnist_tui.text.figures import number
+from mnist_tui.text.figures import counted, number
 from mnist_tui.ui.session.queries import Query
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.table import Table
@@ -48,7 +48,13 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         return [] if self._own or self._browser.step is None else [Query("step", (), Rehearse)]
 
     def state(self) -> object:
-        return self.report, self._queries.news("step"), self.cursor, self._image
+        return (
+            self.report,
+            self._browser.run and self._browser.run.state,
+            self._queries.news("step"),
+            self.cursor,
+            self._image,
+        )
 
     def titles(self) -> tuple[str, str]:
         report, run = self.report, self._browser.run
@@ -72,21 +78,22 @@ class StepView(Table[LayerStep], BrowsingCanvas):
             return layer.update_norm / layer.weight_norm if layer.weight_norm else None
 
         return [
-            Column("layer", 9, lambda layer: layer.name, need=9, is_text=True),
+            Column("layer", 12, lambda layer: abridged(layer.name, 14), need=9, is_text=True),
             Column("gradient", 8, lambda layer: layer.gradient_norm, "{:.1e}".format, 8),
             Column(
                 "log scale", 14, lambda layer: log_bar(layer.gradient_norm, norms), str, 1, True
             ),
             Column("update", 7, lambda layer: layer.update_norm, "{:.1e}".format, 7),
-            Column("of weights", 10, share, lambda value: f"{100 * value:.2g}%", 6),
+            Column("of weights", 10, share, lambda value: f"{float(f'{100 * value:.2g}'):g}%", 6),
         ]
 
     def draw(self, width: int, height: int) -> Lines:
         if (report := self.report) is None or not report.layers:
-            return self.say(self._queries.news("step") or HOW)
+            run = self._browser.run
+            return self.say(self._queries.news("step") or (run and run.message) or HOW)
         palette, gap = self.palette, [Text()] * (height > 24)
         heading = Text.assemble(
-            (f"{report.batch_size:,} images, rate {report.rate:.3g}.  ", palette.muted),
+            (f"{counted(report.batch_size, 'image')}, rate {report.rate:.3g}.  ", palette.muted),
             (f"Loss {number(report.loss, 4)}, and afterwards ", BOLD),
             (
                 number(report.loss_after, 4),
@@ -94,13 +101,15 @@ class StepView(Table[LayerStep], BrowsingCanvas):
             ),
         )
         errors, weight = self._errors(report, width), self._weight(report, width)
-        room = height - 1 - len(errors) - max(len(weight), 3) - 1 - 2 * len(gap)
-        wide = 40 if width < 110 else 56
+        room = height - 1 - len(errors) - max(len(weight), 3) - 2 * len(gap)
+        spare = [Text()] * (room > 8)
+        room -= len(spare)
+        wide = 42 if width < 110 else 58
         batch = self._batch(report, width - wide - 3, room)
         table = centred(
             super().draw(wide, max(len(batch), min(room, len(report.layers) + 1))), wide, len(batch)
         )
-        parts = [heading], gap, beside([batch, table], gap=3), gap, errors, [Text()], weight
+        parts = [heading], gap, beside([batch, table], gap=3), gap, errors, spare, weight
         return centred([line for part in parts for line in centred(part, width)], width, height)
 
     def _batch(self, report: StepReport, width: int, height: int) -> Lines:
@@ -118,13 +127,14 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         names, palette, at = self._browser.classes, self.palette, self._image % len(report.images)
         true, title = int(report.labels[at]), LOSSES[report.settings.loss].error
         found = scores(report.logits[at], report.settings)
-        errors = found - targets(np.array([true]), len(names), report.settings)[0]
+        wanted = targets(np.array([true]), len(names), report.settings)[0]
         cell = max(7, min(13, max(map(cell_len, names)) + 1, (width - 6) // len(names)))
-        lines = [fit(word, 6, palette.muted) for word in ("class", title[0], title)]
+        lines = [fit(word, 6, palette.muted) for word in ("class", title[0], "y", title)]
         for label in shown_classes(found, true, (width - 6) // cell):
             style = palette.good + BOLD if label == true else PLAIN
             figures = (
-                f"{x:.3f}" if abs(x) < 10 else f"{x:.0e}" for x in (found[label], errors[label])
+                f"{x:.3f}" if abs(x) < 10 else f"{x:.0e}"
+                for x in (found[label], wanted[label], found[label] - wanted[label])
             )
             for line, text in zip(lines, (abridged(names[label], cell - 1), *figures), strict=True):
                 line.append_text(fit(text, cell, style, "right"))
@@ -132,9 +142,12 @@ class StepView(Table[LayerStep], BrowsingCanvas):
 
     def _weight(self, report: StepReport, width: int) -> Lines:
         layer = report.layers[self.cursor]
-        *steps, last = update_in_numbers(layer, report.rate, report.settings)[0]
+        for digits in (6, 5, 4):
+            *steps, last = update_in_numbers(layer, report.rate, report.settings, digits)[0]
+            if max(map(len, [*steps, last])) <= width:
+                break
         title = f"{layer.name}'s steepest, {layer.weight}: "
-        title += f"w = {layer.before:.6g}, g = {layer.gradient:.6g}"
+        title += f"w = {layer.before:.6g}, g = {layer.gradient + 0.0:.6g}"
         lines = [line for step in steps for line in wrapped(step, width)]
         return [
             *wrapped(title, width, BOLD),

@@ -25,7 +25,7 @@ from mnist_tui.text.figures import number
 from mnist_tui.ui.session.queries import Query
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
-LEAST_WIDTH, LEAST_MAP_WIDTH = 7, 13  # of a layer
+LEAST_WIDTH, LEAST_MAP_WIDTH = 7, 16  # of a layer
 ROOMY = 28  # rows, from which a unit's images are shown unasked
 
 
@@ -61,7 +61,9 @@ class UnitsView(BrowsingCanvas):
         browser, pulse = self._browser, self._browser.pulse
         if (image := browser.image) is None:
             return []
-        trace = Query("trace", (browser.sample, pulse), lambda: Trace(image), bool(pulse))
+        trace = Query(
+            "trace", (browser.split, browser.sample, pulse), lambda: Trace(image), bool(pulse)
+        )
         return [trace, *[Query("excite", (), Excite)] * self._shows_images]
 
     def state(self) -> object:
@@ -115,8 +117,10 @@ class UnitsView(BrowsingCanvas):
             self._layer_block(hidden[at], layout, wide, unit if at == layer else None, room)
             for at, (layout, wide) in zip(shown, layouts, strict=True)
         ]
-        arrow = [Text()] * (2 + room // 2) + [Text("→".center(gap), palette.muted)]
-        dots = [*arrow[:-1], Text("…".center(gap), palette.warning)]
+        arrow, dots = (
+            [Text("→".center(gap), palette.muted)],
+            [Text("…".center(gap), palette.warning)],
+        )
         joined = [first, dots if shown.start else arrow]
         for block in blocks:
             joined += [block, arrow]

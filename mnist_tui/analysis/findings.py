@@ -1,0 +1,44 @@
+"""What an audit finds: labels that are likely wrong, and images that are copies."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from mnist_tui.data.sources import Source
+from mnist_tui.text.figures import counted
+
+SURE = 0.9
+
+
+@dataclass(frozen=True)
+class Finding:
+    finding: Literal["label", "leak", "duplicate"]
+    split: str
+    index: int  # in the split
+    source: Source | None
+    label: str
+    suggested: str | None = None
+    score: float | None = None  # from 0.5 to 1: how far the label has trailed
+    twin: Source | None = None
+    twin_split: str | None = None
+    twin_index: int | None = None
+    twin_label: str | None = None
+
+    @property
+    def remark(self) -> str:
+        if self.finding == "label":
+            return f"likely {self.suggested} ({self.score:.2f})"
+        other = f", labelled {self.twin_label}" * (self.twin_label != self.label)
+        return f"copy of {self.twin_split} #{self.twin_index}{other}"
+
+
+def summary(findings: list[Finding]) -> str:
+    kinds = Counter(each.finding for each in findings)
+    suspects = [each for each in findings if each.finding == "label"]
+    splits = ", ".join(f"{n:,} {name}" for name, n in Counter(f.split for f in suspects).items())
+    sure = sum((each.score or 0) > SURE for each in suspects)
+    detail = f" ({splits}; {sure:,} score over {SURE})" * bool(suspects)
+    return (
+        f"{counted(kinds['label'], 'suspect label')}{detail}, "
+        f"{counted(kinds['duplicate'], 'duplicate')} and {counted(kinds['leak'], 'leak')}."
+    )

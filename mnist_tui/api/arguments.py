@@ -1,0 +1,89 @@
+"""From what Python callers hand over to what the rest of the package takes."""
+
+import hashlib
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mnist_tui.data.formats.array_files import as_images, as_labels
+from mnist_tui.data.formats.source import Arrays, Split, paired
+from mnist_tui.errors import InputError, RunError, cause, memory_errors_explained
+from mnist_tui.settings.architectures import OBJECT
+from mnist_tui.system.process import LARGE_PICTURE
+from mnist_tui.system.storage import home, write_whole
+
+if TYPE_CHECKING:
+    from torch import nn
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Model: TypeAlias = "str | nn.Module | Callable[..., nn.Module]"
+Data: TypeAlias = PathLike | Sequence[ArrayLike]  # or images and labels
+
+
+def model_name(model: "Model | None") -> str | None:
+    if model is None or isinstance(model, str):
+        return model
+    if not callable(model):
+        raise InputError(f"model: must be a name or a torch.nn.Module, not {type(model).__name__}")
+    name = getattr(model, "__name__", type(model).__name__)
+    return f"{OBJECT}:{name if name.isidentifier() else 'Net'}"
+
+
+@contextmanager
+def quietly_reading() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", LARGE_PICTURE)
+        yield
+
+
+@contextmanager
+def using_torch(model: "Model | None") -> Iterator[None]:
+    from mnist_tui.training.guest import as_guest  # late, so that bad input is refused at once
+
+    with as_guest(None if isinstance(model, str) else model), memory_errors_explained():
+        yield
+
+
+def _array(values: Any, what: str) -> NDArray[Any]:
+    try:
+        return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"the {what} are not one array: {cause(error)}") from None
+
+
+def images_of(images: ArrayLike) -> Arrays:
+    return as_images([_array(images, "images")], "array", "the array of images")
+
+
+def split_of(images: ArrayLike, labels: ArrayLike) -> Split:
+    named = _array(labels, "labels")
+    named = named.astype(str) if named.dtype.hasobject else named  # as pandas keeps words
+    return paired(images_of(images), as_labels(named, "the array of labels"), "the arrays")
+
+
+def stored_arrays(arrays: Sequence[ArrayLike]) -> str:
+    """A file of them, kept so that their runs can be resumed and looked at like any other."""
+    if len(arrays) not in (2, 4):
+        raise InputError("dataset: give (images, labels), and perhaps test images and labels too")
+    named: dict[str, Any] = {}
+    for kind, images, labels in zip(("train", "test"), arrays[::2], arrays[1::2], strict=False):
+        split = split_of(images, labels)
+        assert isinstance(split.images, Arrays)
+        named |= {f"x_{kind}": split.images.blocks[0], f"y_{kind}": split.labels}
+    np.savez(content := io.BytesIO(), **named)
+    digest = hashlib.sha256(content.getbuffer()).hexdigest()[:16]
+    file = Path(home(), "datasets", digest, "arrays.npz")
+    try:
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(file, content.getvalue())
+    except OSError as error:
+        raise RunError(f"Can't save to {file.parent}: {cause(error)}.") from None
+    return str(file)

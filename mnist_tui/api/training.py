@@ -1,0 +1,75 @@
+"""New runs."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mnist_tui.analysis.rates import RateTest
+from mnist_tui.api.arguments import (
+    Data,
+    Model,
+    PathLike,
+    model_name,
+    quietly_reading,
+    stored_arrays,
+    using_torch,
+)
+from mnist_tui.api.run import Run
+from mnist_tui.api.watching import Observer, train_to_end
+from mnist_tui.data.catalogue import dataset_for
+from mnist_tui.data.dataset import Dataset
+from mnist_tui.data.recipe import suited
+from mnist_tui.runs.events import completed
+from mnist_tui.settings.config import resolve, with_consent
+from mnist_tui.settings.definition import Settings, setting_name
+from mnist_tui.system.storage import runs_folder
+
+
+def _inputs(
+    given: dict[str, Any], config: PathLike | None, observer: Observer
+) -> tuple[Settings, Dataset]:
+    flags = {setting_name(name): value for name, value in given.items() if value is not None}
+    if "model" in flags:
+        flags["model"] = model_name(flags["model"])
+    if not isinstance(flags.get("dataset", ""), str | os.PathLike):
+        flags["dataset"] = stored_arrays(flags["dataset"])
+    file = Path(config) if config else None
+    settings = with_consent(resolve(flags, file), flags.get("model"))
+    for name in flags.keys() - settings.in_use().keys():
+        observer.note(
+            f"--{name.replace('_', '-')} has no effect with this model, loss and optimizer."
+        )
+    with quietly_reading():
+        dataset = dataset_for(settings, observer.progress)
+    return resolve(flags, file, partial(suited, dataset)), dataset
+
+
+def train(
+    *,
+    model: "Model | None" = None,
+    dataset: Data | None = None,
+    config: PathLike | None = None,
+    observer: Observer | None = None,
+    **settings: Any,
+) -> Run:
+    """Train a new run to its end, and store it. It takes any setting by name."""
+    observer = observer or Observer()
+    recipe, data = _inputs(settings | {"model": model, "dataset": dataset}, config, observer)
+    with using_torch(model):
+        from mnist_tui.training import launch
+
+        active = launch.start(recipe, data, runs_folder(), observer.progress)
+        return Run(train_to_end(active, {}, observer, data).folder, model, observer=observer)
+
+
+def find_rate(
+    settings: dict[str, Any], config: PathLike | None, observer: Observer
+) -> tuple[Settings, RateTest]:
+    recipe, data = _inputs(settings, config, observer)
+    with using_torch(settings.get("model")):
+        from mnist_tui.training.own_model import failures_explained
+        from mnist_tui.training.range_test import range_test
+
+        with failures_explained(recipe.own_model):
+            return recipe, completed(range_test(recipe, data, observer.progress), observer.progress)

@@ -1,0 +1,71 @@
+"""`mnist-tui audit`"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from mnist_tui.analysis.findings import Finding, summary
+from mnist_tui.cli.output import Output, say
+from mnist_tui.cli.printer import printing
+from mnist_tui.cli.stored import named_run
+from mnist_tui.data.sources import Source
+from mnist_tui.export.files import check_csv, write_rows
+from mnist_tui.text.figures import counted
+
+COLUMNS = ("finding", "split", "index", "file", "row", "label", "suggested", "score")
+COLUMNS_OF_TWIN = ("twin", "twin_row", "twin_split", "twin_index", "twin_label")
+MOST_PRINTED = 20  # of each kind
+
+
+def _record(finding: Finding) -> dict[str, object]:
+    values = dict(vars(finding))
+    for file, row, source in (("file", "row", finding.source), ("twin", "twin_row", finding.twin)):
+        values |= {file: source and str(source.file), row: source and source.row}
+    return {name: values[name] for name in (*COLUMNS, *COLUMNS_OF_TWIN)}
+
+
+def run(arguments: Namespace, out: Output) -> int:
+    with printing(out) as printer:
+        stored = named_run(arguments.run, arguments, printer)
+        check_csv(arguments.output, arguments.force, stored.history)
+        findings = stored.audit(arguments.epoch, step=arguments.step)
+    if arguments.output:
+        rows = (_record(each).values() for each in findings)
+        write_rows(arguments.output, (*COLUMNS, *COLUMNS_OF_TWIN), rows)
+        say(f"Wrote {counted(len(findings), 'row')} to {arguments.output}.")
+    if arguments.json:
+        for record in map(_record, findings):
+            out.json({name: value for name, value in record.items() if value is not None})
+    elif not arguments.output:
+        _print(findings, Path(stored.settings.dataset), out)
+    say(summary(findings))
+    return 0
+
+
+def _print(findings: list[Finding], root: Path, out: Output) -> None:
+    def short(source: Source | None) -> str:
+        if source is None:
+            return "–"
+        is_inside = source.file.is_relative_to(root) and source.file != root
+        return str(
+            Source(
+                source.file.relative_to(root) if is_inside else Path(source.file.name), source.row
+            )
+        )
+
+    for kind, title in (("label", "suspect label"), ("duplicate", "duplicate"), ("leak", "leak")):
+        found = [each for each in findings if each.finding == kind]
+        more = ("suggested", "score") if kind == "label" else ("copy of", "its label")
+        rows = [[title, "split", "label", *more]]
+        for each in found[:MOST_PRINTED]:
+            rest = (
+                (short(each.twin), each.twin_label)
+                if each.score is None
+                else (each.suggested, f"{each.score:.3f}")
+            )
+            rows.append(
+                [short(each.source), f"{each.split} #{each.index}", each.label, *map(str, rest)]
+            )
+        if found:
+            out.table(rows)
+            left = len(found) - MOST_PRINTED
+            out.line(f"and {left:,} more: --output FILE.csv lists them all\n" * (left > 0))

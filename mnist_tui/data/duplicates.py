@@ -1,0 +1,82 @@
+"""Finding the images that are copies of others, even re-encoded or resized.
+
+Tiny thumbnails propose pairs, through a k-d tree. A pair is a copy if the two differ only by blur
+and noise: two people's ones may be just as close, but differ in where the ink is.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mnist_tui.data.arrays import Floats, Ints, Mask, Pixels
+from mnist_tui.data.dataset import Input
+from mnist_tui.data.pixels import to_frames
+from mnist_tui.data.sources import keys_of
+
+SIDE, TINY = 14, 6  # of the thumbnails that are compared, and searched
+DIMENSIONS, RADIUS, NEIGHBOURS = 14, 0.08, 3  # of the search, among thumbnails of length 1
+SLACK = 1.5  # a neighbour may be missed for one under 1 + this times as far, which is much faster
+MOST_RESIDUAL = (
+    0.045  # of the images' contrast; about 1 in 10,000 of MNIST's digits has one so near
+)
+CHUNK = 8192
+
+
+def _curvature(images: Floats) -> Floats:
+    edged = np.pad(images, ((0, 0), (1, 1), (1, 1)), "edge")
+    around = edged[:, 2:, 1:-1] + edged[:, :-2, 1:-1] + edged[:, 1:-1, 2:] + edged[:, 1:-1, :-2]
+    return np.asarray(around - 4 * images)
+
+
+def _differ_by_blur(first: Pixels, second: Pixels) -> Mask:
+    """Blurring adds some of an image's curvature to it. What is left once that is fitted away?"""
+    a, b, count = first.astype(float), second.astype(float), len(first)
+    once = _curvature(middle := (a + b) / 2)
+    basis = np.stack([once, _curvature(once), np.ones_like(a)], 1).reshape(count, 3, SIDE**2)
+    gap, across = (a - b).reshape(count, SIDE**2, 1), basis.swapaxes(1, 2)
+    left = (gap - across @ np.linalg.solve(basis @ across + np.eye(3), basis @ gap))[..., 0]
+    most = MOST_RESIDUAL * (middle.std((1, 2)) + 10)
+    return np.asarray((left.std(1) < most) & (np.abs(left).max(1) < 6 * most))
+
+
+class Copies:
+    """Give it the images with `add`, run `search` to its end, and read `originals`."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[Pixels, Floats, Ints]] = []
+        self.originals: Ints = np.empty(0, int)  # for each image, its first copy: perhaps itself
+
+    def add(self, images: Pixels) -> None:
+        colours = images.reshape(len(images), -1, 3 if images.ndim == 4 else 1)
+        means = np.ones(colours.shape[1], np.float32) / colours.shape[1] @ colours
+        self._parts.append((to_frames(images, Input(1, SIDE, SIDE)), means, keys_of(images)))
+
+    def search(self) -> Iterator[float]:
+        """Yields the share done."""
+        from scipy.spatial import cKDTree  # late: it is slow to load
+
+        small, means, keys = map(np.concatenate, zip(*self._parts, strict=True))
+        _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
+        points = _points(small[firsts])  # exact copies are searched for once
+        tree, earliest = cKDTree(points, balanced_tree=False), firsts.copy()
+        for start in range(0, len(points), CHUNK):
+            asked = tree.indices[start : start + CHUNK]  # near ones together, for the caches' sake
+            _, found = tree.query(points[asked], NEIGHBOURS + 1, SLACK, distance_upper_bound=RADIUS)
+            rows, columns = np.nonzero((found < len(points)) & (found != asked[:, None]))
+            ours, theirs = asked[rows], np.asarray(found)[rows, columns]
+            a, b = firsts[ours], firsts[theirs]
+            is_copy = (np.abs(means[a] - means[b]) < 2.5 + 0.02 * means[a]).all(1)
+            is_copy[is_copy] = _differ_by_blur(small[a[is_copy]], small[b[is_copy]])
+            np.minimum.at(earliest, ours[is_copy], b[is_copy])
+            np.minimum.at(earliest, theirs[is_copy], a[is_copy])
+            yield min(1, (start + CHUNK) / len(points))
+        self.originals = earliest[same]
+
+
+def _points(small: Pixels) -> Floats:
+    """The main directions of the thumbnails' shapes, whatever their brightness."""
+    tiny = to_frames(small, Input(1, TINY, TINY)).reshape(len(small), -1).astype(np.float32)
+    tiny -= tiny.mean(1, keepdims=True)
+    tiny /= np.linalg.norm(tiny, axis=1, keepdims=True) + TINY
+    tiny -= tiny.mean(0)
+    return np.asarray(tiny @ np.linalg.eigh(tiny.T @ tiny)[1][:, -DIMENSIONS:])

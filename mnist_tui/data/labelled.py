@@ -1,0 +1,79 @@
+"""A labelled set that a run is to be scored on: in the run's shape, and with its classes."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mnist_tui.data.arrays import Ints, Pixels
+from mnist_tui.data.assemble import spelling
+from mnist_tui.data.catalogue import contents_of
+from mnist_tui.data.dataset import DatasetInfo, Report
+from mnist_tui.data.formats.folders import listed
+from mnist_tui.data.formats.source import Contents
+from mnist_tui.data.frames import in_shape, root_of
+from mnist_tui.data.samples import cleaned_up
+from mnist_tui.data.sources import Source
+from mnist_tui.errors import InputError
+from mnist_tui.text.figures import counted
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledSet:
+    images: Pixels
+    labels: Ints  # positions among the run's classes
+    sources: list[Source]
+    keys: Ints
+    notes: list[str]
+
+
+def class_of(label: str, about: DatasetInfo) -> int:
+    """By its name; or failing that, by its letters and digits in any case. −1 if there is none."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"[\W_]", "", name).casefold() if re.search(r"[^\W\d_]", name) else name
+
+    if (name := spelling(label)) in about.classes:
+        return about.classes.index(name)
+    if about.input.framing == "item" and name in list("0123456789"):  # as Fashion-MNIST's files do
+        return int(name)
+    alike = [at for at, each in enumerate(about.classes) if bare(each) == bare(name)]
+    return alike[0] if len(alike) == 1 else -1
+
+
+def read_labelled(source: str, about: DatasetInfo, report: Report) -> LabelledSet:
+    with contents_of(source, lambda name: class_of(name, about) >= 0, report) as (found, at, home):
+        return labelled(found, at, home, about, report)
+
+
+def labelled(
+    contents: Contents, path: Path, home: Path, about: DatasetInfo, report: Report
+) -> LabelledSet:
+    """The test split, or else the validation split, or else all that there is."""
+    kind = next(each for each in ("test", "validation", "train") if each in contents.splits)
+    split = contents.splits[kind]
+    part, skipped = in_shape(split, about.input, path, report)
+    notes = [f"Only its {kind} split is scored."] * (len(contents.splits) > 1)
+    notes += [*contents.notes, *skipped]
+
+    words, positions = np.unique(part.labels, return_inverse=True)
+    names = [contents.names.get(spelling(word), spelling(word)) for word in words]
+    numbers = np.array([class_of(name, about) for name in names], int)
+    unknown = [name for name, number in zip(names, numbers, strict=True) if number < 0]
+    if len(unknown) == len(names):
+        theirs, ours = listed(names) or "none", listed(list(about.classes))
+        raise InputError(f"{path.name} has the classes {theirs}, and the run has {ours}")
+    if unknown:
+        count = counted(int((numbers[positions] < 0).sum()), "image")
+        notes.append(f"Left out {count} of classes that the run doesn't have: {listed(unknown)}.")
+    images, labels, records = part._replace(labels=numbers[positions]).only(numbers[positions] >= 0)
+
+    if about.input.framing != "whole" and isinstance(split.images, list):
+        for at, record in enumerate(records):
+            report("Preparing pictures", at / len(records))
+            if not record["row"]:  # rows are a dataset's images, and need no cleaning up
+                file = Source.of(record, str(root_of(path))).file
+                images[at] = cleaned_up(file, about.input, images[at])
+    sources = [Source.of(record, str(home)) for record in records]
+    return LabelledSet(images, labels, sources, records["key"], notes)

@@ -1,0 +1,56 @@
+"""Where each sample came from, and a key that knows its picture wherever it is moved to."""
+
+import os
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mnist_tui.data.arrays import Ints, Pixels
+
+Sources = NDArray[np.void]  # a record for each sample: file, row and key
+
+
+@dataclass(frozen=True)
+class Source:
+    file: Path
+    row: int | None = None  # in a file of many images, from 1
+
+    def __str__(self) -> str:
+        return f"{self.file}, row {self.row}" if self.row else str(self.file)
+
+    @classmethod
+    def of(cls, record: Any, folder: str = "") -> "Source":
+        return cls(Path(folder, os.fsdecode(record["file"])), int(record["row"]) or None)
+
+
+def key_of(image: Pixels) -> int:
+    """Of an image at its own size. Grey that is stored as RGB has the key of the grey."""
+    is_grey = image.ndim == 3 and not (image[..., 1:] != image[..., :1]).any()
+    content = (image[..., 0] if is_grey else image).tobytes()
+    return zlib.crc32(content) << 32 | zlib.adler32(content)
+
+
+def keys_of(images: Iterable[Pixels]) -> Ints:
+    return np.fromiter(map(key_of, images), np.uint64)
+
+
+def sources_of(files: Sequence[str], rows: Ints | Sequence[int], keys: Ints, root: Path) -> Sources:
+    """`files` has a name for each sample, or one for them all. They are kept relative to `root`."""
+    prefix = f"{root}{os.sep}"
+    names = np.array([os.fsencode(file.removeprefix(prefix)) for file in files])
+    table = np.empty(len(keys), [("file", names.dtype), ("row", "<u4"), ("key", "<u8")])
+    table["file"], table["row"], table["key"] = names, rows, keys
+    return table
+
+
+def matched(keys: Ints, others: Ints) -> Ints:
+    """For each key, its position among `others`, or −1. Repeats are paired off in order."""
+    places: dict[int, list[int]] = {}
+    for position, key in reversed(list(enumerate(others.tolist()))):
+        places.setdefault(key, []).append(position)
+    return np.array([(places.get(key) or [-1]).pop() for key in keys.tolist()], int)

@@ -1,0 +1,99 @@
+"""A run as one page of HTML, which needs no network and prints well."""
+
+import math
+from contextlib import suppress
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mnist_tui.analysis.confusion import Confusion
+from mnist_tui.analysis.scorecard import scorecard
+from mnist_tui.analysis.selection import Evaluation, Outcomes, Selection
+from mnist_tui.data.recipe import SUITED, SUITED_PRESETS
+from mnist_tui.data.splits import Part, parts_of
+from mnist_tui.drawing.tables import epoch_columns
+from mnist_tui.errors import InputError
+from mnist_tui.export import figures
+from mnist_tui.export.recipe import repeatable
+from mnist_tui.export.request import Request
+from mnist_tui.runs.comparison import compare, latest_evaluation
+from mnist_tui.runs.data import data_of
+from mnist_tui.runs.differences import can_share_loss_axis, legends, short_text
+from mnist_tui.runs.history import History
+from mnist_tui.settings.definition import DATASETS, SPECS, Settings, from_preset
+from mnist_tui.settings.losses import LOSSES
+from mnist_tui.text.escaping import command_line
+from mnist_tui.text.figures import percent
+
+MOST_MISTAKES, MOST_ROWS = 24, 40
+
+
+def command(settings: Settings) -> str:
+    """Files go by their names alone, since a report is handed to others."""
+    usual, names = from_preset(settings.preset), settings.recipe()
+    is_other_model = settings.model != usual.model  # which brings other defaults
+    words = ["train", "--preset", settings.preset]
+    for name in names:
+        is_suited = settings.preset in SUITED_PRESETS and name in SUITED
+        is_reset = is_other_model and name in ("hidden", "dropout")
+        if is_suited or is_reset or getattr(settings, name) != getattr(usual, name):
+            words += [f"--{name.replace('_', '-')}", short_text(settings, name)]
+    return command_line(*words)
+
+
+def _mistakes(run: History, found: Evaluation, test: Part) -> list[dict[str, object]]:
+    worst = Selection("mistakes", order="confident mistakes")
+    names, loss = run.info.data.classes, LOSSES[run.settings.loss]
+    is_own = run.settings.dataset not in DATASETS
+    return [
+        {
+            "picture": figures.picture(test.images(sample)),
+            "truth": names[found.labels[sample]],
+            "prediction": names[found.predicted[sample]],
+            "confidence": loss.format(found.confidence[sample]),
+            "source": (is_own and test.source(sample)) or f"#{sample}",
+        }
+        for sample in worst.indices(Outcomes(found, lambda: found.right, None))[
+            :MOST_MISTAKES
+        ].tolist()
+    ]
+
+
+def _verdict(other: History, run: History) -> str:
+    try:
+        return compare(other, run).verdict()
+    except InputError as error:
+        return f"They can't be compared: {error}."
+
+
+def content(request: Request) -> bytes:
+    run, others = request.run, [other for other in request.others if other.step]
+    found, names, runs = latest_evaluation(run), run.info.data.classes, [run, *others]
+    mistakes = None
+    with suppress(InputError):  # the rest is of use without the images
+        mistakes = _mistakes(run, found, parts_of(data_of(run.folder, run.info), None)["test"])
+    if mistakes is None:
+        request.note("The run's images are not at hand, so the report has no pictures.")
+
+    columns = epoch_columns(run.info.has_validation, run.info.data.is_unbalanced)
+    every, labels = math.ceil(len(run.epochs) / MOST_ROWS), legends(runs)
+    rows = [row for row in run.epochs if row.epoch % every == 0 or row in (run.last, run.best)]
+    settings, edits = repeatable(run)
+    environment = Environment(
+        loader=PackageLoader("mnist_tui.export"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters |= {"percent": percent, "thousands": "{:,}".format}
+    page = environment.get_template("report.html.jinja").render(
+        run=run,
+        card=scorecard(found, names, [None] * len(found.labels), len(run.epochs), []),
+        settings={SPECS[name].label: short_text(settings, name) for name in settings.recipe()},
+        command=command(settings),
+        edits=edits,
+        curves=figures.curves(runs, labels),
+        left_out=[other.name for other in others if not can_share_loss_axis(run, other)],
+        confusion=figures.confusion(Confusion.of(found), names),
+        titles=[column.title for column in columns],
+        rows=[[column.cell(row) for column in columns] for row in rows],
+        mistakes=mistakes,
+        others=[(o, label, _verdict(o, run)) for o, label in zip(others, labels[1:], strict=True)],
+    )
+    return page.encode(errors="replace")

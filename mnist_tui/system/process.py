@@ -1,0 +1,23 @@
+"""Settings for a process that is ours alone. None can be undone, so the Python API makes none."""
+
+import os
+import sys
+import warnings
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+LARGE_PICTURE = r"Image size .* exceeds limit"  # Pillow's warning; we have a limit of our own
+
+
+def tune_process() -> None:
+    # OpenMP reads this when torch loads. By default its threads spin for so long while they wait
+    # that two CNNs sharing two cores can each run thirty times slower. Less slows a lone run.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    warnings.filterwarnings("ignore", LARGE_PICTURE)
+    if sys.platform == "linux":
+        import ctypes
+
+        # By default each step hands its activations' memory back to the system, and the next
+        # faults it in again page by page. That costs a large CNN a fifth of its time.
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(M_MMAP_THRESHOLD, 32 << 20)
+            mallopt(M_TRIM_THRESHOLD, 512 << 20)

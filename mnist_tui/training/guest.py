@@ -1,0 +1,34 @@
+"""Using PyTorch in someone else's process, and leaving it as it was."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from mnist_tui.training.own_code import forget_imports
+from mnist_tui.training.own_model import lending
+
+
+@contextmanager
+def as_guest(model: object) -> Iterator[None]:
+    """`model` is the user's module, if they gave one. Their model's file may seed anything."""
+    threads, python, numpy = torch.get_num_threads(), random.getstate(), np.random.get_state()
+    kind = torch.get_default_dtype()
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    try:
+        torch.set_default_dtype(torch.float32)
+        with (
+            torch.random.fork_rng(gpus),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            lending(model),
+        ):
+            yield
+    finally:
+        forget_imports()
+        torch.set_default_dtype(kind)
+        torch.set_num_threads(threads)
+        random.setstate(python)
+        np.random.set_state(numpy)

@@ -1,0 +1,159 @@
+"""The report, the script, and what the weights' files say of themselves."""
+
+import json
+import re
+import runpy
+import shlex
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file
+from torch import nn
+
+import mnist_tui
+from mnist_tui.data import catalogue
+from mnist_tui.settings.presets import PRESETS
+from tests.support import (
+    OWN_MODEL,
+    advance,
+    begun,
+    closed,
+    idx_bytes,
+    outcome,
+    photos,
+    run_command,
+    write_folders,
+)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.addresses, self.text = set(), [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_a_report_is_whole_and_safe_and_its_command_repeats_the_run(
+    mnist, tmp_path, capsys, monkeypatch
+):
+    names = np.array([f"<script>$\\bad{digit}$ 類" for digit in range(10)])
+    np.savez(tmp_path / "my d.npz", x=mnist.train_images[:400], y=names[mnist.train_labels[:400]])
+    run = mnist_tui.train(dataset=tmp_path / "my d.npz", epochs=2, augment=0, threads=1, seed=3)
+    monkeypatch.chdir(tmp_path)
+    assert run_command(capsys, "export", run.name, "report.html")[0] == 0
+    page = Page(tmp_path / "report.html")
+    assert "script" not in page.tags and names[3] in page.text and str(tmp_path) not in page.text
+    assert all(address.startswith("data:image/") for address in page.addresses)
+    assert len(page.addresses) == 2 + min(24, run.epochs[-1].mistakes)
+    assert all(f"{row.test_accuracy:.2%}" in page.text for row in run.epochs)
+
+    assert run_command(capsys, *shlex.split(re.search("mnist-tui (train.*)", page.text)[1]))[0] == 0
+    again = mnist_tui.open_run("latest")
+    assert again.name != run.name and outcome(again.history.folder) == outcome(run.history.folder)
+
+
+def script_of(run, folder):
+    run.export(folder / "train.py")
+    run.export(folder / "w.safetensors")
+    assert "mnist_tui" not in (folder / "train.py").read_text(encoding="utf-8")
+    return runpy.run_path(str(folder / "train.py"))
+
+
+@pytest.fixture(scope="module")
+def few_digits(mnist, tmp_path_factory):
+    """In the files that torchvision looks for, so that it downloads nothing."""
+    raw = tmp_path_factory.mktemp("torchvision") / "MNIST" / "raw"
+    raw.mkdir(parents=True)
+    for name, kind, count in (("train", "train", 60_000), ("t10k", "test", 500)):
+        for part, axes in (("images", 3), ("labels", 1)):
+            array = getattr(mnist, f"{kind}_{part}")[:count]
+            (raw / f"{name}-{part}-idx{axes}-ubyte").write_bytes(idx_bytes(array))
+    return raw.parents[1]
+
+
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name != "transfer"])
+def test_the_script_takes_the_same_steps_and_loads_the_weights(
+    preset, few_digits, cached_mnist, tmp_path, mnist, monkeypatch
+):
+    """On one whole batch an epoch, with nothing random, the two must agree step for step."""
+    monkeypatch.setattr("torchvision.datasets.MNIST.mirrors", [])
+    monkeypatch.setattr(catalogue, "BUNDLED_MNIST", few_digits / "MNIST" / "raw")
+    values = {"train_size": 48, "batch_size": 48, "epochs": 4, "augment": 0, "dropout": 0}
+    values |= {"precision": "float32", "threads": 1, "mirror": False}
+    run = mnist_tui.train(preset=preset, dataset="mnist", **values)
+    script = script_of(run, tmp_path)
+    images, _ = script["load"](few_digits, train=False)
+    (loaded := script["Net"]().eval()).load_state_dict(load_file(tmp_path / "w.safetensors"))
+    expected = run.history.logits(4)
+    assert loaded(images).detach().numpy() == pytest.approx(expected, abs=1e-3)
+
+    first = mnist_tui.train(preset=preset, dataset="mnist", **values | {"lr": 1e-12, "epochs": 1})
+    start = dict(first.model().named_parameters())
+    original = torch.optim.Optimizer.__init__
+
+    def from_the_same_start(optimizer, weights, defaults):
+        weights = list(weights)
+        for weight, same in zip(weights, start.values(), strict=True):
+            assert weight.std().item() == pytest.approx(same.std().item(), rel=0.6, abs=1e-6)
+            weight.data.copy_(same)
+        original(optimizer, weights, defaults)
+
+    monkeypatch.setattr(torch.optim.Optimizer, "__init__", from_the_same_start)
+    # With each batch's own statistics: Adam turns rounding into steps of the biases before a norm.
+    models = script["main"](few_digits), loaded, first.model()
+    found, ours, untrained = (each.train()(images).detach() for each in models)
+    assert (found - ours).abs().mean() < 0.03 * (ours - untrained).abs().mean()
+
+
+@pytest.mark.parametrize("has_splits", [True, False])
+def test_the_script_reads_the_runs_own_folders(tmp_path, capsys, has_splits):
+    names, (images, labels) = np.array(["10", "9'\""]), photos(160)
+    root = tmp_path / "d"
+    write_folders(
+        root / "set" / "training" if has_splits else root, images[:130], names[labels[:130]]
+    )
+    if has_splits:
+        write_folders(root / "set" / "val", images[130:], names[labels[130:]])
+    run = mnist_tui.train(dataset=root, epochs=4, balance=True, image_size=20, threads=1)
+    script = script_of(run, tmp_path)
+    assert ("can't carry" in (tmp_path / "train.py").read_text()) != has_splits
+    script["main"](root)
+    assert capsys.readouterr().out.endswith("epoch 4: test accuracy 100.00%\n")
+    if has_splits:
+        (net := script["Net"]().eval()).load_state_dict(load_file(tmp_path / "w.safetensors"))
+        logits = net(script["load"](root / "set" / "val")[0]).detach().numpy()
+        assert logits == pytest.approx(run.history.logits(4), abs=0.05)
+
+
+def test_the_script_says_at_the_top_what_it_cannot_carry(small, tmp_path, capsys):
+    (tmp_path / "net.py").write_text(OWN_MODEL.replace("(self):", "(self, classes):", 1))
+    run = begun(small.changed({"model": f"{tmp_path}/net.py:Net"}))
+    advance(run, 5), advance(run, lr=0.01), closed(run)
+    assert run_command(capsys, "export", "latest", tmp_path / "train.py")[0] == 0
+    text = (tmp_path / "train.py").read_text()
+    top = " ".join(text.partition("\nimport")[0].replace("# ", "").split())
+    assert all(gap in top for gap in ("form of small.npz", "lr = 0.01 at step 5", "Put net.py"))
+    assert "Net(classes=10)" in text and compile(text, "train.py", "exec")
+    status, _, err = run_command(capsys, "export", "latest", tmp_path / "net.py", "--force")
+    assert status == 2 and "choose another name" in err
+
+
+def test_the_metadata_is_enough_to_rebuild_the_model(small, tmp_path, mnist):
+    run = mnist_tui.train(dataset=small.dataset, preset="fast", threads=1)
+    run.export(tmp_path / "w.safetensors")
+    about = safe_open(tmp_path / "w.safetensors", "pt").metadata()
+    model = nn.Sequential(*(eval(each) for each in json.loads(about["architecture"])["layers"]))
+    model.load_state_dict(load_file(tmp_path / "w.safetensors"))
+    formula = json.loads(about["preparation"])["scaling"].replace("−", "-")
+    images = eval(formula, {"pixel": torch.tensor(mnist.test_images[:300])[:, None].float()})
+    assert model.eval()(images).detach().numpy() == pytest.approx(run.history.logits(1), abs=1e-4)
