@@ -1,5 +1,6 @@
 """The audit beside cleanlab, the search for copies, and exported scripts beside their runs."""
 
+import io
 import os
 import re
 import statistics
@@ -8,6 +9,7 @@ import sys
 import time
 
 import numpy as np
+from PIL import Image
 
 import mnist_tui
 from mnist_tui.analysis.margins import Margins
@@ -18,6 +20,9 @@ from mnist_tui.settings.presets import PRESETS
 from mnist_tui.system.storage import home
 from tests.benchmarks.harness import main, report
 from tests.support import idx_bytes
+
+SHORTER = {name: {"epochs": 2} for name in ("tutorial", "no-activation", "lenet")}
+SHORTER |= {name: {"epochs": 2, "train_size": 6000} for name in ("best", "fashion-best", "auto")}
 
 
 def timed(work, *arguments, **options):
@@ -69,21 +74,32 @@ def margins():
         report(preset, 100 * sum(spent) / sum(row.seconds for row in run.epochs), "%")
 
 
+def resaved(image, number):
+    side, quality = (21, 28, 40, 56, 100)[number % 5], (75, 90, 95)[number % 3]
+    Image.fromarray(image).resize((side, side)).save(file := io.BytesIO(), "JPEG", quality=quality)
+    return np.asarray(Image.open(file).resize((28, 28), Image.Resampling.BILINEAR))
+
+
 def copies():
     def search(images):
         found = Copies()
         for start in range(0, len(images), 500):
             found.add(images[start : start + 500])
         list(found.search())
-        return (found.originals != np.arange(len(images))).sum()
+        return found.originals != np.arange(len(images))
 
     for name in ("mnist", "fashion-mnist"):
         images = load_dataset(name).train_images
         ways = [{"turn": turn, "shift": shift} for turn in range(5) for shift in (0, 2)]
         search(images[:1000])
         for each in (images, np.concatenate([distorted(images, way) for way in ways])):
-            count, seconds = timed(search, each)
-            print(f"{name}, {len(each):,} images: {seconds:.1f} s, {count:,} copies", flush=True)
+            planted = np.array([resaved(image, at) for at, image in enumerate(images[:1000])])
+            is_copy, seconds = timed(search, np.concatenate([each, planted]))
+            print(
+                f"{name}, {len(each):,} images: {seconds:.1f} s, {is_copy[-1000:].mean():.1%} of "
+                f"the planted copies, and {is_copy[:-1000].sum():,} others",
+                flush=True,
+            )
 
 
 def scripts():
@@ -96,7 +112,7 @@ def scripts():
                 (raw / f"{prefix}-{part}-idx{axes}-ubyte").write_bytes(content)
     for preset in os.environ.get("PRESETS", " ".join(list(PRESETS)[:-1])).split():
         ours, theirs = [], []
-        shorter = {"epochs": 1} if preset in ("best", "fashion-best", "auto") else {}
+        shorter = SHORTER.get(preset, {})
         for seed in range(3):
             run = mnist_tui.train(preset=preset, seed=seed, **shorter)
             run.export(script := home() / "train.py", force=True)

@@ -15,6 +15,7 @@ from torch import nn
 
 import mnist_tui
 from mnist_tui.data import catalogue
+from mnist_tui.settings.definition import from_preset
 from mnist_tui.settings.presets import PRESETS
 from tests.support import (
     OWN_MODEL,
@@ -90,6 +91,7 @@ def test_the_script_takes_the_same_steps_and_loads_the_weights(
     monkeypatch.setattr(catalogue, "BUNDLED_MNIST", few_digits / "MNIST" / "raw")
     values = {"train_size": 48, "batch_size": 48, "epochs": 4, "augment": 0, "dropout": 0}
     values |= {"precision": "float32", "threads": 1, "mirror": False}
+    values["lr"] = from_preset(preset).lr / 20  # or a deep network magnifies rounding
     run = mnist_tui.train(preset=preset, dataset="mnist", **values)
     script = script_of(run, tmp_path)
     images, _ = script["load"](few_digits, train=False)
