@@ -17,6 +17,7 @@ from torch import nn
 import mnist_tui
 from mnist_tui.api.watching import Observer
 from mnist_tui.runs.events import Epoch
+from mnist_tui.training.own_code import forget_imports
 from tests.support import OWN_MODEL, outcome, photos, png, run_command, write_folders
 
 PAGE = Path(__file__).parents[1] / "docs" / "python.md"
@@ -63,6 +64,7 @@ def test_a_call_leaves_the_process_as_it_found_it(small, tmp_path, mnist):
         return generators, torch.get_num_threads(), [*sys.path], signal.getsignal(signal.SIGINT)
 
     torch.set_num_threads(3)
+    forget_imports()  # of any earlier test's model
     before = state()
     with torch.no_grad():
         run = mnist_tui.train(

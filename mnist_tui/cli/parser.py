@@ -83,7 +83,11 @@ def build_parser(command: str | None) -> Parser:
         case "sweep":
             add("--vary", action="append", default=[], metavar="SETTING=A,B", help="values to try")
             add("--seeds", type=int, default=3, metavar="N", help="runs of each (default: 3)")
-            add("--jobs", type=int, metavar="N", help="runs at a time (default: one a core)")
+            where = parser.add_mutually_exclusive_group().add_argument
+            where("--jobs", type=int, metavar="N", help="runs at a time (default: one a core)")
+            where(
+                "--cluster", metavar="ADDRESS", help="train on the Dask cluster of this scheduler"
+            )
         case "predict":
             add("run", help=RUN)
             add("files", nargs="+", type=Path, metavar="file")

@@ -17,7 +17,8 @@ class Hardware(Struct, frozen=True):
 
     device: str
     precision: str
-    threads: int
+    threads: int  # within each of PyTorch's operations
+    shards: int = 1  # of each batch, trained side by side
 
 
 class Scaling(Struct, frozen=True):

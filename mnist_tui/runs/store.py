@@ -29,24 +29,28 @@ def _folder_name(name: str) -> str:
 def create(
     info: RunInfo, labels: Ints, keys: Ints | None, root: Path, fill: Callable[[RunFolder], None]
 ) -> RunFolder:
-    """A new run's folder, which appears whole, with whatever `fill` adds to it.
+    """A new run's folder, with whatever `fill` adds to it."""
 
-    A name that is taken gets a number.
-    """
-    name = info.settings.name or (
-        f"{info.parent.name[:40]}-fork" if info.parent else info.settings.preset
-    )
-    draft = RunFolder(draft_of(root / "run"))
-    try:
-        draft.logits_file(1).parent.mkdir(parents=True)
+    def begin(draft: RunFolder) -> None:
         draft.write_info(info)
         np.save(draft.labels_file, labels)
         if keys is not None:
             np.save(draft.keys_file, keys)
         draft.log_file.touch()
         fill(draft)
+
+    usual = f"{info.parent.name[:40]}-fork" if info.parent else info.settings.preset
+    return add(info.settings.name or usual, bool(info.settings.name), root, begin)
+
+
+def add(name: str, is_chosen: bool, root: Path, fill: Callable[[RunFolder], None]) -> RunFolder:
+    """A folder that appears whole. Its name gets a number, unless it is chosen and free."""
+    draft = RunFolder(draft_of(root / "run"))
+    try:
+        draft.logits_file(1).parent.mkdir(parents=True)
+        fill(draft)
         for number in count(1):
-            is_bare = number == 1 and info.settings.name
+            is_bare = number == 1 and is_chosen
             path = root / _folder_name(name if is_bare else f"{name}-{number}")
             if _move(draft.path, path):
                 break

@@ -1,11 +1,12 @@
 """A sweep's runs: their names, those that are stored already, and training each just once."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -21,6 +22,9 @@ from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps.plan import Combination
 from mnist_tui.system.signals import StopRequest
 from mnist_tui.system.storage import home, runs_folder
+
+if TYPE_CHECKING:
+    from mnist_tui.training.active_run import ActiveRun
 
 DONE = ("finished", "diverged")
 LONGEST_NAME = 34  # before the seed
@@ -136,10 +140,14 @@ def do_job(job: Job, stop: StopRequest) -> Ending | None:
         else:
             dataset = dataset_for(job.settings)
             active = launch.start(job.settings, dataset, runs_folder(), swept=job.varied)
-        run = active.history
-        claim.write_text(run.folder.path.name, encoding="utf-8")
-        for _ in active.to_end(stop.is_made, {}):
-            pass
+        claim.write_text(active.history.folder.path.name, encoding="utf-8")
+        return train_job(active, stop.is_made)
+
+
+def train_job(active: "ActiveRun", should_stop: Callable[[], bool]) -> Ending | None:
+    run = active.history
+    for _ in active.to_end(should_stop, {}):
+        pass
     failure = [run.result()] if run.state == "failed" else []
     remarks = (*run.info.notes, *failure)
     return None if run.state == "stopped" else Ending(summarise(run.folder), remarks)

@@ -4,12 +4,14 @@ import multiprocessing
 import os
 import signal
 import time
-from collections.abc import Generator
-from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from threading import Thread
+from typing import Any, cast
 
 from mnist_tui.errors import GpuWantedError, RunError
 from mnist_tui.sweeps.jobs import Ending, Job, do_job
@@ -20,13 +22,27 @@ from mnist_tui.system.signals import STOP_SIGNALS, StopRequest
 _stop = StopRequest()  # each of the pool's processes has its own
 
 
-def run_jobs(
-    jobs: list[Job], processes: int | None, stop: StopRequest
-) -> Generator[tuple[Job, Ending], None, None]:
-    """Yield each job as it ends, beginning with those that are done already."""
-    yield from ((job, Ending(job.stored)) for job in jobs if job.stored and job.is_done)
-    if not (waiting := [job for job in jobs if not job.is_done]):
-        return
+@dataclass(frozen=True)
+class LocalPool:
+    cpu: ProcessPoolExecutor
+    gpu: ProcessPoolExecutor
+    stop: StopRequest
+
+    def submit(self, job: Job) -> Future[Ending | None]:
+        return self.cpu.submit(_do, job, False)
+
+    def collect(self, job: Job, done: Future[Any]) -> Ending | Future[Any] | None:
+        if isinstance(done.exception(), GpuWantedError):
+            return self.gpu.submit(_do, job, True)
+        if not isinstance(done.exception(), BrokenProcessPool):
+            return cast(Ending | None, done.result())
+        if self.stop.is_made():
+            return None
+        raise RunError("a process was killed; the same command goes on from here")
+
+
+@contextmanager
+def local_pool(processes: int | None, stop: StopRequest) -> Iterator[LocalPool]:
     context = multiprocessing.get_context("spawn")
     # Closing this pipe asks every process to save and stop. A signal can't, on Windows.
     listener, speaker = context.Pipe(duplex=False)
@@ -34,25 +50,14 @@ def run_jobs(
         if "PYTHONSAFEPATH" not in os.environ:  # or they would import a signal.py that lies here
             os.environ["PYTHONSAFEPATH"] = "1"
             stack.callback(os.environ.pop, "PYTHONSAFEPATH")
-        cpu, gpu = pools = [  # a pool starts no process until it has work
+        cpu, gpu = pools = [  # a pool starts no more processes than it has work for
             ProcessPoolExecutor(size, context, _set_up, (listener,))
-            for size in (min(processes or core_count(), len(waiting)), 1)
+            for size in (processes or core_count(), 1)
         ]
         for pool in pools:
             stack.callback(pool.shutdown, cancel_futures=True)
         stack.callback(speaker.close)
-        futures = {cpu.submit(_do, job, False): job for job in waiting}
-        try:
-            while futures and not stop.is_made():
-                for future in wait(futures, 0.1, FIRST_COMPLETED).done:
-                    job = futures.pop(future)
-                    if isinstance(future.exception(), GpuWantedError):
-                        futures[gpu.submit(_do, job, True)] = job
-                    elif ending := future.result():
-                        yield job, ending
-        except BrokenProcessPool:
-            if not stop.is_made():
-                raise RunError("a process was killed; the same command goes on from here") from None
+        yield LocalPool(cpu, gpu, stop)
 
 
 def _set_up(listener: Connection) -> None:

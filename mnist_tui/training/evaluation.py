@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.runs.info import Scaling
@@ -13,21 +13,29 @@ from mnist_tui.training.devices import full_float32
 from mnist_tui.training.inputs import as_floats, at_a_time, scale_
 from mnist_tui.training.models import BuiltInModel
 from mnist_tui.training.private_torch import OneDnnDense
+from mnist_tui.training.shards import side_by_side
 
 CHUNK = 500
 
 
-def logits_in_chunks(model: nn.Module, images: Pixels, scaling: Scaling) -> Iterator[Floats]:
+def logits_in_chunks(
+    model: nn.Module, images: Pixels, scaling: Scaling, shards: int = 1
+) -> Iterator[Floats]:
     """N×classes logits, a few at a time, so that a screen can be answered in between."""
-    device = next(model.parameters()).device
-    kernels = OneDnnDense() if isinstance(model, BuiltInModel) else nullcontext()
-    was_training = model.training
+    device, step = next(model.parameters()).device, at_a_time(images, CHUNK)
+
+    def chunk(start: int) -> Floats:
+        with torch.no_grad(), OneDnnDense() if isinstance(model, BuiltInModel) else nullcontext():
+            logits: Tensor = model(scale_(as_floats(images[start : start + step], device), scaling))
+        return logits.float().cpu().numpy()
+
+    was_training, starts = model.training, range(0, len(images), step)
     model.eval()
     try:
-        for start in range(0, len(images), step := at_a_time(images, CHUNK)):
-            with torch.no_grad(), full_float32(), kernels:
-                logits = model(scale_(as_floats(images[start : start + step], device), scaling))
-            yield logits.float().cpu().numpy()
+        for first in range(0, len(starts), shards):
+            with full_float32():
+                found = side_by_side(chunk, starts[first : first + shards])
+            yield from found
     finally:
         model.train(was_training)
 

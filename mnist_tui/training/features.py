@@ -17,14 +17,14 @@ SPLITS = ("train_images", "test_images", "validation_images")
 
 
 def features_of(
-    backbone: nn.Module, data: Dataset, should_stop: Callable[[], bool]
+    backbone: nn.Module, data: Dataset, shards: int, should_stop: Callable[[], bool]
 ) -> Generator[Event, None, Dataset | None]:
     """Returns None if it is stopped on the way."""
     found: dict[str, Any] = {}
     done, total = 0, sum(len(getattr(data, name)) for name in SPLITS)
     for name in SPLITS:
         chunks = [np.empty((0, FEATURES), np.float32)]
-        for chunk in logits_in_chunks(backbone, getattr(data, name), Scaling(0, 255)):
+        for chunk in logits_in_chunks(backbone, getattr(data, name), Scaling(0, 255), shards):
             if should_stop():
                 return None
             chunks.append(chunk)

@@ -11,16 +11,19 @@ from mnist_tui.errors import SettingError
 from mnist_tui.runs.info import Hardware, Scaling
 from mnist_tui.settings.architectures import Shape
 from mnist_tui.settings.definition import Settings
+from mnist_tui.system.cores import core_count
 from mnist_tui.training import devices
 from mnist_tui.training.inputs import as_floats, at_a_time, scale_
 from mnist_tui.training.private_torch import cpu_has_bfloat16
+from mnist_tui.training.shards import LEAST_IMAGES
 
-CORES = torch.get_num_threads()
+CORES = min(torch.get_num_threads(), core_count())  # PyTorch counts real cores, not hyperthreads
 MAX_AUTO_THREADS = 8
 # Multiplications in one batch's forward pass, below which the overhead outweighs the gain.
 WORTH_BFLOAT16 = 8_000_000
 HEAVY = 100_000_000
 WORTH_GPU = 150_000_000_000  # in a whole run: some seconds of a CPU, which a GPU takes to start
+WORTH_SHARD = 32  # images
 TRIAL_IMAGES = 64
 
 
@@ -85,7 +88,7 @@ def choose(
     device, why = _choose_device(settings, model, dataset, scaling, is_large)
 
     convolves = any(isinstance(layer, nn.Conv2d) for layer in model.modules())
-    is_heavy = work >= HEAVY
+    is_heavy = work >= HEAVY or settings.is_transfer
     pays = is_heavy and batch >= 32
     if not settings.own_model:  # ours are laid out for speed, and gain sooner
         is_heavy |= convolves and batch >= 16
@@ -95,4 +98,11 @@ def choose(
     if precision == "auto":
         precision = "bfloat16" if pays and has_native_bfloat16(device) else "float32"
     threads = settings.threads or (min(CORES, MAX_AUTO_THREADS) if is_heavy else 1)
-    return Hardware(device, precision, threads), why
+    if device != "cpu" or settings.own_model:  # whose layers may not bear being run side by side
+        return Hardware(device, precision, threads), why
+    most = (
+        threads
+        if settings.is_transfer
+        else batch // (LEAST_IMAGES if settings.threads else WORTH_SHARD)
+    )
+    return Hardware(device, precision, 1, max(1, min(threads, most))), why

@@ -14,8 +14,10 @@ from mnist_tui.training import optimizers
 from mnist_tui.training.devices import placed
 from mnist_tui.training.losses import mean_loss
 from mnist_tui.training.models import copied, load_weights, unwrapped
+from mnist_tui.training.shards import LEAST_IMAGES, replica, side_by_side
 
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
+Shard = tuple[nn.Module, Tensor, Tensor]  # a model, and its images and labels
 
 
 class Learner:
@@ -38,6 +40,8 @@ class Learner:
             else nullcontext()
         )
         self._twin.train()
+        shards = 1 if settings.is_transfer else hardware.shards  # which serve its features alone
+        self._twins = [self._twin, *(replica(self._twin, n) for n in range(1, shards))]
         norms = (layer for layer in self._twin.modules() if isinstance(layer, BATCH_NORMS))
         self._norms = [norm for norm in norms if norm.training]  # not those that a model froze
 
@@ -67,17 +71,35 @@ class Learner:
         """A batch's loss and logits, and the gradient of each weight that it reaches."""
         for norm in self._norms:
             norm.training = len(images) > 1  # one image has no spread to normalise by
-        with self._casting:
-            logits = self._twin(images).float()
-        loss = mean_loss(logits, labels, settings)
-        loss.backward()
+        names = [name for name, weight in self._working.items() if weight.requires_grad]
 
-        grads = {}
-        for name, working in self._working.items():
-            grad, working.grad = working.grad, None
-            if grad is not None:
-                grads[name] = self._grads[name].copy_(grad) if name in self._grads else grad
-        return loss.detach(), logits.detach(), grads
+        def work(shard: Shard) -> tuple[Tensor, Tensor, list[Tensor | None]]:
+            loss, logits = self._forward(shard, len(images), settings)
+            if len(self._twins) > 1:  # whose backward passes must not meet in `.grad`
+                found = torch.autograd.grad(loss, [self._working[name] for name in names])
+                return loss.detach(), logits.detach(), list(found)
+            loss.backward()
+            return loss.detach(), logits.detach(), [_taken(self._working[name]) for name in names]
+
+        (loss, logits, first), *others = side_by_side(work, _shards(self._twins, images, labels))
+        grads = {
+            name: self._grads[name].copy_(grad) if name in self._grads else grad
+            for name, grad in zip(names, first, strict=True)
+            if grad is not None
+        }
+        for more_loss, more_logits, more in others:  # in order, so that the rounding repeats
+            loss, logits = loss + more_loss, torch.cat([logits, more_logits])
+            for grad, addend in zip(grads.values(), filter(torch.is_tensor, more), strict=True):
+                grad.add_(addend)
+        return loss, logits, grads
+
+    def _forward(self, shard: Shard, batch_size: int, settings: Settings) -> tuple[Tensor, Tensor]:
+        """A shard's part of its batch's mean loss, and its logits."""
+        twin, images, labels = shard
+        with self._casting:
+            logits = twin(images).float()
+        loss = mean_loss(logits, labels, settings)
+        return loss if len(images) == batch_size else loss * (len(images) / batch_size), logits
 
     def update(self, grads: dict[str, Tensor], rate: float, settings: Settings) -> None:
         weights, states = [self.weights[n] for n in grads], [self.states[n] for n in grads]
@@ -86,9 +108,9 @@ class Learner:
 
     def trial_loss(self, images: Tensor, labels: Tensor, settings: Settings) -> float:
         """A batch's loss as training finds it, but with no batch norm's statistics moved."""
-        with torch.no_grad(), self._casting:
-            logits = copied(self._twin, self._twin.parameters())(images).float()
-        return mean_loss(logits, labels, settings).item()
+        shards = _shards([copied(twin, twin.parameters()) for twin in self._twins], images, labels)
+        with torch.no_grad():
+            return sum(self._forward(shard, len(images), settings)[0].item() for shard in shards)
 
     def _refresh_twin(self) -> None:
         for rounded, weight in self._rounded:
@@ -115,6 +137,17 @@ class Learner:
         for name, tensor in self._optimizer_state().items():
             tensor.copy_(torch.from_numpy(saved[name]))
         self._refresh_twin()
+
+
+def _shards(twins: list[nn.Module], images: Tensor, labels: Tensor) -> list[Shard]:
+    if (count := min(len(twins), len(images) // LEAST_IMAGES)) < 2:
+        return [(twins[0], images, labels)]
+    return list(zip(twins, images.tensor_split(count), labels.tensor_split(count), strict=False))
+
+
+def _taken(weight: Tensor) -> Tensor | None:
+    grad, weight.grad = weight.grad, None
+    return grad
 
 
 def _bfloat16_twin(model: nn.Module) -> nn.Module:

@@ -114,7 +114,8 @@ class Loop:
         if self._backbone is None:
             return
         began, backbone = perf_counter(), self._backbone.on(self.info.hardware.device)
-        if not (features := (yield from features_of(backbone, self._dataset, should_stop))):
+        work = features_of(backbone, self._dataset, self.info.hardware.shards, should_stop)
+        if not (features := (yield from work)):
             return
         self._dataset, self._backbone = features, None
         self._scaling = Scaling(0, 1)
@@ -210,7 +211,9 @@ class Loop:
         self, images: Pixels, labels: Ints, should_stop: Callable[[], bool] = lambda: False
     ) -> Generator[Event, None, Evaluation | None]:
         chunks = []
-        for chunk in logits_in_chunks(self.learner.model, images, self._scaling):
+        for chunk in logits_in_chunks(
+            self.learner.model, images, self._scaling, self.info.hardware.shards
+        ):
             if should_stop():
                 return None
             if not np.isfinite(chunk).all():

@@ -55,6 +55,9 @@ def model_of_run(
 ) -> nn.Module:
     """A run's model, untrained. `model` is the one that the user has agreed to run."""
     settings, file = info.settings.changed({"model": model}), ModelFile.parse(model)
+    if file and (was := info.settings.own_model) and was.is_object:  # which got the data's shape
+        shape = info.data.input
+        settings = settings.changed({"image_size": f"{max(4, shape.width)}x{max(4, shape.height)}"})
     build = partial(
         build_model, settings, len(info.data.classes), info.data.input.shape, info.adapts_model
     )

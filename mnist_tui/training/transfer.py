@@ -88,8 +88,12 @@ def _download(report: Report) -> Path:
         ) from None
 
 
+def weights_file(weights: str, report: Report) -> Path:
+    return _download(report) if weights == "hub" else Path(weights)
+
+
 def load_backbone(weights: str, report: Report) -> Backbone:
-    file = _download(report) if weights == "hub" else Path(weights)
+    file = weights_file(weights, report)
     try:
         return _backbone(file, file.stat().st_mtime_ns)
     except (

@@ -106,7 +106,7 @@ def test_the_error_column_is_the_losss_slope(loss):
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_watching_changes_nothing_and_a_copy_takes_the_same_step(small, precision):
-    settings = small.changed(EVERYTHING | {"precision": precision})
+    settings = small.changed(EVERYTHING | {"precision": precision, "threads": 2})
     run = begun(settings)
     advance(run, per_epoch := run.history.info.steps_per_epoch)
     report = one_batch(run)

@@ -7,7 +7,8 @@ from scipy import ndimage
 from torch import nn
 
 from mnist_tui.runs import checkpoint
-from tests.support import advance, begun, closed, outcome, resume, train
+from mnist_tui.training.shards import replica
+from tests.support import EVERYTHING, advance, begun, closed, outcome, resume, train
 
 SEED, RATE, BATCH, HELD_OUT, STEPS = 3, 0.2, 48, 200, 17  # the last batch of 800 has 32 images
 RECIPE = {"seed": SEED, "lr": RATE, "batch_size": BATCH, "validation": HELD_OUT, "epochs": 2}
@@ -134,6 +135,37 @@ def test_a_cnn_with_batch_norm_under_adamw(small, mnist):
         optimizer.step()
         losses.append(loss.item())
     assert outcome(run.folder)["losses"] == pytest.approx(losses, abs=2e-3)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_shards_add_up_to_the_whole_batch(recipe, mnist, precision):
+    run = train(recipe.changed({"threads": 3, "precision": precision}))
+    reference = plain_pytorch(mnist, [RATE] * 2 * STEPS)
+    assert run.info.hardware.shards == 3  # the last batch of 32 has two
+    if precision == "float32":
+        assert_agree(run, reference)
+    assert outcome(run.folder)["losses"] == pytest.approx(reference[0], abs=0.02)
+
+
+def test_shards_with_dropout_and_batch_norm_repeat_whichever_thread_is_first(small, monkeypatch):
+    settings = small.changed(EVERYTHING | {"threads": 2, "epochs": 2})
+    expected = outcome(train(settings).folder)
+
+    def backward(work, items):
+        return [work(each) for each in list(items)[::-1]][::-1]
+
+    monkeypatch.setattr("mnist_tui.training.learner.side_by_side", backward)
+    assert outcome(resume(train(settings, 9).folder).folder) == expected
+
+
+def test_each_shard_drops_other_units_at_the_same_rate():
+    model, ones = nn.Sequential(nn.Dropout(0.25)), torch.ones(10_000)
+    torch.manual_seed(1)
+    first, second = (replica(model, number)(ones) for number in (1, 2))
+    torch.manual_seed(2)
+    for other in (second, replica(model, 1)(ones)):
+        assert ((first == 0) & (other == 0)).float().mean() == pytest.approx(1 / 16, abs=0.01)
+    assert first.mean() == pytest.approx(1, abs=0.02)
 
 
 def test_epochs_added_on_the_way_stretch_the_rest_of_the_schedule(recipe, mnist):

@@ -3,7 +3,7 @@
 import sys
 import textwrap
 from argparse import Namespace
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import partial
 
 from mnist_tui.cli.output import Output, say
@@ -12,11 +12,13 @@ from mnist_tui.data.recipe import suited
 from mnist_tui.errors import InputError
 from mnist_tui.runs.store import Summary
 from mnist_tui.settings.config import chosen, with_consent
+from mnist_tui.sweeps.cluster import cluster_pool
 from mnist_tui.sweeps.jobs import check_code, list_jobs, tally
 from mnist_tui.sweeps.plan import Combination, plan
-from mnist_tui.sweeps.pool import run_jobs
+from mnist_tui.sweeps.pool import local_pool
 from mnist_tui.sweeps.ranking import mean_and_deviation, ranked, verdict, winner
-from mnist_tui.system.signals import stop_requests
+from mnist_tui.sweeps.running import Pool, run_jobs
+from mnist_tui.system.signals import StopRequest, stop_requests
 from mnist_tui.text.escaping import plain
 from mnist_tui.text.figures import counted, percent
 
@@ -41,7 +43,7 @@ def run(arguments: Namespace, out: Output) -> int:
     with (
         stop_requests() as stop,
         out.progress() as report,
-        closing(run_jobs(jobs, arguments.jobs, stop)) as endings,
+        closing(run_jobs(jobs, partial(_pool, arguments, stop), stop)) as endings,
     ):
         report("Starting", 0.0)
         for job, ending in endings:
@@ -59,6 +61,12 @@ def run(arguments: Namespace, out: Output) -> int:
         return 130
     _print_ranking(combinations, out, arguments.json)
     return int(any(each.endings["failed"] for each in combinations))
+
+
+def _pool(arguments: Namespace, stop: StopRequest) -> AbstractContextManager[Pool]:
+    return (
+        cluster_pool(arguments.cluster) if arguments.cluster else local_pool(arguments.jobs, stop)
+    )
 
 
 def _print_run(

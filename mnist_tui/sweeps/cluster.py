@@ -1,0 +1,119 @@
+"""Training a sweep's runs on a Dask cluster, whose workers share no disk with the user."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+from mnist_tui import __version__
+from mnist_tui.data.dataset import Sizing
+from mnist_tui.errors import InputError, RunError, cause
+from mnist_tui.sweeps.jobs import Ending, Job
+from mnist_tui.sweeps.parcel import Parcel, Returned, pack, train_parcel, unpack
+from mnist_tui.system.process import tune_process
+
+CONNECT_SECONDS, WORKER_SECONDS, ASK_SECONDS = 10, 60, 1.0
+MOST_TRIES = 3
+GO_ON = "the same command goes on from here"
+
+
+def _on_a_worker(job: Job, parcel: Parcel, client: str) -> Returned | None:
+    """Gives up if whoever asked for it has gone, however they went."""
+    from distributed import get_client
+
+    asked_at, is_abandoned = time.monotonic(), False
+
+    def should_stop() -> bool:
+        nonlocal asked_at, is_abandoned
+        if time.monotonic() - asked_at > ASK_SECONDS:
+            is_abandoned = not get_client().run_on_scheduler(_is_connected, client)
+            asked_at = time.monotonic()
+        return is_abandoned
+
+    tune_process()
+    return train_parcel(job, parcel, should_stop)
+
+
+def _is_connected(client: str, dask_scheduler: Any) -> bool:
+    return client in dask_scheduler.clients
+
+
+class ClusterPool:
+    def __init__(self, client: Any) -> None:
+        self._client, self._executor = client, client.get_executor(pure=False)
+        self._sent: dict[object, Any] = {}  # each parcel, as Dask's handle on it
+        self._tries: Counter[str] = Counter()
+
+    def _parcel(self, job: Job) -> Any:
+        """Sent once, unless every worker that had it has died."""
+        settings = job.settings
+        key = Sizing.of(settings), settings.own_model, settings.is_transfer and settings.weights
+        if key not in self._sent or self._sent[key].status != "finished":
+            try:
+                self._client.wait_for_workers(1, WORKER_SECONDS)
+            except TimeoutError:
+                raise RunError(f"the cluster has no workers; once it has, {GO_ON}") from None
+            self._sent[key] = self._client.scatter(pack(job), broadcast=True, hash=False)
+        return self._sent[key]
+
+    def submit(self, job: Job) -> Future[Returned | None]:
+        self._tries[job.key] += 1
+        future: Future[Returned | None] = self._executor.submit(
+            _on_a_worker, replace(job, stored=None), self._parcel(job), self._client.id
+        )
+        return future
+
+    def collect(self, job: Job, done: Future[Any]) -> Ending | Future[Any] | None:
+        try:
+            returned = done.result()
+        except (InputError, RunError):
+            raise
+        except CancelledError:  # Dask itself moves a dead worker's run, if another has the parcel
+            if self._client.status == "running" and self._tries[job.key] < MOST_TRIES:
+                return self.submit(job)
+            raise RunError(f"the cluster lost {job.settings.name}; {GO_ON}") from None
+        except Exception as error:  # Dask's errors, and a worker's own, are of many families
+            raise RunError(
+                f"{job.settings.name} failed on the cluster: {cause(error)}; {GO_ON}"
+            ) from None
+        return unpack(job, returned) if returned else None
+
+
+@contextmanager
+def cluster_pool(address: str) -> Iterator[ClusterPool]:
+    if not find_spec("distributed"):
+        raise InputError("--cluster needs Dask: pip install 'dask[distributed]'")
+    from distributed import Client
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--cluster: can't reach {address}: {cause(error)}") from None
+    try:
+        _check_workers(client)
+        yield ClusterPool(client)
+    except OSError as error:
+        raise RunError(f"lost the cluster: {cause(error)}; {GO_ON}") from None
+    finally:
+        with suppress(OSError):
+            client.close(timeout=CONNECT_SECONDS)
+
+
+def _check_workers(client: Any) -> None:
+    def installed() -> str:  # sent whole, since a worker may lack this package
+        try:
+            return str(__import__("mnist_tui").__version__)
+        except ImportError:
+            return "none"
+
+    for worker, version in client.run(installed).items():
+        if version != __version__:
+            raise InputError(
+                f"--cluster: {worker} needs mnist-tui {__version__}, and has {version}"
+            )
