@@ -83,6 +83,13 @@ def test_a_call_leaves_the_process_as_it_found_it(small, tmp_path, mnist):
         assert state() == before
 
 
+def test_the_callers_autocast_does_not_reach_training(small):
+    plain = mnist_tui.train(dataset=small.dataset, preset="quick")
+    with torch.autocast("cpu"):
+        inside = mnist_tui.train(dataset=small.dataset, preset="quick")
+    assert outcome(inside.history.folder) == outcome(plain.history.folder)
+
+
 def test_ctrl_c_saves_the_run_and_then_interrupts(small):
     class Impatient(Observer):
         def event(self, run, event):

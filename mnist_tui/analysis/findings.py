@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from mnist_tui.data.sources import Source
@@ -29,7 +30,9 @@ class Finding:
         if self.finding == "label":
             return f"likely {self.suggested} ({self.score:.2f})"
         other = f", labelled {self.twin_label}" * (self.twin_label != self.label)
-        return f"copy of {self.twin_split} #{self.twin_index}{other}"
+        is_file = self.twin and not self.twin.row
+        twin = Path(*self.twin.file.parts[-2:]) if self.twin and is_file else f"#{self.twin_index}"
+        return f"copy of {self.twin_split} {twin}{other}"
 
 
 def summary(findings: list[Finding]) -> str:

@@ -6,7 +6,6 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -17,7 +16,7 @@ from mnist_tui.data.formats.source import Arrays, Split, paired
 from mnist_tui.errors import InputError, RunError, cause, memory_errors_explained
 from mnist_tui.settings.architectures import OBJECT
 from mnist_tui.system.process import LARGE_PICTURE
-from mnist_tui.system.storage import home, write_whole
+from mnist_tui.system.storage import arrays_folder, write_whole
 
 if TYPE_CHECKING:
     from torch import nn
@@ -53,7 +52,9 @@ def using_torch(model: "Model | None") -> Iterator[None]:
 
 def _array(values: Any, what: str) -> NDArray[Any]:
     try:
-        return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+        if hasattr(values, "detach"):  # a tensor, perhaps of a type that NumPy lacks
+            values = (values.float() if values.is_floating_point() else values).detach().cpu()
+        return np.asarray(values)
     except (ValueError, TypeError) as error:
         raise InputError(f"the {what} are not one array: {cause(error)}") from None
 
@@ -79,7 +80,7 @@ def stored_arrays(arrays: Sequence[ArrayLike]) -> str:
         named |= {f"x_{kind}": split.images.blocks[0], f"y_{kind}": split.labels}
     np.savez(content := io.BytesIO(), **named)
     digest = hashlib.sha256(content.getbuffer()).hexdigest()[:16]
-    file = Path(home(), "datasets", digest, "arrays.npz")
+    file = arrays_folder() / digest / "arrays.npz"
     try:
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -25,7 +25,7 @@ from mnist_tui.api.arguments import (
 from mnist_tui.api.watching import Observer, train_to_end
 from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.data.formats.source import Contents
-from mnist_tui.data.frames import of_arrays
+from mnist_tui.data.frames import check_scale, of_arrays
 from mnist_tui.data.labelled import labelled, read_labelled
 from mnist_tui.data.samples import read_samples
 from mnist_tui.errors import InputError
@@ -35,7 +35,7 @@ from mnist_tui.inference.predictions import Prediction, predictions
 from mnist_tui.inference.weights import Weights, remember_pretrained, weights_of
 from mnist_tui.runs import kept, store
 from mnist_tui.runs.comparison import Comparison, compare
-from mnist_tui.runs.data import data_of, own_parts
+from mnist_tui.runs.data import data_with_sources, own_parts
 from mnist_tui.runs.events import Epoch, State, completed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import CHANGEABLE, plan_fork
@@ -171,13 +171,13 @@ class Run:
     # Its answers
 
     def read(
-        self, paths: Sequence[PathLike], epoch: Which = None, *, step: int | None = None
+        self, paths: PathLike | Sequence[PathLike], epoch: Which = None, *, step: int | None = None
     ) -> tuple[list[Prediction], Weights]:
         """An answer for each image, digit, blank or fault that is found at `paths`."""
         self._agreed()
         weights, info = self.weights(epoch, step), self.history.info
         with quietly_reading():
-            files = list(map(Path, paths))
+            files = list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
             samples = list(read_samples(files, info.data.input, self._observer.progress))
         images = np.array([sample.image for sample in samples if sample.image is not None])
         return predictions(samples, self._logits(images, weights), info), weights
@@ -190,7 +190,8 @@ class Run:
         if not (
             isinstance(given, Sequence) and all(isinstance(g, str | os.PathLike) for g in given)
         ):
-            frames = of_arrays(images_of(given), self.history.info.data.input)
+            check_scale(arrays := images_of(given), to := self.history.info.data.input)
+            frames = of_arrays(arrays, to)
             return scores(self._logits(frames, self.weights(epoch)), self.settings)
         found, _ = self.read(given, epoch)
         for sample in (each.sample for each in found):
@@ -230,7 +231,10 @@ class Run:
             self.weights(epoch, step),
         )
         with quietly_reading():
-            parts = own_parts(data_of(self._folder, info, report, self._moved.get("dataset")), info)
+            data, notes = data_with_sources(self._folder, info, report, self._moved.get("dataset"))
+        parts = own_parts(data, info)
+        for note in notes:
+            self._observer.note(note)
         if not (saved := weights.state.part("margins")):
             self._observer.note("This run kept no margins, so it misses labels that it memorised.")
         with self._network(weights) as network:
@@ -238,9 +242,9 @@ class Run:
 
             return completed(audit(network, saved, parts, info), report)
 
-    def compare(self, other: "Run") -> Comparison:
+    def compare(self, other: "Run | PathLike") -> Comparison:
         """This run as A, and the other as B."""
-        return compare(self.history, other.history)
+        return compare(self.history, (other if isinstance(other, Run) else open_run(other)).history)
 
     def export(
         self,

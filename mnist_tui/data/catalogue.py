@@ -39,7 +39,9 @@ class ChangedError(InputError):
     """A run's files now hold other test images. `now` is what they hold."""
 
     def __init__(self, source: str, now: Dataset) -> None:
-        super().__init__(f"{source} has changed since this run, so its images can't be shown")
+        super().__init__(
+            f"{source} has changed since this run, and its images are not in the cache"
+        )
         self.now = now
 
 
@@ -194,19 +196,19 @@ def dataset_of_run(about: DatasetInfo, source: str, report: Report = quietly) ->
     The test images are the run's own. `about.fingerprint` tells whether the rest are.
     """
 
-    def fit(copy: Dataset) -> tuple[bool, bool]:
-        return copy.about.fingerprint == about.fingerprint, bool(copy.sources)
+    def fit(copy: Dataset) -> tuple[bool, ...]:
+        names = ("test_fingerprint", "fingerprint", "files_fingerprint")
+        test, whole, files = (getattr(copy.about, n) == getattr(about, n) for n in names)
+        return test, whole, bool(copy.sources), files
 
-    found = sorted(cache.copies(Path(source), about.test_fingerprint), key=fit, reverse=True)
-    if not (found and all(fit(found[0]))):
+    found = list(cache.copies(Path(source), about.test_fingerprint))
+    if not any(all(fit(copy)) for copy in found):
         try:
-            found.append(read_again(about, source, report))
+            found.insert(0, read_again(about, source, report))
         except InputError:
             if not found:
                 raise
-    dataset = max(
-        found, key=lambda copy: (copy.about.test_fingerprint == about.test_fingerprint, fit(copy))
-    )
+    dataset = max(found, key=fit)
     if dataset.about.test_fingerprint != about.test_fingerprint:
         raise ChangedError(source, dataset)
     return dataset

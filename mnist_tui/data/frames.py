@@ -143,6 +143,17 @@ def _own_levels(arrays: Arrays, to: Input) -> Levels:
     return own if arrays.extremes[1].max() > OVERSHOOT * to.levels[1] > 0 else to.levels
 
 
+def check_scale(arrays: Arrays, to: Input) -> None:
+    """Images that were standardised for some other model would be clipped into nonsense."""
+    black, white = _own_levels(arrays, to)
+    low, high = arrays.extremes[0].min(), arrays.extremes[1].max()
+    if low < black - (OVERSHOOT - 1) * min(white, high) or (to.levels is None and low < -1):
+        raise InputError(
+            f"{arrays.place} runs from {low:g} to {high:g}, unlike the run's data: "
+            "give plain pixels, from 0 to 255 or from 0 to 1"
+        )
+
+
 def of_arrays(arrays: Arrays, to: Input) -> Pixels:
     """This uses up `arrays`, to keep memory down."""
     levels, end = _own_levels(arrays, to), len(arrays)

@@ -2,17 +2,18 @@
 
 import re
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from mnist_tui.data.arrays import Ints, Pixels
+from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.assemble import spelling
 from mnist_tui.data.catalogue import contents_of
 from mnist_tui.data.dataset import DatasetInfo, Report
 from mnist_tui.data.formats.folders import listed
-from mnist_tui.data.formats.source import Contents
-from mnist_tui.data.frames import in_shape, root_of
+from mnist_tui.data.formats.source import Arrays, Contents
+from mnist_tui.data.frames import check_scale, in_shape, root_of
 from mnist_tui.data.samples import cleaned_up
 from mnist_tui.data.sources import Source
 from mnist_tui.errors import InputError
@@ -26,6 +27,12 @@ class LabelledSet:
     sources: list[Source]
     keys: Ints
     notes: list[str]
+
+    def only(self, chosen: Mask, note: str) -> "LabelledSet":
+        sources, notes = list(compress(self.sources, chosen)), [*self.notes, note]
+        return LabelledSet(
+            self.images[chosen], self.labels[chosen], sources, self.keys[chosen], notes
+        )
 
 
 def class_of(label: str, about: DatasetInfo) -> int:
@@ -53,6 +60,8 @@ def labelled(
     """The test split, or else the validation split, or else all that there is."""
     kind = next(each for each in ("test", "validation", "train") if each in contents.splits)
     split = contents.splits[kind]
+    if isinstance(split.images, Arrays):
+        check_scale(split.images, about.input)
     part, skipped = in_shape(split, about.input, path, report)
     notes = [f"Only its {kind} split is scored."] * (len(contents.splits) > 1)
     notes += [*contents.notes, *skipped]

@@ -11,8 +11,8 @@ from mnist_tui.data.dataset import Input, Report, quietly
 from mnist_tui.data.formats import archives, array_files, parquet
 from mnist_tui.data.formats.csv_files import is_table
 from mnist_tui.data.formats.csv_rows import read_rows
-from mnist_tui.data.formats.source import files_under
-from mnist_tui.data.frames import of_arrays
+from mnist_tui.data.formats.source import Arrays, files_under
+from mnist_tui.data.frames import check_scale, of_arrays
 from mnist_tui.data.pictures import is_picture, read_picture
 from mnist_tui.data.pixels import to_frames
 from mnist_tui.errors import InputError
@@ -77,14 +77,19 @@ def _read(file: Path | Sample, to: Input) -> list[Sample]:
             pictures = (read_picture(each, to.levels) for each in parquet.read_table(file)[0])
             images = [to_frames(picture.pixels[None], to)[0] for picture in pictures]
         elif is_table(str(file)):
-            images = list(of_arrays(read_rows(file, quietly)[0], to))
+            images = _of_rows(read_rows(file, quietly)[0], to)
         elif array_files.claims([str(file)]):
-            images = list(of_arrays(array_files.images_to_predict(file, quietly), to))
+            images = _of_rows(array_files.images_to_predict(file, quietly), to)
         else:
             return _of_picture(file, to)
         return [Sample(file, image, row) for row, image in enumerate(images, start=1)]
     except InputError as error:
         return [Sample(file, problem=str(error))]
+
+
+def _of_rows(arrays: Arrays, to: Input) -> list[Pixels]:
+    check_scale(arrays, to)
+    return list(of_arrays(arrays, to))
 
 
 def cleaned_up(file: Path, to: Input, resized: Pixels) -> Pixels:

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,9 +48,9 @@ def sources_of(files: Sequence[str], rows: Ints | Sequence[int], keys: Ints, roo
     return table
 
 
-def matched(keys: Ints, others: Ints) -> Ints:
+def matched(keys: Sequence[Hashable], others: Sequence[Hashable]) -> Ints:
     """For each key, its position among `others`, or −1. Repeats are paired off in order."""
-    places: dict[int, list[int]] = {}
-    for position, key in reversed(list(enumerate(others.tolist()))):
+    places: dict[Hashable, list[int]] = {}
+    for position, key in reversed(list(enumerate(others))):
         places.setdefault(key, []).append(position)
-    return np.array([(places.get(key) or [-1]).pop() for key in keys.tolist()], int)
+    return np.array([(places.get(key) or [-1]).pop() for key in keys], int)

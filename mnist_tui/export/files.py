@@ -25,7 +25,7 @@ def check_output(output: Path, force: bool, run: History, *read: Path) -> None:
     for path in (*own, *(each.resolve() for each in read)):
         if output.resolve() == path:
             raise InputError(f"{output} is what this run or command reads; choose another name")
-        if output.resolve().is_relative_to(path):
+        if output.resolve().is_relative_to(path) and output.suffix.lower() == ".csv":
             raise InputError(f"{output} would become part of the data in {path}; put it elsewhere")
     if output.is_dir():
         raise InputError(f"{output} is a folder")

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -21,6 +22,7 @@ from mnist_tui.runs.differences import can_share_loss_axis, legends, short_text
 from mnist_tui.runs.history import History
 from mnist_tui.settings.definition import DATASETS, SPECS, Settings, from_preset
 from mnist_tui.settings.losses import LOSSES
+from mnist_tui.system.storage import arrays_folder
 from mnist_tui.text.escaping import command_line
 from mnist_tui.text.figures import percent
 
@@ -31,13 +33,20 @@ def command(settings: Settings) -> str:
     """Files go by their names alone, since a report is handed to others."""
     usual, names = from_preset(settings.preset), settings.recipe()
     is_other_model = settings.model != usual.model  # which brings other defaults
-    words = ["train", "--preset", settings.preset]
+    values = {"preset": settings.preset}
     for name in names:
         is_suited = settings.preset in SUITED_PRESETS and name in SUITED
         is_reset = is_other_model and name in ("hidden", "dropout")
         if is_suited or is_reset or getattr(settings, name) != getattr(usual, name):
-            words += [f"--{name.replace('_', '-')}", short_text(settings, name)]
-    return command_line(*words)
+            values[name] = short_text(settings, name)
+    objects = {"model": "model"} if settings.own_model and settings.own_model.is_object else {}
+    if Path(settings.dataset).is_relative_to(arrays_folder()):
+        objects["dataset"] = "arrays"
+    if objects:  # which only Python can hand over
+        arguments = {name: repr(text) for name, text in values.items()} | objects
+        return f"mnist_tui.train({', '.join(f'{k}={v}' for k, v in arguments.items())})"
+    flags = (word for k, v in values.items() for word in (f"--{k.replace('_', '-')}", v))
+    return command_line("train", *flags)
 
 
 def _mistakes(run: History, found: Evaluation, test: Part) -> list[dict[str, object]]:

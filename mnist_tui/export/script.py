@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from mnist_tui.data.catalogue import read_again
 from mnist_tui.data.known import FASHION
 from mnist_tui.data.splits import TEST_SHARE
 from mnist_tui.errors import InputError
 from mnist_tui.export.recipe import repeatable
 from mnist_tui.export.request import Request
-from mnist_tui.runs.data import data_of
 from mnist_tui.runs.history import History
 from mnist_tui.settings.architectures import FEATURES, PRETRAINED, ModelFile
 from mnist_tui.settings.definition import Settings
@@ -24,22 +24,27 @@ from mnist_tui.settings.schedules import WARM_UP
 from mnist_tui.text.escaping import plain
 from mnist_tui.text.figures import percent
 
+UNREAD_BY_TORCHVISION = {b"jfif", b"heic", b"heif", b"gif"}
 TORCHVISION_SETS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST"}
 
 
-def _folders(run: History) -> tuple[dict[str, str], list[str]] | None:
+def _folders(run: History, gaps: list[str]) -> tuple[dict[str, str], list[str]] | None:
     """If ImageFolder can read the run's data as it lies: each split's folder, and each class's."""
     homes: dict[str, set[str]] = defaultdict(set)
     names: dict[int, set[str]] = defaultdict(set)
     with suppress(InputError):
-        data = data_of(run.folder, run.info)
-        for kind in ("train", "test") if data.sources else ():
+        data = read_again(run.info.data, run.settings.dataset)
+        is_alike = data.sources and data.about.classes == run.info.data.classes
+        for kind in ("train", "test") if is_alike else ():
             labels, table = getattr(data, f"{kind}_labels").tolist(), data.sources[kind]
             folders = np.char.rpartition(table["file"], os.fsencode(os.sep))[:, 0].tolist()
             for file, label in set(zip(folders, labels, strict=True)):
                 place = Path(os.fsdecode(file))
                 homes[kind].add(place.parent.as_posix())
                 names[label].add(place.name)
+            endings = {name.rpartition(b".")[2].lower() for name in table["file"].tolist()}
+            if odd := sorted(map(os.fsdecode, endings & UNREAD_BY_TORCHVISION)):
+                gaps.append(f"the {kind} pictures that end in {', '.join(odd)}. It skips them")
     classes = [name for label in sorted(names) for name in names[label]]
     if (
         len(set(classes)) != len(run.info.data.classes)
@@ -76,7 +81,7 @@ def content(request: Request) -> bytes:
     about, own, gaps = run.info.data, settings.own_model, list[str]()
     built_in = TORCHVISION_SETS.get(settings.dataset)
     homes, classes = {"train": "train", "test": "test"}, list(about.classes)
-    if not built_in and (found := _folders(run)):
+    if not built_in and (found := _folders(run, gaps)):
         homes, classes = found
         if Path(settings.dataset).is_file():
             gaps.append(f"an archive. Unpack {Path(settings.dataset).name}, and give its folder")
@@ -90,13 +95,16 @@ def content(request: Request) -> bytes:
         )
     if not built_in and about.input.levels not in (None, (0, 255)):
         gaps.append("pixels that are not bytes. It reads 8-bit pictures")
+    if any("unreadable picture" in note for note in about.notes):
+        gaps.append("the skipping of pictures that can't be read. Remove those first")
     if edits:
         gaps.append(f"the edits made on the way: {edits}")
     if settings.patience:
         gaps.append("early stopping. It trains for as many epochs as the run did")
         settings = settings.changed({"epochs": max(1, len(run.epochs))})
     if own:
-        where = "net.py" if own.is_object else own.path.name
+        where = "a net.py that defines Net" if own.is_object else own.path.name
+        own = ModelFile(Path("net.py"), "Net") if own.is_object else own
         gaps.append(f"the model's code. Put {where} beside it, and see that it returns logits")
     if settings.is_transfer and settings.weights != "hub":
         gaps.append(f"{Path(settings.weights).name}. It takes the pretrained weights from the hub")
@@ -119,7 +127,7 @@ def content(request: Request) -> bytes:
         ),
     )
     environment.filters["repr"] = repr  # users' text goes in through this, or as a comment
-    module = "net" if own and own.is_object else own.path.stem if own else ""
+    module = own.path.stem if own else ""
     text = environment.get_template("train.py.jinja").render(
         remarks=[line for remark in remarks for line in textwrap.wrap(plain(remark), 86)],
         s=settings,

@@ -9,12 +9,12 @@ from mnist_tui.analysis.scorecard import Scorecard, scorecard
 from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.data.catalogue import read_again
-from mnist_tui.data.dataset import Report
+from mnist_tui.data.dataset import Report, quietly
 from mnist_tui.data.labelled import LabelledSet
-from mnist_tui.data.splits import parts_of
+from mnist_tui.data.splits import TEST_SHARE, parts_of
 from mnist_tui.errors import InputError
 from mnist_tui.inference.weights import Weights
-from mnist_tui.runs.data import data_of, own_parts
+from mnist_tui.runs.data import data_of, data_with_sources, keys_of_test, own_parts
 from mnist_tui.runs.history import History
 
 Logits = Callable[[Pixels, Weights], Floats]
@@ -33,9 +33,10 @@ def is_own_data(run: History, source: str, report: Report) -> bool:
 
 def on_own_test(run: History, weights: Weights, logits: Logits, moved_to: str | None) -> Scorecard:
     """An epoch's logits are stored, so that takes neither the model nor the images."""
-    test, notes = None, []
+    test, notes = None, list[str]()
     try:
-        test = parts_of(data_of(run.folder, run.info, moved_to=moved_to), None)["test"]
+        data, notes = data_with_sources(run.folder, run.info, quietly, moved_to)
+        test = parts_of(data, None)["test"]
     except InputError as error:
         if not weights.epoch:
             raise
@@ -49,10 +50,22 @@ def on_own_test(run: History, weights: Weights, logits: Logits, moved_to: str | 
 
 
 def on_set(run: History, weights: Weights, logits: Logits, data: LabelledSet) -> Scorecard:
-    notes = list(data.notes)
+    seen = None
     with suppress(InputError, KeyError):  # a model is of use without its data
         train = own_parts(data_of(run.folder, run.info), run.info)["train"]
-        if seen := np.isin(data.keys, train.data.sources["train"]["key"][train.positions]).sum():
-            notes.append(f"The run trained on {seen:,} of these images, which flatters it.")
+        seen = np.isin(data.keys, train.data.sources["train"]["key"][train.positions])
+    with suppress(InputError):  # the set that its test split was held out of, moved or cleaned up
+        is_test = np.isin(data.keys, keys_of_test(run.folder, run.info))
+        is_whole = len(run.labels) / 2 <= is_test.sum() <= 2 * TEST_SHARE * len(is_test)
+        if is_whole and (seen is None or seen.mean() > 0.25):
+            note = (
+                "This is the run's own data, so only its test images are scored, as labelled now."
+            )
+            data, seen = data.only(is_test, note), np.zeros(0, bool)
+    notes = list(data.notes)
+    if seen is None:
+        notes.append("The run's training images are not at hand, so any among these go unnoticed.")
+    elif seen.any():
+        notes.append(f"The run trained on {seen.sum():,} of these images, which flatters it.")
     found = Evaluation(logits(data.images, weights), data.labels, run.settings)
     return scorecard(found, run.info.data.classes, data.sources, weights.epoch, notes)

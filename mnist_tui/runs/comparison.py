@@ -97,11 +97,20 @@ def _places(a: History, b: History) -> Ints:
     if is_same or _files_of(a) == _files_of(b) != "":
         return np.arange(len(b.labels))
     try:
-        places = matched(*(keys_of_test(run.folder, run.info) for run in (b, a)))
+        ours, theirs = (keys_of_test(run.folder, run.info) for run in (b, a))
     except InputError as error:
         raise InputError(
             f"{a.name} and {b.name} were tested on different images: {error}"
         ) from None
+    # Copies of one image pair off by their labels first.
+    places = matched(
+        *(
+            list(zip(k.tolist(), _named(r, r.labels).tolist(), strict=True))
+            for k, r in ((ours, b), (theirs, a))
+        )
+    )
+    left = np.append(np.setdiff1d(np.arange(len(theirs)), places), -1)
+    places[places < 0] = left[matched(ours[places < 0].tolist(), theirs[left[:-1]].tolist())]
     if (places < 0).all():
         raise InputError(f"{a.name} and {b.name} were tested on different images, with none shared")
     return places

@@ -22,6 +22,11 @@ def runs_folder() -> Path:
     return home() / "runs"
 
 
+def arrays_folder() -> Path:
+    """For the datasets that were handed over in Python."""
+    return home().resolve() / "datasets"
+
+
 def cache_folder() -> Path:
     if os.environ.get("MNIST_TUI_HOME"):
         return home() / "cache"

@@ -15,6 +15,7 @@ from mnist_tui.analysis.margins import margins
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.dataset import Sizing
 from mnist_tui.data.duplicates import Copies
+from mnist_tui.data.formats.label_tables import read_table
 from mnist_tui.runs import checkpoint
 from mnist_tui.runs.data import data_of
 from mnist_tui.runs.events import Stepped
@@ -166,6 +167,39 @@ def test_after_a_clean_up_the_runs_are_compared_on_what_they_share(messy, capsys
     assert np.array_equal(found[~is_gone], images[~is_gone]) and not found[is_gone].any()
 
 
+def test_files_are_named_as_they_are_today_and_an_audit_among_them_is_no_table(
+    messy, tmp_path, capsys
+):
+    root, _, _ = messy
+    run = mnist_tui.train(dataset=root, **RECIPE)
+    run_command(capsys, "audit", "latest", "--output", tmp_path / "findings.csv")
+    for prefix in "ab":
+        for file in list(root.rglob("*.*")):
+            file.rename(file.with_name(prefix + file.name))
+        again = mnist_tui.train(dataset=root, **RECIPE | {"epochs": 1})
+        assert all(each.source.file.exists() for each in (*again.audit(), *run.evaluate().samples))
+
+    next((root / "test" / "3").iterdir()).unlink()
+    assert "has changed since" in run_command(capsys, "audit", run.name)[2]
+    shutil.copy(tmp_path / "findings.csv", root / "train")
+    assert (
+        read_table(
+            root / "train" / "findings.csv",
+            [row["file"] for row in rows(tmp_path / "findings.csv")],
+        )
+        is None
+    )
+
+
+def test_deleting_a_mislabelled_copy_changes_no_label(messy):
+    root, _, _ = messy
+    copy = Path(shutil.copy(next((root / "test" / "3").iterdir()), root / "test" / "1" / "z.png"))
+    before = mnist_tui.train(dataset=root, **RECIPE | {"epochs": 1})
+    copy.unlink()
+    result = before.compare(mnist_tui.train(dataset=root, **RECIPE | {"epochs": 1}))
+    assert (result.images, result.relabelled) == (203, 0)
+
+
 def test_a_run_whose_test_split_went_by_position_resumes_without_the_cache(small, tmp_path, mnist):
     np.savez(tmp_path / "one.npz", x=mnist.train_images[:400], y=mnist.train_labels[:400])
     settings = small.changed({"dataset": str(tmp_path / "one.npz")})
@@ -223,7 +257,15 @@ def test_evaluate_matches_classes_by_name_in_any_form_and_size(capsys, tmp_path)
     assert (first["source"], first["truth"]) == (f"{archive}/=red/0000.png", "'=red")
 
     shutil.copytree(tmp_path / "d", tmp_path / "copy")
-    assert "trained on 170 of these" in run.evaluate(tmp_path / "copy").notes[-1]
+    assert run.evaluate(tmp_path / "copy").images == 30
+    assert (
+        "trained on"
+        in run.evaluate(tuple(each[:20] for each in (photos(200)[0], names[photos(200)[1]]))).notes[
+            -1
+        ]
+    )
+    with pytest.raises(mnist_tui.InputError, match="give plain pixels"):
+        run.evaluate(((images / 255 - 0.5) / 0.2, names[labels]))
     with pytest.raises(mnist_tui.InputError, match="has the classes 0, 1, and the run has =red"):
         run.evaluate((images, labels))
 

@@ -26,7 +26,10 @@ def _record(finding: Finding) -> dict[str, object]:
 def run(arguments: Namespace, out: Output) -> int:
     with printing(out) as printer:
         stored = named_run(arguments.run, arguments, printer)
-        check_csv(arguments.output, arguments.force, stored.history)
+        root = Path(arguments.dataset or stored.settings.dataset).resolve()
+        check_csv(
+            arguments.output, arguments.force, stored.history, *[root] * bool(arguments.dataset)
+        )
         findings = stored.audit(arguments.epoch, step=arguments.step)
     if arguments.output:
         rows = (_record(each).values() for each in findings)
@@ -36,7 +39,7 @@ def run(arguments: Namespace, out: Output) -> int:
         for record in map(_record, findings):
             out.json({name: value for name, value in record.items() if value is not None})
     elif not arguments.output:
-        _print(findings, Path(stored.settings.dataset), out)
+        _print(findings, root, out)
     say(summary(findings))
     return 0
 

@@ -15,7 +15,7 @@ from mnist_tui.text.figures import counted, percent
 def run(arguments: Namespace, out: Output) -> int:
     with printing(out) as printer:
         stored = named_run(arguments.run, arguments, printer)
-        read = [Path(arguments.data)] if arguments.data else []
+        read = map(Path, filter(None, (arguments.data, arguments.dataset)))
         check_csv(arguments.output, arguments.force, stored.history, *read)
         card = stored.evaluate(arguments.data, arguments.epoch, step=arguments.step)
     for note in card.notes:

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from mnist_tui.data.pictures import is_picture
 from mnist_tui.errors import InputError
 
 MOST_COLUMNS = 110  # with more, it is a table of pixels
+OUR_HEADINGS = ("finding split index file", "source truth prediction")  # of audit and evaluate
 GAPS = ("", "nan", "n/a", "null", "#n/a")
 
 Finder = Callable[[str], str | None]
@@ -34,7 +36,8 @@ def _rows(table: Path) -> list[list[str]]:
     with reading(table), io.TextIOWrapper(open_bytes(table), "utf-8-sig", newline="") as file:
         head = file.readlines(20_000)
         delimiter = max(DELIMITERS, key=lambda each: sum(each in line for line in head))
-        if any(line.count(delimiter) > MOST_COLUMNS for line in head):
+        is_ours = re.sub(r"\W+", " ", "".join(head[:1])).strip().startswith(OUR_HEADINGS)
+        if is_ours or any(line.count(delimiter) > MOST_COLUMNS for line in head):
             return []
         try:
             return [
