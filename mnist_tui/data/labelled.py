@@ -9,11 +9,12 @@ import numpy as np
 
 from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.assemble import spelling
-from mnist_tui.data.catalogue import contents_of
+from mnist_tui.data.catalogue import files_of, locate
 from mnist_tui.data.dataset import DatasetInfo, Report
 from mnist_tui.data.formats.folders import listed
 from mnist_tui.data.formats.source import Arrays, Contents
 from mnist_tui.data.frames import check_scale, in_shape, root_of
+from mnist_tui.data.reading import contents_of
 from mnist_tui.data.samples import cleaned_up
 from mnist_tui.data.sources import Source
 from mnist_tui.errors import InputError
@@ -50,7 +51,10 @@ def class_of(label: str, about: DatasetInfo) -> int:
 
 
 def read_labelled(source: str, about: DatasetInfo, report: Report) -> LabelledSet:
-    with contents_of(source, lambda name: class_of(name, about) >= 0, report) as (found, at, home):
+    path, known = locate(source, report)
+    with contents_of(
+        path, files_of(path)[0], known, lambda name: class_of(name, about) >= 0, report
+    ) as (found, at, home):
         return labelled(found, at, home, about, report)
 
 

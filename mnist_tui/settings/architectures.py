@@ -6,6 +6,7 @@ They are described without torch, so the form can count parameters as they are t
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -104,9 +105,9 @@ def lenet(plan: Plan, widths: tuple[int, ...]) -> None:
     mlp(plan, (120, 84))
 
 
-def cnn(plan: Plan, widths: tuple[int, ...]) -> None:
+def cnn(plan: Plan, widths: tuple[int, ...], kernel: int = 6, stride: int = 2) -> None:
     # The stride leaves every later layer a quarter of the work, or less.
-    plan.conv(widths[0], 6, stride=2)
+    plan.conv(widths[0], kernel, stride)
     for position, channels in enumerate(widths[1:], start=2):
         if position > 2:
             plan.norm()
@@ -115,10 +116,10 @@ def cnn(plan: Plan, widths: tuple[int, ...]) -> None:
     plan.flatten().drop().dense(128).norm().activate()
 
 
-def deep_cnn(plan: Plan, widths: tuple[int, ...]) -> None:
+def deep_cnn(plan: Plan, widths: tuple[int, ...], pooled: tuple[int, ...] = (1, 3)) -> None:
     for position, channels in enumerate(widths, start=1):
         plan.conv(channels, 3, padding=1)
-        if position in (1, 3, len(widths)):
+        if position in (*pooled, len(widths)):
             plan.pool()
         plan.norm().activate()
     plan.flatten().drop().dense(128).norm().activate()
@@ -155,8 +156,18 @@ ARCHITECTURES = {
     "cnn": Architecture(
         "Convolutions of any widths, the first one strided for speed.", cnn, (16, 32)
     ),
+    "fast-cnn": Architecture(
+        "The same with a longer stride, for less work still.",
+        partial(cnn, kernel=7, stride=3),
+        (16, 32),
+    ),
     "deep-cnn": Architecture(
         "3×3 convolutions of any widths: slower, and better.", deep_cnn, (16, 32, 64, 64)
+    ),
+    "lean-cnn": Architecture(
+        "The same, pooled a layer sooner: two thirds of the work.",
+        partial(deep_cnn, pooled=(1, 2)),
+        (16, 32, 64, 64),
     ),
     "global-cnn": Architecture(
         "3×3 convolutions, then each channel's maximum: for any size.",

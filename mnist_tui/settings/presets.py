@@ -31,7 +31,7 @@ PRESETS = {
     "tutorial": Preset("The classic five-layer MLP: a slow start, then a climb.", {}),
     "fast": Preset(
         "A small CNN: 99% after seeing each image once.",
-        _SPRINT | {"model": "cnn", "hidden": (8, 16), "lr": 0.025},
+        _SPRINT | {"model": "fast-cnn", "lr": 0.025},
     ),
     "least-squares": Preset(
         "Linear regression: its scores are not probabilities.",
@@ -60,8 +60,8 @@ PRESETS = {
         "Five layers with no activations: no better than one.", {"activation": "none"}
     ),
     "quick": Preset(
-        "Adam and a schedule: the tutorial's result in one epoch.",
-        _SPRINT | {"hidden": (192,), "activation": "gelu", "lr": 0.01},
+        "Adam and a schedule: 97% in one epoch of a small MLP.",
+        _SPRINT | {"hidden": (96,), "activation": "gelu", "lr": 0.01},
     ),
     "lenet": Preset(
         "LeNet-5: a ninth of the MLP's weights, yet fewer mistakes.",
@@ -69,7 +69,7 @@ PRESETS = {
     ),
     "best": Preset(
         "A deep CNN with augmentation: try to read its mistakes.",
-        _DEEP | {"hidden": (16, 32, 64, 64), "augment": 1},
+        _DEEP | {"model": "lean-cnn", "augment": 0.8, "epochs": 7},
     ),
     "fashion-best": Preset(
         "A deep CNN on clothes: shirts stay hard to tell apart.",

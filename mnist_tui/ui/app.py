@@ -1,6 +1,7 @@
 """The app: what its keys do, and which screen is shown."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -67,6 +68,9 @@ class MnistApp(SyncedApp):
         self.call_after_refresh(self._after_first_frame)
 
     def _after_first_frame(self) -> None:
+        if not gc.isenabled():  # the command holds it off until now
+            gc.freeze()
+            gc.enable()
         if self.session.shown.viewed is None:
             self.session.worker.warm_up()
             self._prepare()

@@ -102,7 +102,7 @@ def test_the_tutorial_starts_as_the_published_run_does(cached_mnist):
     ("preset", "low", "high"),
     [
         ("fast", 0.988, 1),
-        ("quick", 0.973, 1),
+        ("quick", 0.97, 1),
         ("least-squares", 0.8533, 0.8673),
         ("one-vs-rest", 0.91, 0.925),
     ],

@@ -44,18 +44,17 @@ def show(settings: Settings, stored: History | None, arguments: Namespace, out: 
     )
     if agreed:
         session.consent.give(settings.model, agreed)
-    # Textual makes objects by the hundred thousand as it loads, and none of them is garbage.
+    # Textual makes objects by the hundred thousand up to its first frame, and none is garbage.
     gc.disable()
     from mnist_tui.ui.app import MnistApp
 
-    gc.freeze()
-    gc.enable()
     screen = io.BufferedWriter(_Terminal(sys.stderr.fileno(), "w", closefd=False))
     sys.__stderr__ = io.TextIOWrapper(screen, sys.stderr.encoding, "replace")  # type: ignore[misc]
     app = MnistApp(session, start=stored is None and arguments.start)
     try:
         app.run()
     finally:
+        gc.enable()
         session.close()
     live = session.live.history
     if run := live or session.shown.viewed:
