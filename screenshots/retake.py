@@ -1,12 +1,14 @@
 """Retake every picture from real runs on a real terminal: `python -m screenshots.retake`."""
 
 import os
+import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import Image
 
+import mnist_tui
 from screenshots.camera import photograph
 from tests.terminal import Terminal
 
@@ -123,7 +125,28 @@ def recording():
     )
 
 
+def report():
+    """The top of one, as Chromium shows it."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["MNIST_TUI_HOME"] = home
+        slow, run = (mnist_tui.train(preset="one-hidden", lr=lr, epochs=8) for lr in (0.05, 0.2))
+        run.export(page := Path(home, "report.html"), beside=[slow])
+        quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
+        flags = [
+            "--headless",
+            "--no-first-run",
+            "--hide-scrollbars",
+            *(f"--disable-{each}" for each in quiet),
+        ]
+        flags += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={home}/browser"]
+        size, picture = "--window-size=880,1000", f"--screenshot={HERE / 'report.png'}"
+        subprocess.run(
+            ["chromium", *flags, size, picture, page.as_uri()], check=True, capture_output=True
+        )
+
+
 if __name__ == "__main__":
+    report()
     main_screens()
     views()
     recording()

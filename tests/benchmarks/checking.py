@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -18,7 +19,7 @@ from mnist_tui.data.distortions import distorted
 from mnist_tui.data.duplicates import Copies
 from mnist_tui.settings.presets import PRESETS
 from mnist_tui.system.storage import home
-from tests.benchmarks.harness import main, report
+from tests.benchmarks.harness import main, ours, report
 from tests.support import idx_bytes
 
 SHORTER = {name: {"epochs": 2} for name in ("tutorial", "no-activation", "lenet")}
@@ -43,7 +44,7 @@ def with_cleanlab(images, labels, test):
 def labels():
     for name in ("mnist", "fashion-mnist"):
         data = load_dataset(name)
-        for seed in (11, 12, 13):
+        for seed in (11, 12):
             random = np.random.default_rng(seed)
             chosen, wrong = (
                 30_000 + random.permutation(30_000)[:10_000],
@@ -102,6 +103,31 @@ def copies():
             )
 
 
+def interfaces():
+    """Each as a whole command, and as a call in a Python that has loaded PyTorch."""
+    data = load_dataset("fashion-mnist")
+    for count in (1000, 60_000):
+        part = count // 6
+        arrays = data.train_images[:count], data.train_labels[:count]
+        test = data.test_images[:part], data.test_labels[:part]
+        run = mnist_tui.train(dataset=(*arrays, *test), preset="fast", epochs=2)
+        np.savez(other := home() / f"new-{count}.npz", x=test[0][:, ::-1], y=test[1])
+        page = home() / "r.html"
+        for words, call in [
+            (["predict", other, "--json"], partial(run.predict, test[0])),
+            (["evaluate"], run.evaluate),
+            (["evaluate", other], partial(run.evaluate, other)),
+            (["audit"], run.audit),
+            (["compare", run.name], partial(run.compare, run)),
+            (["export", page, "--force"], partial(run.export, page, force=True)),
+            (["fork", "--epoch=1"], partial(run.fork, 1)),
+        ]:
+            command, python = ours(words[0], run.name, *words[1:]).wall, timed(call)[1]
+            print(
+                f"{count:,}: {words[0]} {len(words)}: {command:.2f} s, {python:.2f} s", flush=True
+            )
+
+
 def scripts():
     for name, folder in (("mnist", "MNIST"), ("fashion-mnist", "FashionMNIST")):
         data, raw = load_dataset(name), home() / folder / "raw"
@@ -126,4 +152,4 @@ def scripts():
 
 
 if __name__ == "__main__":
-    main(labels, margins, copies, scripts)
+    main(labels, margins, copies, interfaces, scripts)

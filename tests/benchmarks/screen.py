@@ -100,7 +100,7 @@ def inside():
                         key, ("distort", "right")
                     )
                     times[name] += [settles(terminal, then) for _ in range(3 * (key != "R"))]
-            answer(terminal, ".", "PAUSED")
+            terminal.press("r.", pause=1)
             answer(terminal, "S", "afterwards")
             times["step"] = [answer(terminal, ".", f"Step {step} ") for step in range(2, 17)]
         for name, values in times.items():

@@ -1,14 +1,17 @@
 """Training speed against the alternatives, run in turn. Ratios are taken pair by pair."""
 
 import gzip
+import os
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean, median
 
+import mnist_tui
 from mnist_tui.data.catalogue import BUNDLED_MNIST, load_dataset
-from mnist_tui.runs import store
+from mnist_tui.runs import store, writer
 from mnist_tui.runs.history import open_history
 from mnist_tui.system.storage import home
 from tests.benchmarks.harness import main, ours, report, timed, train
@@ -32,7 +35,8 @@ def epoch_seconds(run):
 
 def fast():
     pairs = [
-        (baseline("record", seed), train("--preset=fast", f"--seed={seed}")) for seed in range(10)
+        (baseline("record", seed), train("--preset=fast", f"--seed={seed}"))
+        for seed in range(20, 30)
     ]
     for name, runs in zip(("record", "fast"), zip(*pairs, strict=True), strict=True):
         report(f"{name}: training", [run.seconds for run in runs], " s")
@@ -50,7 +54,7 @@ def tutorial():
             "tutorial": train("--epochs=3", f"--seed={seed}"),
             "quick": train("--preset=quick", f"--seed={seed}"),
         }
-        for seed in range(3)
+        for seed in range(20, 23)
     ]
     report("our epoch", [epoch_seconds(each["tutorial"]) for each in rounds], " s")
     for name in ("textbook", "plain", "scan"):
@@ -69,7 +73,7 @@ def tutorial():
 def overhead():
     """Everything between the ends of the first and last epochs that isn't training."""
     shares = []
-    for _ in range(5):
+    for _ in range(3):
         first, *rest = train().epochs
         shares.append(
             100 * ((rest[-1]["at"] - first["at"]) / sum(row["seconds"] for row in rest) - 1)
@@ -77,6 +81,32 @@ def overhead():
     report("evaluating, saving and reporting", shares, "%")
     size = sum(file.stat().st_size for file in store.find("latest").path.rglob("*"))
     report("a run's folder", size / 1e6, " MB")
+
+
+def keeping():
+    spent, write = [], writer.write_whole
+
+    def timed_write(path, content):
+        began = time.perf_counter()
+        write(path, content)
+        spent.append((time.perf_counter() - began) * (path.parent.name == "kept"))
+
+    writer.write_whole = timed_write
+    run = mnist_tui.train()
+    report("keeping epochs", 100 * sum(spent) / sum(row.seconds for row in run.epochs), "%")
+
+
+def best():
+    """Against the recipe with the later pooling, by one epoch of each."""
+    for _ in range(2):
+        lean, deep = (
+            train("--preset=best", "--epochs=1", f"--model={m}-cnn") for m in ("lean", "deep")
+        )
+        report(
+            "seven epochs of lean-cnn against ten of deep-cnn",
+            0.7 * lean.seconds / deep.seconds,
+            "×",
+        )
 
 
 def in_the_app():
@@ -101,13 +131,16 @@ def a_busy_core():
 
 
 def contention():
-    for preset in ("tutorial", "fast"):
-        ratios = []
+    for preset in ("tutorial", "fast", "best"):
+        ratios, words = (
+            [],
+            [f"--preset={preset}", "--epochs=1", *["--train-size=20000"] * (preset == "best")],
+        )
         for _ in range(3):
-            idle = train(f"--preset={preset}")
+            idle = train(*words)
             expected = outcome(store.find("latest"))
             with a_busy_core():
-                ratios.append(train(f"--preset={preset}").seconds / idle.seconds)
+                ratios.append(train(*words).seconds / idle.seconds)
             assert outcome(store.find("latest")) == expected
         report(f"{preset}: bit for bit the same, and slower by", ratios, "×")
 
@@ -134,6 +167,22 @@ def precision():
             report(f"{isa} {recipe}: auto is {chosen}, against float32", ratios, "×")
 
 
+def avx2():
+    """As on most laptops."""
+    os.environ |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+    os.environ["ATEN_CPU_CAPABILITY"] = "avx2"
+    pairs = [
+        (baseline("record", seed), train("--preset=fast", f"--seed={seed}")) for seed in (20, 21)
+    ]
+    report(
+        "fast against the record", [theirs.seconds / mine.seconds for theirs, mine in pairs], "×"
+    )
+    with a_busy_core():
+        report(
+            "with a core taken", train("--preset=fast").seconds / pairs[0][1].seconds, "× as long"
+        )
+
+
 def sweep():
     ratios, words = [], ["sweep", "--vary=lr=0.01,0.1", "--seeds=3", "--epochs=5"]
     for attempt in range(3):
@@ -145,4 +194,4 @@ def sweep():
 
 
 if __name__ == "__main__":
-    main(fast, tutorial, overhead, in_the_app, contention, precision, sweep)
+    main(fast, tutorial, overhead, keeping, best, in_the_app, contention, precision, sweep, avx2)
