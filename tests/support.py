@@ -118,6 +118,13 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
+def lines(capsys, *words):
+    """What a command that must succeed prints with --json."""
+    status, out, err = run_command(capsys, *words, "--json")
+    assert status == 0, err
+    return json_lines(out)
+
+
 def flags(settings):
     return [f"--{name.replace('_', '-')}={settings.text(name)}" for name in settings.in_use()]
 

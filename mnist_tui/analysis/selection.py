@@ -1,4 +1,4 @@
-"""Which test images to look at, and in what order: array operations on one evaluation."""
+"""Which images to look at, and in what order: array operations on one evaluation."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,7 +48,7 @@ from mnist_tui.system.storage import runs_folder
 if TYPE_CHECKING:
     from torch import nn
 
-Which: TypeAlias = int | Literal["best"] | str | None  # an epoch; None is the last
+Which: TypeAlias = int | str | None  # an epoch: its number or "best"; None is the last
 
 
 def open_run(

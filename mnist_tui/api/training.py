@@ -24,6 +24,7 @@ from mnist_tui.runs.events import completed
 from mnist_tui.settings.config import resolve, with_consent
 from mnist_tui.settings.definition import Settings, setting_name
 from mnist_tui.system.storage import runs_folder
+from mnist_tui.text.figures import dashed
 
 
 def _inputs(
@@ -37,9 +38,7 @@ def _inputs(
     file = Path(config) if config else None
     settings = with_consent(resolve(flags, file), flags.get("model"))
     for name in flags.keys() - settings.in_use().keys():
-        observer.note(
-            f"--{name.replace('_', '-')} has no effect with this model, loss and optimizer."
-        )
+        observer.note(f"--{dashed(name)} has no effect with this model, loss and optimizer.")
     with quietly_reading():
         dataset = dataset_for(settings, observer.progress)
     return resolve(flags, file, partial(suited, dataset)), dataset

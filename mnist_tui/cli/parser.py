@@ -1,6 +1,7 @@
 """The arguments of every command."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import NoReturn
 
@@ -8,6 +9,7 @@ from mnist_tui import __version__
 from mnist_tui.errors import InputError, did_you_mean
 from mnist_tui.settings.definition import SPECS
 from mnist_tui.settings.presets import PRESETS
+from mnist_tui.text.figures import dashed
 
 COMMANDS = {
     "train": "train with no screen",
@@ -40,7 +42,7 @@ def _add_settings(parser: Parser, names: list[str] | None = None) -> None:
     for name in names or SPECS:
         spec = SPECS[name]
         group.add_argument(
-            f"--{name.replace('_', '-')}",
+            f"--{dashed(name)}",
             metavar="X",
             nargs="?" if spec.bare else None,
             const=spec.bare,
@@ -137,7 +139,7 @@ def parse_arguments(words: list[str]) -> tuple[str, argparse.Namespace]:
         word = unknown[0].partition("=")[0]
         if command is None and word in COMMANDS:
             raise InputError(f"the command comes first: mnist-tui {word} ...")
-        flags = (f"--{name.replace('_', '-')}" for name in vars(arguments))
+        flags = set(re.findall(r"(?<= )--[\w-]+", parser.format_help())) - {word}
         raise InputError(f"unknown argument: {word}{did_you_mean(word, flags)}")
     given = {name: getattr(arguments, name, None) for name in SPECS}
     arguments.settings = {name: value for name, value in given.items() if value is not None}

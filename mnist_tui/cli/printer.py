@@ -14,7 +14,7 @@ from mnist_tui.data.splits import parts_of
 from mnist_tui.drawing.tables import epoch_columns
 from mnist_tui.runs.events import Epoch, Event, Progress, Steps
 from mnist_tui.runs.history import History
-from mnist_tui.text.figures import clock, speed
+from mnist_tui.text.figures import clock, dashed, speed
 
 EXIT_STATUS = {"finished": 0, "stopped": 130}
 
@@ -53,7 +53,7 @@ class Printer(Observer):
         for note in data.notes:
             say(note)
         taken = settings.in_use().items() & suited(dataset, settings).items()
-        if flags := [f"--{k.replace('_', '-')} {settings.text(k)}" for k, _ in sorted(taken)]:
+        if flags := [f"--{dashed(k)} {settings.text(k)}" for k, _ in sorted(taken)]:
             say(f"With --preset {settings.preset}, this data gets: {' '.join(flags)}")
         if self._as_json:
             parts = parts_of(dataset, settings)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.data.dataset import (
     MAX_CLASSES,
+    WITH_SOURCES,
     Dataset,
     DatasetInfo,
     Input,
@@ -52,7 +53,7 @@ def assemble(
         known = recognise(*(part[:2] for part in parts[:2]))
     notes += frames.notes
 
-    is_by_key = len(parts) == 1 and sizing.reading > 2
+    is_by_key = len(parts) == 1 and sizing.reading >= WITH_SOURCES
     if len(parts) == 1:
         (whole,) = parts
         is_test = stratified_test(whole.labels, whole.sources["key"] if is_by_key else None)
@@ -82,7 +83,9 @@ def assemble(
         classes=known.classes if known else classes,
         fingerprint=_fingerprint(*train) + test_fingerprint,
         test_fingerprint=test_fingerprint,
-        files_fingerprint=stamp + _fingerprint(test[0][:0], test[1]) + "3" * is_by_key,
+        files_fingerprint=stamp
+        + _fingerprint(test[0][:0], test[1])
+        + ("-by-key" if is_by_key else ""),
         validation_fingerprint=_fingerprint(*validation) if len(validation[1]) else "",
         input=replace(frames.input, framing=known.framing if known else "whole"),
         imbalance=float(counts.max() / counts[counts > 0].min()),
@@ -102,7 +105,7 @@ def _oddities(classes: tuple[str, ...], train: Ints, test: Ints) -> list[str]:
         "Only in the test split": trained == 0,
         "Only one image of": trained + tested == 1,
         "Kept apart, though only their case differs": [
-            len(f) > 1 < folded.count(f) for f in folded
+            len(name) > 1 and folded.count(name) > 1 for name in folded
         ],
     }
     return [

@@ -6,17 +6,17 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from mnist_tui.data.dataset import Dataset, DatasetInfo, Sizing
+from mnist_tui.data.formats.source import KINDS
+from mnist_tui.data.sources import Sources
 from mnist_tui.system.storage import cache_folder, draft_of
 
-ARRAYS = [each.name for each in fields(Dataset)[1:7]]
-SPLITS = ("train", "test", "validation")
+ARRAYS = [f"{kind}_{part}" for kind in KINDS for part in ("images", "labels")]
 MAX_CACHE_BYTES = 8_000_000_000
 
 
@@ -45,9 +45,9 @@ def load(folder: Path) -> Dataset | None:
         about = msgspec.json.decode((folder / "about.json").read_bytes(), type=DatasetInfo)
         names = ARRAYS if about.validation_fingerprint else ARRAYS[:4]
         arrays = [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names]
-        sources, root = {}, ""
+        sources, root = dict[str, Sources](), ""
         if (folder / "folder").exists():
-            sources = {kind: np.load(folder / f"{kind}_sources.npy", "r") for kind in SPLITS}
+            sources = {kind: np.load(folder / f"{kind}_sources.npy", "r") for kind in KINDS}
             root = os.fsdecode((folder / "folder").read_bytes())
     except (OSError, ValueError, EOFError):
         return None

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mnist_tui.data import cache, fashion
-from mnist_tui.data.dataset import Dataset, DatasetInfo, Report, Sizing, quietly
+from mnist_tui.data.dataset import FIRST_READING, Dataset, DatasetInfo, Report, Sizing, quietly
 from mnist_tui.data.formats.source import files_under
 from mnist_tui.data.known import FASHION, MNIST, Known
 from mnist_tui.errors import InputError, cause
@@ -75,7 +75,7 @@ def read_again(about: DatasetInfo, source: str, report: Report = quietly) -> Dat
                 return copy
         elif copy.sources and copy.about.files_fingerprint.startswith(stamp):
             return copy
-    reading = about.reading if about.files_fingerprint else 1
+    reading = about.reading if about.files_fingerprint else FIRST_READING
     return load_dataset(source, report, replace(about.input.sizing, reading=reading))
 
 

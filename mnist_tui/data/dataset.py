@@ -12,9 +12,11 @@ from mnist_tui.data.sources import Sources
 from mnist_tui.errors import InputError
 from mnist_tui.settings.definition import Settings
 
-# Goes up whenever the same files would be read differently. In 1, each deep picture had a scale
-# of its own. Up to 2, a held-out test split went by position, and samples had no sources.
-READING = 3
+# The ways in which files have been read. A stored run keeps the one that it began with.
+FIRST_READING = 1  # each deep picture has a scale of its own
+WITH_SHARED_SCALE = 2  # a held-out test split goes by position
+WITH_SOURCES = READING = 3  # it goes by the images' keys
+
 MAX_IMAGES = 5_000_000
 MAX_CLASSES = 100
 MAX_BYTES = 4_000_000_000  # of a dataset's pixels
@@ -73,7 +75,7 @@ class DatasetInfo(Struct, frozen=True):
     title: str
     classes: tuple[str, ...]
     fingerprint: str  # of the training and test images and labels
-    test_fingerprint: str  # two runs can be compared if this is the same…
+    test_fingerprint: str  # two runs have the same test set if this is the same…
     files_fingerprint: str = ""  # …or this, which doesn't depend on the shape
     validation_fingerprint: str = ""  # empty unless a validation split comes with the data
     input: Input = Input()
@@ -81,7 +83,7 @@ class DatasetInfo(Struct, frozen=True):
     is_photographic: bool = False
     is_symmetric: bool = False  # every class looks the same in a mirror
     notes: tuple[str, ...] = ()  # choices made while reading, which the user should know of
-    reading: int = 2
+    reading: int = WITH_SHARED_SCALE
 
     @property
     def is_unbalanced(self) -> bool:

@@ -16,9 +16,8 @@ from mnist_tui.data.sources import keys_of
 SIDE, TINY = 14, 6  # of the thumbnails that are compared, and searched
 DIMENSIONS, RADIUS, NEIGHBOURS = 14, 0.08, 3  # of the search, among thumbnails of length 1
 SLACK = 1.5  # a neighbour may be missed for one under 1 + this times as far, which is much faster
-MOST_RESIDUAL = (
-    0.045  # of the images' contrast; about 1 in 10,000 of MNIST's digits has one so near
-)
+# Of the images' contrast. No two of MNIST's 60,000 training digits are this near.
+MOST_RESIDUAL = 0.045
 CHUNK = 8192
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from mnist_tui.data.arrays import Mask, Pixels
-from mnist_tui.data.dataset import MAX_BYTES, Input, Levels, Report, Sizing
+from mnist_tui.data.dataset import MAX_BYTES, WITH_SHARED_SCALE, Input, Levels, Report, Sizing
 from mnist_tui.data.decoding import Decoded, decode_all
 from mnist_tui.data.formats.source import Arrays, Pictures, Split
 from mnist_tui.data.pictures import read_picture
@@ -144,9 +144,13 @@ def _own_levels(arrays: Arrays, to: Input) -> Levels:
 
 
 def check_scale(arrays: Arrays, to: Input) -> None:
-    """Images that were standardised for some other model would be clipped into nonsense."""
+    """One stray image would darken the rest, and standardised ones would be clipped."""
     black, white = _own_levels(arrays, to)
     low, high = arrays.extremes[0].min(), arrays.extremes[1].max()
+    is_stray = arrays.extremes[1] > OVERSHOOT * (to.levels or (0, np.inf))[1]
+    if 0 < is_stray.sum() <= max(1, len(arrays) // 100) and len(arrays) > 10:  # as a row of totals
+        place = arrays.locate(int(is_stray.argmax()))
+        raise InputError(f"{place} holds values up to {high:g}, far beyond those of the rest")
     if low < black - (OVERSHOOT - 1) * min(white, high) or (to.levels is None and low < -1):
         raise InputError(
             f"{arrays.place} runs from {low:g} to {high:g}, unlike the run's data: "
@@ -176,7 +180,9 @@ def _of_pictures(splits: list[Split], sizing: Sizing, path: Path, report: Report
     to = _input([each.size for each in sample] or [(1, 1)], is_colour, len(sources), sizing, path)
     to = replace(to, channels=1 if sizing.is_grey else 3)  # until all have proved to be grey
     decoded = _decoded(sources, to, path, report)
-    if (extremes := decoded.extremes) and sizing.reading > 1:  # only now is their scale known
+    if (
+        extremes := decoded.extremes
+    ) and sizing.reading >= WITH_SHARED_SCALE:  # only now is their scale known
         to = replace(to, levels=levels_of(float(np.min(extremes)), float(np.max(extremes))))
         decoded = _decoded(sources, to, path, report)
     to = replace(to, channels=3 if decoded.frames.ndim == 4 else 1)

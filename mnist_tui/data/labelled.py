@@ -1,6 +1,7 @@
 """A labelled set that a run is to be scored on: in the run's shape, and with its classes."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -40,6 +41,7 @@ def class_of(label: str, about: DatasetInfo) -> int:
     """By its name; or failing that, by its letters and digits in any case. −1 if there is none."""
 
     def bare(name: str) -> str:
+        name = unicodedata.normalize("NFKC", name)
         return re.sub(r"[\W_]", "", name).casefold() if re.search(r"[^\W\d_]", name) else name
 
     if (name := spelling(label)) in about.classes:

@@ -56,12 +56,10 @@ def _patches(parts: Ints) -> list[Group]:
         return bool(patch.size[1] == parts.shape[1] and patch.size[0] < patch.size[1] / 20)
 
     inner = [each for each in found if not sides_touched(each)]
-    if sum(each.area for each in inner[:10]) > 0.03 * found[0].area and inner[
-        0
-    ].size.max() > 0.02 * max(parts.shape):
-        most = np.array([1.7, 2.5]) * max(
-            each.size[0] for each in inner
-        )  # for a tight crop's digits
+    has_ink_inside = sum(each.area for each in inner[:10]) > 0.03 * found[0].area
+    if has_ink_inside and inner[0].size.max() > 0.02 * max(parts.shape):
+        # For a tight crop's digits.
+        most = np.array([1.7, 2.5]) * max(each.size[0] for each in inner)
         found = [each for each in found if sides_touched(each) < 2 or (each.size <= most).all()]
     if inner and sum(each.area for each in inner) > 0.3 * found[0].area:
         pen = stroke_width(np.isin(parts, [each.patches[0] for each in inner]))

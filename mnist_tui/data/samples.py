@@ -15,6 +15,7 @@ from mnist_tui.data.formats.source import Arrays, files_under
 from mnist_tui.data.frames import check_scale, of_arrays
 from mnist_tui.data.pictures import is_picture, read_picture
 from mnist_tui.data.pixels import to_frames
+from mnist_tui.data.sources import Source
 from mnist_tui.errors import InputError
 
 THREADS = 4  # decoding and filtering release the interpreter's lock
@@ -41,7 +42,7 @@ class Sample:
 
     @property
     def name(self) -> str:
-        return f"{self.file}, row {self.row}" if self.row else str(self.file)
+        return str(Source(self.file, self.row))
 
 
 def read_samples(paths: list[Path], to: Input, report: Report = quietly) -> Iterator[Sample]:
@@ -71,7 +72,14 @@ def _read(file: Path | Sample, to: Input) -> list[Sample]:
         if archives.is_archive(str(file)):
             with archives.unpacked(file, quietly) as folder:
                 inside = read_samples([folder], to)
-                return [replace(each, file=file / each.file.relative_to(folder)) for each in inside]
+                return [
+                    replace(
+                        each,
+                        file=file / each.file.relative_to(folder),
+                        problem=each.problem.replace(str(folder), str(file)),
+                    )
+                    for each in inside
+                ]
         # Rows are a dataset's images, and need no cleaning up.
         if parquet.is_parquet(str(file)):
             pictures = (read_picture(each, to.levels) for each in parquet.read_table(file)[0])

@@ -111,9 +111,8 @@ def chart(
         legend.append(Text(f"↑ to {tick_label(float(f'{highest:.3g}'))}", palette.muted))
     if not len(_values(series)):
         legend.append(Text("comes with the first epoch", palette.muted))
-    for step, edit in _edits(run) if run else ():
-        at = step / run.info.steps_per_epoch * per_epoch if run else 0
-        series.append(Series([at], [y.low], palette.muted, RULE))
+    for epoch, edit in _edits(run) if run else ():
+        series.append(Series([epoch * per_epoch], [y.low], palette.muted, RULE))
         legend += [Text(f"{RULE} {edit}", palette.muted)] if edit else []
 
     heading = flowed(legend, width, max(1, height // 3))
@@ -135,13 +134,14 @@ def _time_axis(runs: Sequence[History], run: History | None, width: int) -> tupl
     return Axis(0, end, linear_ticks(end, max(6, most_ticks))), 1
 
 
-def _edits(run: History) -> list[tuple[int, str]]:
-    """The steps at which a run was forked or edited. The last edit is labelled."""
+def _edits(run: History) -> list[tuple[float, str]]:
+    """The epochs at which a run was forked or edited. The last edit is labelled."""
     marks = [
         (each.step, str(each) * (each is run.changes[-1])) for each in run.changes[-MOST_EDITS:]
     ]
-    parent = run.info.parent
-    return [(parent.step, f"forked at {run.info.moment(parent.step)}"), *marks] if parent else marks
+    if parent := run.info.parent:
+        marks.insert(0, (parent.step, f"forked at {run.info.moment(parent.step)}"))
+    return [(step / run.info.steps_per_epoch, label) for step, label in marks]
 
 
 def _from(series: Series, x: float) -> Series:

@@ -22,6 +22,7 @@ def check_output(output: Path, force: bool, run: History, *read: Path) -> None:
     """Nothing is written over a run's model or data, or over the other paths that are `read`."""
     own = [Path(source.path) for source in run.info.code.values()]
     own += [Path(run.settings.dataset)] * (run.settings.dataset not in DATASETS)
+    own += [Path(run.settings.weights)] * (run.settings.weights != "hub")
     for path in (*own, *(each.resolve() for each in read)):
         if output.resolve() == path:
             raise InputError(f"{output} is what this run or command reads; choose another name")

@@ -44,7 +44,7 @@ def _default_precision() -> Iterator[None]:
 
 def content(request: Request) -> bytes:
     if not find_spec("onnxscript"):
-        raise InputError("ONNX export needs two more packages: pip install onnx onnxscript")
+        raise InputError("ONNX export needs the extra: pip install '.[onnx]' in mnist-tui's folder")
     with request.network(weights := request.weights()) as network:
         about = metadata(request.run, weights, is_scaled_inside=True)
         return _to_onnx(network, request.run.info, about)

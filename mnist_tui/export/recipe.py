@@ -3,21 +3,7 @@
 import tomli_w
 
 from mnist_tui.export.request import Request
-from mnist_tui.runs.history import History
-from mnist_tui.settings.definition import Settings
-
-
-def repeatable(run: History) -> tuple[Settings, str]:
-    """The settings that repeat a run, and the edits made on the way that they can't."""
-    settings = run.info.settings
-    only_longer = all(set(change.values) == {"epochs"} for change in run.changes)
-    if only_longer and settings.schedule == "constant" and not settings.patience:
-        return run.settings, ""  # the same as having asked for that many epochs at the start
-    return settings, "; ".join(
-        f"{name} = {value} at step {change.step:,}"
-        for change in run.changes
-        for name, value in change.values.items()
-    )
+from mnist_tui.runs.differences import repeatable
 
 
 def content(request: Request) -> bytes:

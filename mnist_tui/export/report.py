@@ -14,17 +14,16 @@ from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.drawing.tables import epoch_columns
 from mnist_tui.errors import InputError
 from mnist_tui.export import figures
-from mnist_tui.export.recipe import repeatable
 from mnist_tui.export.request import Request
 from mnist_tui.runs.comparison import compare, latest_evaluation
 from mnist_tui.runs.data import data_of
-from mnist_tui.runs.differences import can_share_loss_axis, legends, short_text
+from mnist_tui.runs.differences import can_share_loss_axis, legends, repeatable, short_text
 from mnist_tui.runs.history import History
 from mnist_tui.settings.definition import DATASETS, SPECS, Settings, from_preset
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.system.storage import arrays_folder
 from mnist_tui.text.escaping import command_line
-from mnist_tui.text.figures import percent
+from mnist_tui.text.figures import dashed, percent
 
 MOST_MISTAKES, MOST_ROWS = 24, 40
 
@@ -45,7 +44,7 @@ def command(settings: Settings) -> str:
     if objects:  # which only Python can hand over
         arguments = {name: repr(text) for name, text in values.items()} | objects
         return f"mnist_tui.train({', '.join(f'{k}={v}' for k, v in arguments.items())})"
-    flags = (word for k, v in values.items() for word in (f"--{k.replace('_', '-')}", v))
+    flags = (word for k, v in values.items() for word in (f"--{dashed(k)}", v))
     return command_line("train", *flags)
 
 

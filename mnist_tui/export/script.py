@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import textwrap
 from collections import defaultdict
 from contextlib import suppress
@@ -14,8 +15,8 @@ from mnist_tui.data.catalogue import read_again
 from mnist_tui.data.known import FASHION
 from mnist_tui.data.splits import TEST_SHARE
 from mnist_tui.errors import InputError
-from mnist_tui.export.recipe import repeatable
 from mnist_tui.export.request import Request
+from mnist_tui.runs.differences import repeatable
 from mnist_tui.runs.history import History
 from mnist_tui.settings.architectures import FEATURES, PRETRAINED, ModelFile
 from mnist_tui.settings.definition import Settings
@@ -72,6 +73,11 @@ def _constructor(run: History, settings: Settings, file: ModelFile) -> str:
         makers = (n for n in ast.walk(node) if isinstance(n, ast.FunctionDef))
         maker = next(each for each in makers if each.name in (file.name, "__init__"))
         wanted = {each.arg for each in (*maker.args.args, *maker.args.kwonlyargs)}
+        hidden = [each for each in maker.args.args if each.arg == "hidden"]
+        defaults = dict(zip(maker.args.args[::-1], maker.args.defaults[::-1], strict=False))
+        hints = " ".join(ast.dump(n) for each in hidden for n in (each, defaults.get(each)) if n)
+        if settings.hidden and re.search("list|tuple|sequence", hints.lower()):
+            known["hidden"] = list(settings.hidden)
     given = (f"{k}={v!r}" for k, v in known.items() if k in wanted and v is not None)
     return f"{file.name}({', '.join(given)})"
 

@@ -59,9 +59,8 @@ def embeddings(model: nn.Module, parts: dict[str, Part], info: RunInfo) -> Surve
     total = sum(sizes)
     for part in parts.values():
         for _, few in chunks(part):
-            stage = stage_outputs(model, few, info.scaling)[-2:][
-                0
-            ]  # the logits, if it has no other
+            # The last hidden stage, or the logits if there is none.
+            stage = stage_outputs(model, few, info.scaling)[-2:][0]
             features = stage[-1].output.flatten(1).float()
             if features.shape[1] > (most := max(32, min(1024, MOST_EMBEDDED // total))):
                 if mixer is None:  # a random projection keeps angles roughly as they are

@@ -1,4 +1,4 @@
-"""The weights that `predict` and `export` use, and a line that says whose they are."""
+"""The weights that a command on a stored run uses, and a line that says whose they are."""
 
 import hashlib
 from collections.abc import Callable
@@ -32,6 +32,8 @@ def remember_pretrained(folder: RunFolder, weights: str) -> None:
         return
     settings = info.settings.changed(anchored({"weights": weights}, Path.cwd()))
     file = Path(settings.weights)
+    if weights != "hub" and not file.is_file():
+        raise SettingError("weights", f"there is no file at {file}")
     if weights != "hub" and hashlib.sha256(file.read_bytes()).hexdigest() != info.pretrained:
         raise SettingError("weights", f"run {folder.name} was not trained on {file}")
     if settings != info.settings:

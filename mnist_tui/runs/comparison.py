@@ -13,13 +13,14 @@ from mnist_tui.analysis.selection import Evaluation, Rival
 from mnist_tui.analysis.significance import LEVEL, mcnemar, p_text, wilson_interval
 from mnist_tui.data.arrays import Ints
 from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.dataset import WITH_SHARED_SCALE
 from mnist_tui.data.sources import matched
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
 from mnist_tui.runs.data import keys_of_test
 from mnist_tui.runs.history import History
 from mnist_tui.settings.definition import DATASETS, SPECS
-from mnist_tui.text.figures import as_text, counted, percent
+from mnist_tui.text.figures import as_text, counted, dashed, percent
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Comparison:
         a, b = self.a, self.b
         return [
             ("", f"A: {a.run}", f"B: {b.run}"),
-            *((name.replace("_", "-"), *values) for name, values in self.differences.items()),
+            *((dashed(name), *values) for name, values in self.differences.items()),
             ("after epoch", str(a.epoch), str(b.epoch)),
             ("test accuracy", percent(a.accuracy), percent(b.accuracy)),
             ("95% interval", f"{a.low:.2%} to {a.high:.2%}", f"{b.low:.2%} to {b.high:.2%}"),
@@ -167,7 +168,9 @@ def _files_of(run: History) -> str:
     about, source = run.info.data, run.settings.dataset
     if not about.files_fingerprint and source not in DATASETS:
         with suppress(InputError):
-            now = load_dataset(source, sizing=replace(about.input.sizing, reading=2)).about
+            now = load_dataset(
+                source, sizing=replace(about.input.sizing, reading=WITH_SHARED_SCALE)
+            ).about
             return now.files_fingerprint if now.fingerprint == about.fingerprint else ""
     return about.files_fingerprint
 

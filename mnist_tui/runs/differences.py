@@ -8,7 +8,7 @@ from pathlib import Path
 from mnist_tui.runs.history import History
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.definition import SPECS, Settings, from_preset
-from mnist_tui.text.figures import as_text
+from mnist_tui.text.figures import as_text, dashed
 
 SPEAK_FOR_THEMSELVES = ("dataset", "model", "activation", "optimizer", "loss", "schedule")
 
@@ -20,7 +20,7 @@ def short_text(settings: Settings, name: str) -> str:
 
 def _phrase(name: str, text: str) -> str:
     is_clear = name in SPEAK_FOR_THEMSELVES and text != "none"
-    return text if is_clear else f"{name.replace('_', '-')} {text}"
+    return text if is_clear else f"{dashed(name)} {text}"
 
 
 def _texts(settings: Settings) -> dict[str, str]:
@@ -40,6 +40,19 @@ def _apart_from_preset(texts: dict[str, str], preset: str) -> list[str]:
 
 def _varying(recipes: Sequence[dict[str, str]]) -> set[str]:
     return {name for name in SPECS if len({each[name] for each in recipes if name in each}) > 1}
+
+
+def repeatable(run: History) -> tuple[Settings, str]:
+    """The settings that repeat a run, and the edits made on the way that they can't."""
+    settings = run.info.settings
+    only_longer = all(set(change.values) == {"epochs"} for change in run.changes)
+    if only_longer and settings.schedule == "constant" and not settings.patience:
+        return run.settings, ""  # the same as having asked for that many epochs at the start
+    return settings, "; ".join(
+        f"{name} = {value} at step {change.step:,}"
+        for change in run.changes
+        for name, value in change.values.items()
+    )
 
 
 def can_share_loss_axis(a: History, b: History) -> bool:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from mnist_tui.analysis.step import StepReport
 from mnist_tui.data.arrays import Floats, Tensors
-from mnist_tui.text.figures import as_text
+from mnist_tui.text.figures import as_text, dashed
 
 T = TypeVar("T")
 State = Literal["training", "paused", "stopped", "finished", "diverged", "failed"]
@@ -57,7 +57,7 @@ class Changed(Event, frozen=True):
     values: dict[str, Any]
 
     def __str__(self) -> str:
-        return ", ".join(f"{k.replace('_', '-')} {as_text(v)}" for k, v in self.values.items())
+        return ", ".join(f"{dashed(k)} {as_text(v)}" for k, v in self.values.items())
 
 
 class Status(Event, frozen=True):
@@ -106,7 +106,7 @@ class Notice(Event, frozen=True):
 
 
 class Progress(Event, frozen=True):
-    """Slow work before training, such as a download."""
+    """Slow work other than training, such as a download."""
 
     task: str
     done: float

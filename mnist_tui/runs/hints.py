@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mnist_tui.data.recipe import SUITED_PRESETS
 from mnist_tui.runs.events import Epoch
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.definition import DATASETS, Settings
@@ -51,11 +52,7 @@ def _other_recipe(info: RunInfo, settings: Settings) -> str:
     if info.data.is_photographic and info.train_size < FEW_PHOTOS and not settings.is_transfer:
         return "too few photos to learn from scratch; try --preset transfer"
     is_short = settings.epochs * info.steps_per_epoch < FEW_STEPS or info.data.is_photographic
-    if (
-        settings.dataset not in DATASETS
-        and settings.preset not in ("auto", "transfer")
-        and is_short
-    ):
+    if settings.dataset not in DATASETS and settings.preset not in SUITED_PRESETS and is_short:
         return "this recipe was made for other data; try --preset auto"
     return ""
 

@@ -210,7 +210,7 @@ class History:
             moment = self.info.moment(self.last_good_step)
             return f"Go back to {moment} with: {self.folder.command('fork', *consent)}"
         scores = [row.train_accuracy for row in self.epochs]
-        is_ruined = self.blown_up_at and (self.hint() or scores[-1:] < [max(scores, default=0)])
+        is_ruined = self.blown_up_at and (self.hint() or (scores and scores[-1] < max(scores)))
         if self.state == "finished" and is_ruined and (step := self.last_good_step):
             rate = f"{safer_rate(self.settings.lr):g}"
             way = self.folder.command("fork", "--step", str(step), "--lr", rate, *consent)

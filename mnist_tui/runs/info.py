@@ -28,7 +28,7 @@ class Scaling(Struct, frozen=True):
     deviation: float
 
 
-class Source(Struct, frozen=True):
+class CodeFile(Struct, frozen=True):
     """One file of a user's model."""
 
     path: str  # where it was when the run began
@@ -63,7 +63,7 @@ class RunInfo(Struct, frozen=True):
     hardware: Hardware
     parameters: int
     versions: dict[str, str]
-    code: dict[str, Source] = {}  # by name in the run's folder; the model's own file is first
+    code: dict[str, CodeFile] = {}  # by name in the run's folder; the model's own file is first
     adapts_model: bool = False  # leaves out a user's final softmax and spares frozen layers
     notes: tuple[str, ...] = ()  # choices made at the start, which the user should know of
     parent: Parent | None = None

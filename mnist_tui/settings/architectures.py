@@ -157,7 +157,7 @@ ARCHITECTURES = {
         "Convolutions of any widths, the first one strided for speed.", cnn, (16, 32)
     ),
     "fast-cnn": Architecture(
-        "The same with a longer stride, for less work still.",
+        "Convolutions, the first with a long stride: the fastest.",
         partial(cnn, kernel=7, stride=3),
         (16, 32),
     ),
@@ -165,7 +165,7 @@ ARCHITECTURES = {
         "3×3 convolutions of any widths: slower, and better.", deep_cnn, (16, 32, 64, 64)
     ),
     "lean-cnn": Architecture(
-        "The same, pooled a layer sooner: two thirds of the work.",
+        "3×3 convolutions, pooled early: as good on digits, for less.",
         partial(deep_cnn, pooled=(1, 2)),
         (16, 32, 64, 64),
     ),

@@ -28,7 +28,7 @@ from mnist_tui.settings.rules import (
     Widths,
 )
 from mnist_tui.settings.schedules import SCHEDULES
-from mnist_tui.text.figures import as_text
+from mnist_tui.text.figures import as_text, dashed
 
 MAX_PARAMETERS = 200_000_000
 
@@ -245,7 +245,7 @@ def setting_name(spelling: str) -> str:
     """The field that `batch-size` or `batch_size` stands for."""
     name = spelling.strip().lower().replace("-", "_")
     if name not in SPECS:
-        known = (each.replace("_", "-") for each in SPECS)
+        known = (dashed(each) for each in SPECS)
         raise SettingError(spelling, f"no such setting{did_you_mean(spelling, known)}")
     return name
 

@@ -1,4 +1,4 @@
-"""Presets: named sets of values, laid over the defaults in settings.py."""
+"""Presets: named sets of values, laid over the defaults in definition.py."""
 
 from dataclasses import dataclass
 

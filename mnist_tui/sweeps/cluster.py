@@ -87,7 +87,7 @@ class ClusterPool:
 @contextmanager
 def cluster_pool(address: str) -> Iterator[ClusterPool]:
     if not find_spec("distributed"):
-        raise InputError("--cluster needs Dask: pip install 'dask[distributed]'")
+        raise InputError("--cluster needs Dask: pip install '.[cluster]' in mnist-tui's folder")
     from distributed import Client
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)

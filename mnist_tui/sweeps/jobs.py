@@ -16,12 +16,13 @@ from mnist_tui.data.splits import check_sizes
 from mnist_tui.errors import InputError, memory_errors_explained
 from mnist_tui.runs.events import Changed
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.runs.info import Source, Whereabouts
+from mnist_tui.runs.info import CodeFile, Whereabouts
 from mnist_tui.runs.store import Summary, summaries, summarise
 from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps.plan import Combination
 from mnist_tui.system.signals import StopRequest
 from mnist_tui.system.storage import home, runs_folder
+from mnist_tui.text.figures import dashed
 
 if TYPE_CHECKING:
     from mnist_tui.training.active_run import ActiveRun
@@ -75,7 +76,7 @@ def _names(combinations: list[Combination]) -> list[str]:
 
     def name(combination: Combination, pattern: str) -> str:
         settings = combination.settings
-        texts = {k.replace("_", "-"): Path(settings.text(k)).name for k in combination.values}
+        texts = {dashed(k): Path(settings.text(k)).name for k in combination.values}
         parts = [pattern.format(k, text) for k, text in texts.items()] or [first.preset]
         return "-".join([first.name or "sweep", *parts])
 
@@ -100,7 +101,7 @@ def _key_of(run: Summary) -> str:
     return _key(info.settings, info.sweep_data or info.data.fingerprint)
 
 
-def _is_unchanged(source: Source) -> bool:
+def _is_unchanged(source: CodeFile) -> bool:
     try:
         return hashlib.sha256(Path(source.path).read_bytes()).hexdigest() == source.sha256
     except OSError:

@@ -12,7 +12,7 @@ from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.dataset import Dataset, quietly
 from mnist_tui.errors import RunError, memory_errors_explained
 from mnist_tui.runs import store
-from mnist_tui.runs.info import Source
+from mnist_tui.runs.info import CodeFile
 from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.sweeps.jobs import Ending, Job, train_job
 from mnist_tui.system.storage import runs_folder, write_whole
@@ -28,7 +28,7 @@ class Parcel:
     dataset: Dataset  # as the model takes it
     asked: str  # the fingerprint of the data as the sweep asked for it
     files: dict[str, bytes] = field(default_factory=dict)  # the model's code, or its weights
-    code: dict[str, Source] = field(default_factory=dict)  # where the user has it
+    code: dict[str, CodeFile] = field(default_factory=dict)  # where the user has it
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,8 @@ def pack(job: Job) -> Parcel:
     from mnist_tui.training.launch import prepare
     from mnist_tui.training.own_model import OwnModel
 
-    model, dataset, _ = prepare(
-        settings.changed({"device": "cpu"}), dataset
-    )  # to see what it imports
+    # Only building the model shows what it imports, and which shape it takes.
+    model, dataset, _ = prepare(settings.changed({"device": "cpu"}), dataset)
     assert isinstance(model, OwnModel)
     return Parcel(dataset, asked, model.code.contents, model.code.sources)
 

@@ -11,6 +11,7 @@ from mnist_tui.errors import InputError, SettingError
 from mnist_tui.runs.events import Epoch
 from mnist_tui.settings.config import Suited, anchored, resolve
 from mnist_tui.settings.definition import Settings, setting_name
+from mnist_tui.text.figures import dashed
 
 MAX_RUNS = 10_000
 FIXED = {
@@ -32,7 +33,7 @@ class Combination:
 
     @property
     def label(self) -> str:
-        pairs = (f"{name.replace('_', '-')}={self.settings.text(name)}" for name in self.values)
+        pairs = (f"{dashed(name)}={self.settings.text(name)}" for name in self.values)
         return " ".join(pairs) or "as given"
 
     @property

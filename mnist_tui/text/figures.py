@@ -8,6 +8,11 @@ def as_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def dashed(name: str) -> str:
+    """A setting's name as its flag spells it."""
+    return name.replace("_", "-")
+
+
 def percent(fraction: float | None) -> str:
     return "–" if fraction is None else f"{fraction:.2%}"
 

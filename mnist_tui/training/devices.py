@@ -86,9 +86,8 @@ def _one_batch(
 
 
 def _agree(expected: list[Tensor], found: list[Tensor]) -> bool:
-    slack = (
-        max(float(grad.norm()) for grad in expected[1:]) / 100
-    )  # some gradients are all rounding
+    # Some gradients are all rounding.
+    slack = max(float(grad.norm()) for grad in expected[1:]) / 100
     return len(expected) == len(found) and all(
         (a - b).norm() <= TOLERANCE * (a.norm() + slack)
         for a, b in zip(expected, found, strict=True)

@@ -41,6 +41,7 @@ class Learner:
         )
         self._twin.train()
         shards = 1 if settings.is_transfer else hardware.shards  # which serve its features alone
+        # A model for each shard of a batch, all on the same weights.
         self._twins = [self._twin, *(replica(self._twin, n) for n in range(1, shards))]
         norms = (layer for layer in self._twin.modules() if isinstance(layer, BATCH_NORMS))
         self._norms = [norm for norm in norms if norm.training]  # not those that a model froze
@@ -48,8 +49,9 @@ class Learner:
         self.weights = {
             name: weight.detach() for name, weight in unwrapped(model).named_parameters()
         }
+        # What gradients are taken of: the weights themselves, or else their rounded twins.
         self._working = dict(unwrapped(self._twin).named_parameters())
-        self._grads = {
+        self._grads = {  # room for the rounded ones' gradients, in float32
             name: torch.zeros_like(weight)
             for name, weight in self.weights.items()
             if self._working[name].dtype != weight.dtype

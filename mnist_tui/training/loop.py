@@ -85,7 +85,7 @@ class Loop:
         while True:
             while self._planned and self._planned[0].step <= self.step:
                 yield from self._make(self._planned[0])
-            if self._ending() is not None or should_stop():
+            if self._is_over or should_stop():
                 break
             if self._backbone:
                 yield from self.compute_features(should_stop)
@@ -102,8 +102,8 @@ class Loop:
                 yield from self._report_steps()
             yield events.Tick()
         yield from self._report_steps()
-        if (ending := self._ending()) is not None:
-            yield events.Status("finished", ending)
+        if self._is_over:
+            yield events.Status("finished", self._early_stop())
 
     def one_batch(self) -> Iterator[Event]:
         step = self.step
@@ -123,18 +123,20 @@ class Loop:
         self._batches = Batches(self._dataset, self._used, info, self.learner.input_type)
         self._unreported_seconds += perf_counter() - began
 
-    def _ending(self) -> str | None:
-        """Why the run is over, if it is. Having done all its epochs needs no words."""
-        if self.step >= self._span.end:
-            return ""
-        if self.settings.patience and self._best:
+    @property
+    def _is_over(self) -> bool:
+        return self.step >= self._span.end or bool(self._early_stop())
+
+    def _early_stop(self) -> str:
+        """Why the run ends before its last epoch, if it does."""
+        if self.settings.patience and self._best and self.step < self._span.end:
             per_epoch = self.info.steps_per_epoch  # an edit gets as much patience as a new best
             since = max(self._best.epoch, -(-self._changed_at // per_epoch))
             if self.step >= (since + self.settings.patience) * per_epoch:
                 return (
                     f"It stopped early: validation has not improved since epoch {self._best.epoch}."
                 )
-        return None
+        return ""
 
     @property
     def _rate(self) -> float:
@@ -246,7 +248,7 @@ class Loop:
             raise SettingError("epochs", f"this run is already in epoch {epoch}")
         self.info.check_patience(values.get("patience", 0))
         is_new = {k: value != getattr(self.settings, k) for k, value in values.items()}
-        return {k: value for k, value in values.items() if is_new[k] or self._ending()}
+        return {k: value for k, value in values.items() if is_new[k] or self._early_stop()}
 
     def change(self, values: dict[str, Any]) -> Iterator[Event]:
         """Go on with a new rate, momentum, weight decay, patience or number of epochs."""

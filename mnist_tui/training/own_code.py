@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
-from mnist_tui.runs.info import Source
+from mnist_tui.runs.info import CodeFile
 
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
@@ -24,11 +24,11 @@ _added_paths: list[str] = []
 @dataclass
 class Code:
     names: dict[str, object]  # that the file defines
-    sources: dict[str, Source] = field(default_factory=dict)
+    sources: dict[str, CodeFile] = field(default_factory=dict)
     contents: dict[str, bytes] = field(default_factory=dict)
 
     def add(self, name: str, path: Path, content: bytes) -> None:
-        self.sources.setdefault(name, Source(str(path), hashlib.sha256(content).hexdigest()))
+        self.sources.setdefault(name, CodeFile(str(path), hashlib.sha256(content).hexdigest()))
         self.contents.setdefault(name, content)
 
     def __deepcopy__(self, memo: object) -> "Code":

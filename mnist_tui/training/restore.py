@@ -21,7 +21,7 @@ from mnist_tui.runs.info import FORMAT, Hardware, RunInfo, Whereabouts
 from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.settings.definition import DATASETS
 from mnist_tui.training import devices, hardware
-from mnist_tui.training.evaluation import logits_of
+from mnist_tui.training.evaluation import CHUNK, logits_of
 from mnist_tui.training.inputs import at_a_time
 from mnist_tui.training.loop import Loop
 from mnist_tui.training.models import build_model, copied, load_weights
@@ -106,7 +106,7 @@ def _gives_stored_logits(model: nn.Module, run: History, step: int, dataset: Dat
     epoch, rest = divmod(step, run.info.steps_per_epoch)
     if rest or not 0 < epoch <= len(run.epochs):
         return True  # there are none to compare with
-    few = at_a_time(dataset.test_images, 500)
+    few = at_a_time(dataset.test_images, CHUNK)
     found = logits_of(model, dataset.test_images[:few], run.info.scaling)
     if not np.array_equal(found, logits_of(model, dataset.test_images[:few], run.info.scaling)):
         return True  # it draws random numbers even in eval mode

@@ -23,7 +23,7 @@ def _words(session: Session, output: Path) -> list[str]:
         words += [f"--beside={pin.folder.path}" for pin in session.shown.other_pins]
     if chosen and chosen.has_weights and session.browser.epoch:
         words.append(f"--epoch={session.browser.shown_epoch}")
-    if chosen and chosen.module == "onnx" and run.settings.own_model:
+    if chosen and chosen.has_weights and run.settings.own_model:
         words.append(f"--model={session.consent.model_of(run.settings)}")
     return words
 

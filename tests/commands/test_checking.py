@@ -27,7 +27,7 @@ from tests.support import (
     after,
     begun,
     closed,
-    json_lines,
+    lines,
     outcome,
     photos,
     resume,
@@ -38,12 +38,6 @@ from tests.support import (
 from tests.ui.driving import running
 
 RECIPE = {"preset": "quick", "batch_size": 32, "epochs": 6, "threads": 1}
-
-
-def lines(capsys, *words):
-    status, out, err = run_command(capsys, *words, "--json")
-    assert status == 0, err
-    return json_lines(out)
 
 
 def rows(path):
@@ -235,6 +229,12 @@ def test_evaluate_equals_the_table_and_scikit_learn(small, capsys, tmp_path):
     errors = metrics.confusion_matrix(truth, predicted) * (1 - np.eye(10))
     assert card["confusions"][0]["count"] == errors.max()
     assert f"{run.last.test_accuracy:.2%}" in run_command(capsys, "evaluate", "latest")[1]
+
+
+def test_a_row_of_totals_is_named_and_does_not_darken_the_rest(small, mnist):
+    images = np.concatenate([mnist.test_images[:60], mnist.test_images[:60].sum(0)[None]])
+    with pytest.raises(mnist_tui.InputError, match="image 60 holds values up to"):
+        mnist_tui.open_run(train(small).name).evaluate((images, mnist.test_labels[:61]))
 
 
 def test_evaluate_matches_classes_by_name_in_any_form_and_size(capsys, tmp_path):

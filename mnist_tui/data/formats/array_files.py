@@ -23,7 +23,7 @@ MOST_SNIFFED = 500  # files
 
 
 @dataclass(frozen=True)
-class Part:
+class StoredArray:
     """One array, not yet read."""
 
     file: Path
@@ -65,10 +65,12 @@ def claims(files: list[str]) -> bool:
     return bool(_array_files(files))
 
 
-def _parts(file: Path) -> list[Part]:
+def _parts(file: Path) -> list[StoredArray]:
     if not numpy_files.is_numpy(file):
-        return [Part(file, None, idx.read_shape(file))]
-    return [Part(file, m, numpy_files.read_shape(file, m)) for m in numpy_files.members(file)]
+        return [StoredArray(file, None, idx.read_shape(file))]
+    return [
+        StoredArray(file, m, numpy_files.read_shape(file, m)) for m in numpy_files.members(file)
+    ]
 
 
 def _set_of(file: Path) -> tuple[Path, str]:
@@ -99,7 +101,7 @@ def companions(file: Path) -> list[str]:
 
 
 def read(path: Path, files: list[str], report: Report) -> Contents:
-    sets: dict[tuple[Path, str], list[Part]] = defaultdict(list)
+    sets: dict[tuple[Path, str], list[StoredArray]] = defaultdict(list)
     for file in _array_files(files):
         sets[_set_of(file)] += _parts(file)
     with_images = [parts for parts in sets.values() if any(part.is_images for part in parts)]
@@ -140,12 +142,12 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
     return Contents(splits, notes, emnist.class_names(next(iter(pairs.values()))[0].file))
 
 
-def _differ(a: Part, b: Part) -> bool:
+def _differ(a: StoredArray, b: StoredArray) -> bool:
     first, second = (np.concatenate(part.blocks(quietly)) for part in (a, b))
     return not np.array_equal(first, second)
 
 
-def _pair(parts: list[Part], kind: Kind) -> tuple[Part, Part] | None:
+def _pair(parts: list[StoredArray], kind: Kind) -> tuple[StoredArray, StoredArray] | None:
     """A split's images and labels. The same may be there in several forms, packed and not."""
     images = [part for part in parts if part.split == kind and part.is_images]
     labels = [part for part in parts if part.split == kind and not part.is_images and part.shape]
@@ -155,7 +157,7 @@ def _pair(parts: list[Part], kind: Kind) -> tuple[Part, Part] | None:
     if rivals := [p for p in images[1:] if p.file == x.file or p.shape[0] != x.shape[0]]:
         raise InputError(f"either {x} or {rivals[0]} could be the {kind} images; keep just one")
 
-    def fit(y: Part) -> tuple[bool, ...]:
+    def fit(y: StoredArray) -> tuple[bool, ...]:
         return (
             y.is_named_labels,
             y.shape[0] == x.shape[0],
@@ -179,7 +181,7 @@ def images_to_predict(file: Path, report: Report) -> Arrays:
     )
 
 
-def images_in(part: Part, report: Report) -> Arrays:
+def images_in(part: StoredArray, report: Report) -> Arrays:
     images = as_images(part.blocks(report), str(part.file), str(part))
     return emnist.upright(images, part.file) if part.member is None else images
 
@@ -201,7 +203,7 @@ def as_images(blocks: list[NDArray[Any]], file: str, place: str) -> Arrays:
     return Arrays(blocks, file, place)
 
 
-def _labels(part: Part, report: Report) -> NDArray[Any]:
+def _labels(part: StoredArray, report: Report) -> NDArray[Any]:
     return as_labels(np.concatenate(part.blocks(report)), str(part))
 
 

@@ -59,7 +59,7 @@ def _line_of(path: Path, layout: Layout, image: int) -> int:
 
 def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[NDArray[Any]], Labels]:
     """Blocks of N×pixels values, as bytes where they are bytes; and all the labels."""
-    import pyarrow as pa  # late: it is slow to load, and only CSV needs it
+    import pyarrow as pa  # late: it is slow to load
     from pyarrow import csv as arrow
 
     names = [str(column) for column in range(layout.width)]

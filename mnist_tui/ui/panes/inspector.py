@@ -1,4 +1,4 @@
-"""The inspector: one test image, and what the model makes of it."""
+"""The inspector: one image, and what the model makes of it."""
 
 import numpy as np
 from rich.text import Text

@@ -250,6 +250,8 @@ class Browser:
 
     def describe(self) -> str:
         """What is being browsed, such as `mistakes 12/441`."""
+        if self.why_empty():
+            return ""
         selection = self.selection if self.evaluation else Selection(true=self.selection.true)
         place = "–" if self.rank is None else f"{self.rank + 1:,}"
         order = "" if selection.order == "index" else f" · by {selection.order}"

@@ -105,8 +105,9 @@ class SettingsForm:
             self.read_data(afresh=name == "dataset" and self.settings.dataset not in DATASETS)
         if name == "model":
             self.revision += 1
-            self.texts["hidden"] = self.settings.text("hidden")
-            self._errors.pop("hidden", None)
+            for brought in ("hidden", "dropout"):
+                self.texts[brought] = self.settings.text(brought)
+                self._errors.pop(brought, None)
 
     def put(self, name: str, text: str) -> None:
         """Fill in a field as if the user had typed it."""

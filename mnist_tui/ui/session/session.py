@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from mnist_tui.data.dataset import Sizing
 from mnist_tui.errors import InputError
+from mnist_tui.runs.differences import repeatable
 from mnist_tui.runs.events import UNDER_WAY, Changed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import ForkPlan, plan_fork
@@ -44,7 +45,8 @@ class Session:
         phase, run = self.live.phase, self.shown.viewed
         if phase.is_busy:
             return "Pause" if phase.is_training else "Continue"
-        if run and run.state in ("finished", "diverged") and not run.changes:
+        # A run that was edited on the way is not what the form would train.
+        if run and run.state in ("finished", "diverged") and not repeatable(run)[1]:
             return "Start" if self.form.differences(run.settings) or self.form.errors() else ""
         return "Resume" if run and run.state == "stopped" else "Start"
 

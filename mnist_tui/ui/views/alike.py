@@ -23,7 +23,7 @@ class AlikeView(BrowsingCanvas):
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
-        place = "" if browser.why_empty() else browser.describe()
+        place = browser.describe()
         return f"Alike · #{browser.sample}{self._whose('alike')}", self._queries.news(
             "alike"
         ) * bool(self._value("alike")) or place

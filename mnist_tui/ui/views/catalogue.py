@@ -35,7 +35,7 @@ VIEWS = {
     ),
     "files": ViewEntry("Try", "o", "Files", "Predict your own pictures", runs_model="viewed"),
     "runs": ViewEntry("Runs", "h", "List", "Runs: open, pin, compare", "shown live form"),
-    "compare": ViewEntry("Runs", "C", "Compare", "Compare the last two runs", "shown browser"),
+    "compare": ViewEntry("Runs", "C", "Compare", "Compare with the pinned run", "shown browser"),
     "rate": ViewEntry("Runs", "R", "Rate", "Rate: find a good one", "form queries", "form"),
     "data": ViewEntry("Runs", "i", "Data", "What the dataset holds", "form browser"),
 }

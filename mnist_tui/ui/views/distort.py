@@ -87,7 +87,7 @@ class DistortView(BrowsingCanvas):
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
-        place = "" if browser.why_empty() else browser.describe()
+        place = browser.describe()
         return f"Distort · #{browser.sample}{self._whose('distorted')}", place
 
     def draw(self, width: int, height: int) -> Lines:

@@ -51,7 +51,7 @@ class GalleryView(BrowsingCanvas):
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
-        place = "" if self._browser.why_empty() else browser.describe()
+        place = browser.describe()
         about = (browser.source(browser.sample), browser.remark, place) if place else ()
         said = abridged(" · ".join(filter(None, about)), self.size.width - 4)
         return f"Gallery · true → predicted · {browser.moment}", said

@@ -30,8 +30,9 @@ class LayersView(Table[Layer], BrowsingCanvas):
 
     @property
     def _image_count(self) -> int:
-        image = self._browser.image
-        return max(8, min(MOST_IMAGES, MOST_PIXELS // (1 if image is None else image.size)))
+        image, data = self._browser.image, self._browser.data
+        count = max(8, min(MOST_IMAGES, MOST_PIXELS // (1 if image is None else image.size)))
+        return min(count, len(data.train_labels)) if data else count
 
     def queries_for_model(self) -> list[Query]:
         if (data := self._browser.data) is None:

@@ -25,7 +25,7 @@ def _figure(value: float) -> str:
 class MathsView(BrowsingCanvas):
     def titles(self) -> tuple[str, str]:
         browser = self._browser
-        place = "" if self._browser.why_empty() else browser.describe()
+        place = browser.describe()
         return f"Maths · #{browser.sample} · {browser.moment}", place
 
     def draw(self, width: int, height: int) -> Lines:

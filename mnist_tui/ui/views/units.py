@@ -73,7 +73,7 @@ class UnitsView(BrowsingCanvas):
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
-        place = "" if browser.why_empty() else browser.describe()
+        place = browser.describe()
         return f"Units · #{browser.sample}{self._whose('trace')}", place
 
     def action_layer(self, by: int) -> None:
