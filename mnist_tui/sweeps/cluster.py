@@ -11,11 +11,12 @@ from importlib.util import find_spec
 from typing import Any
 
 from mnist_tui import __version__
-from mnist_tui.data.dataset import Sizing
+from mnist_tui.data.dataset import Report, Sizing
 from mnist_tui.errors import InputError, RunError, cause
 from mnist_tui.sweeps.jobs import Ending, Job
 from mnist_tui.sweeps.parcel import Parcel, Returned, pack, train_parcel, unpack
 from mnist_tui.system.process import tune_process
+from mnist_tui.system.signals import StopRequest
 
 CONNECT_SECONDS, WORKER_SECONDS, ASK_SECONDS = 10, 60, 1.0
 MOST_TRIES = 3
@@ -44,22 +45,36 @@ def _is_connected(client: str, dask_scheduler: Any) -> bool:
 
 
 class ClusterPool:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, stop: StopRequest, report: Report) -> None:
         self._client, self._executor = client, client.get_executor(pure=False)
-        self._sent: dict[object, Any] = {}  # each parcel, as Dask's handle on it
-        self._tries: Counter[str] = Counter()
+        self._stop, self._report = stop, report
+        self._packed: dict[object, Parcel] = {}  # by the settings that may decide its contents
+        self._sent: dict[object, Any] = {}  # Dask's handle on each, by its contents
+        self._tries: Counter[str] = Counter()  # since any run last came back
 
     def _parcel(self, job: Job) -> Any:
         """Sent once, unless every worker that had it has died."""
-        settings = job.settings
-        key = Sizing.of(settings), settings.own_model, settings.is_transfer and settings.weights
-        if key not in self._sent or self._sent[key].status != "finished":
-            try:
-                self._client.wait_for_workers(1, WORKER_SECONDS)
-            except TimeoutError:
-                raise RunError(f"the cluster has no workers; once it has, {GO_ON}") from None
-            self._sent[key] = self._client.scatter(pack(job), broadcast=True, hash=False)
-        return self._sent[key]
+        s = job.settings
+        own = s.own_model and (s.own_model, s.hidden, s.dropout)
+        if (key := (Sizing.of(s), own, s.is_transfer and s.weights)) not in self._packed:
+            self._packed[key] = pack(job)
+        parcel = self._packed[key]
+        contents = parcel.dataset.about, *parcel.files.items()
+        if contents not in self._sent or self._sent[contents].status != "finished":
+            self._wait_for_a_worker()
+            self._sent[contents] = self._client.scatter(parcel, broadcast=True, hash=False)
+        return self._sent[contents]
+
+    def _wait_for_a_worker(self) -> None:
+        deadline = time.monotonic() + WORKER_SECONDS
+        while not self._client.nthreads():
+            self._report("Waiting for a worker", 0.0)
+            if self._stop.is_made():
+                raise KeyboardInterrupt
+            if time.monotonic() > deadline:
+                raise RunError(f"the cluster has no workers; once it has, {GO_ON}")
+            time.sleep(0.2)
+        _check_workers(self._client)
 
     def submit(self, job: Job) -> Future[Returned | None]:
         self._tries[job.key] += 1
@@ -81,23 +96,24 @@ class ClusterPool:
             raise RunError(
                 f"{job.settings.name} failed on the cluster: {cause(error)}; {GO_ON}"
             ) from None
+        self._tries.clear()
         return unpack(job, returned) if returned else None
 
 
 @contextmanager
-def cluster_pool(address: str) -> Iterator[ClusterPool]:
+def cluster_pool(address: str, stop: StopRequest, report: Report) -> Iterator[ClusterPool]:
     if not find_spec("distributed"):
         raise InputError("--cluster needs Dask: pip install '.[cluster]' in mnist-tui's folder")
     from distributed import Client
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):  # what goes wrong is said in one line
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"--cluster: can't reach {address}: {cause(error)}") from None
     try:
-        _check_workers(client)
-        yield ClusterPool(client)
+        yield ClusterPool(client, stop, report)
     except OSError as error:
         raise RunError(f"lost the cluster: {cause(error)}; {GO_ON}") from None
     finally:

@@ -155,8 +155,9 @@ def train_job(active: "ActiveRun", should_stop: Callable[[], bool]) -> Ending | 
 
 
 def check_code(run: Summary, seen: dict[str, object]) -> None:
-    """`seen` remembers each model's code, so that two versions are never ranked as one."""
-    if run.info and seen.setdefault(run.info.settings.model, run.info.code) != run.info.code:
+    """`seen` remembers each file of code, so that two versions are never ranked as one."""
+    files = run.info.code.values() if run.info else ()
+    if run.info and any(seen.setdefault(each.path, each) != each for each in files):
         raise InputError(
             f"{run.info.settings.model} was edited during the sweep. The same command goes on "
             "with the runs of the code as it is now"

@@ -1,5 +1,6 @@
 """Training one of a sweep's runs on a machine that has none of the user's files."""
 
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.dataset import Dataset, quietly
-from mnist_tui.errors import RunError, memory_errors_explained
+from mnist_tui.errors import InputError, RunError, memory_errors_explained
 from mnist_tui.runs import store
 from mnist_tui.runs.info import CodeFile
 from mnist_tui.settings.architectures import ModelFile
@@ -29,6 +30,7 @@ class Parcel:
     asked: str  # the fingerprint of the data as the sweep asked for it
     files: dict[str, bytes] = field(default_factory=dict)  # the model's code, or its weights
     code: dict[str, CodeFile] = field(default_factory=dict)  # where the user has it
+    notes: tuple[str, ...] = ()  # on how the model was fitted to the data
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def pack(job: Job) -> Parcel:
     # Only building the model shows what it imports, and which shape it takes.
     model, dataset, _ = prepare(settings.changed({"device": "cpu"}), dataset)
     assert isinstance(model, OwnModel)
-    return Parcel(dataset, asked, model.code.contents, model.code.sources)
+    return Parcel(dataset, asked, model.code.contents, model.code.sources, tuple(model.notes))
 
 
 def _write(files: dict[str, bytes], folder: Path) -> None:
@@ -77,22 +79,38 @@ def train_parcel(job: Job, parcel: Parcel, should_stop: Callable[[], bool]) -> R
         memory_errors_explained(),
     ):
         here, settings = Path(name).resolve(), job.settings
-        _write(parcel.files, here / "sent")
+        _write(parcel.files, sent := here / "sent")
         if own := settings.own_model:
-            file = ModelFile(here / "sent" / next(iter(parcel.files)), own.name)
+            file = ModelFile(sent / next(iter(parcel.files)), own.name)
             settings = settings.changed({"model": str(file)})
         elif settings.is_transfer:
-            settings = settings.changed({"weights": str(here / "sent" / WEIGHTS)})
-        active = launch.start(settings, parcel.dataset, here / "runs", swept=job.varied)
-        if (ending := train_job(active, should_stop)) is None:
+            settings = settings.changed({"weights": str(sent / WEIGHTS)})
+        theirs = str(job.settings.own_model.path.parent) if job.settings.own_model else str(sent)
+        sys.path.insert(0, str(sent))  # ahead of any namesake in the worker's own folder
+        try:
+            active = launch.start(settings, parcel.dataset, here / "runs", swept=job.varied)
+            ending = train_job(active, should_stop)
+        except InputError as error:
+            raise InputError(str(error).replace(str(sent), theirs)) from None
+        finally:
+            sys.path.remove(str(sent))
+        if ending is None:
             return None
-        folder = ending.run.folder
+        folder, info = ending.run.folder, active.history.info
+        if {each.sha256 for each in info.code.values()} != {
+            each.sha256 for each in parcel.code.values()
+        }:
+            raise RunError("a worker imported other files for the model than those that were sent")
+        notes = tuple(dict.fromkeys((*parcel.notes, *info.notes)))
         folder.write_info(
-            replace(folder.info(), settings=job.settings, code=parcel.code, sweep_data=parcel.asked)
+            replace(
+                info, settings=job.settings, code=parcel.code, notes=notes, sweep_data=parcel.asked
+            )
         )
         files = (each for each in folder.path.rglob("*") if each.is_file() and each.name != "lock")
         found = {each.relative_to(folder.path).as_posix(): each.read_bytes() for each in files}
-    return Returned(found, ending.remarks)
+    remarks = (each.replace(str(sent), theirs) for each in (*notes, *ending.remarks))
+    return Returned(found, tuple(dict.fromkeys(remarks)))
 
 
 def unpack(job: Job, returned: Returned) -> Ending:

@@ -34,6 +34,7 @@ def cluster(tmp_path, tmp_path_factory):
     def start(*words):
         own = tmp_path_factory.mktemp("machine")
         (own / "apart.py").write_text(APART.format(str(tmp_path)))
+        (own / "sizes.py").write_text("WIDTH = 1")  # a namesake of what the model imports
         command = [sys.executable, "-m", "dask", *words, "--host=127.0.0.1", "--no-dashboard"]
         command += ["--dashboard-address=127.0.0.1:0", f"--preload={own}/apart.py"]
         homes = dict.fromkeys(("MNIST_TUI_HOME", "HOME", "TMPDIR"), str(own))

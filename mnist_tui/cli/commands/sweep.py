@@ -8,6 +8,7 @@ from functools import partial
 
 from mnist_tui.cli.output import Output, say
 from mnist_tui.data.catalogue import dataset_for
+from mnist_tui.data.dataset import Report
 from mnist_tui.data.recipe import suited
 from mnist_tui.errors import InputError
 from mnist_tui.runs.store import Summary
@@ -43,7 +44,7 @@ def run(arguments: Namespace, out: Output) -> int:
     with (
         stop_requests() as stop,
         out.progress() as report,
-        closing(run_jobs(jobs, partial(_pool, arguments, stop), stop)) as endings,
+        closing(run_jobs(jobs, partial(_pool, arguments, stop, report), stop)) as endings,
     ):
         report("Starting", 0.0)
         for job, ending in endings:
@@ -63,9 +64,11 @@ def run(arguments: Namespace, out: Output) -> int:
     return int(any(each.endings["failed"] for each in combinations))
 
 
-def _pool(arguments: Namespace, stop: StopRequest) -> AbstractContextManager[Pool]:
+def _pool(arguments: Namespace, stop: StopRequest, report: Report) -> AbstractContextManager[Pool]:
     return (
-        cluster_pool(arguments.cluster) if arguments.cluster else local_pool(arguments.jobs, stop)
+        cluster_pool(arguments.cluster, stop, report)
+        if arguments.cluster
+        else local_pool(arguments.jobs, stop)
     )
 
 
