@@ -13,7 +13,7 @@ from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import PLAIN, Palette, Rgb, painted
 
 TILE = 28  # pixels: images of any shape are drawn in squares of this, or a multiple or half
-LIT = 566  # dimmed, this is white
+LIT, LIGHT = 566, (0, 215, 135)  # a grey that marks a cursor, and the colour that it is drawn in
 SHADES = " ░▒▓█"
 FOR: Rgb = (255, 150, 40)  # orange and blue stay distinct under colour blindness
 AGAINST: Rgb = (50, 140, 255)
@@ -96,15 +96,18 @@ def normalised(values: Floats) -> Floats:
 
 
 def signed_lines(signed: Floats, greys: Floats, palette: Palette) -> Lines:
-    """A pixel for each value, over `greys` dimmed. A grey of LIT stays white."""
+    """A pixel for each value, over `greys` dimmed. Greys of LIT are a cursor."""
+    is_lit = greys[..., None] >= LIT
     if palette.can_blend:
         strength = np.abs(signed)[..., None] ** 0.8
         tint = np.where(signed[..., None] > 0, FOR, AGAINST)
         colours = 0.45 * greys[..., None] * (1 - strength) + tint * strength
-        return _half_blocks(colours // 4 * 4)  # fewer distinct styles, and no visible change
+        coarser = colours // 4 * 4  # fewer distinct styles, and no visible change
+        return _half_blocks(np.where(is_lit, LIGHT, coarser))
     if palette.has_greys:
         steps = np.rint(signed * 3).astype(int)[..., None]
-        return _half_blocks(np.where(steps == 0, 0.45 * greys[..., None], RAMP[steps[..., 0] + 3]))
+        colours = np.where(steps == 0, 0.45 * greys[..., None], RAMP[steps[..., 0] + 3])
+        return _half_blocks(np.where(is_lit, LIGHT, colours))
 
     def cell(value: float, grey: float) -> tuple[str, Style]:
         if grey >= LIT / 2:

@@ -11,7 +11,7 @@ from mnist_tui.drawing.image import LIT, normalised, signed_lines
 from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import Palette
 
-LARGEST_ZOOM = 5
+LARGEST_ZOOM = 3
 LARGE_MAP = 14  # pixels a side; a larger one may be halved
 FRAME = 140  # the grey between units
 
@@ -58,7 +58,7 @@ def arranged(
         layouts[position] = Layout(each.shape, each.height, zoom)
     # Dense layers grow together, so that more units always take more room.
     dense = [at for at, shape in enumerate(shapes) if max(shape[1:]) == 1]
-    groups = [[at] for at in np.argsort(widths(), kind="stable") if at not in dense] + [dense]
+    groups = [[at] for at in range(len(shapes)) if at not in dense] + [dense]
     for zoom, group in product(range(1, LARGEST_ZOOM + 1), groups):
         was = layouts
         layouts = [replace(e, zoom=zoom) if at in group else e for at, e in enumerate(layouts)]

@@ -77,7 +77,7 @@ class CompareView(Canvas):
             [self._images(a, b, word, half, height * 2 // 5) for word in ("fixed", "broken")], gap=3
         )
         room = height - len(images) - is_roomy
-        wide = max(46, min(80, width * 9 // 20))
+        wide = max(46 + 4 * (is_roomy and width > 90), min(80, width * 9 // 20))
         verdict = wrapped(
             result.verdict() if is_roomy else result.summary(), wide - 2, self.palette.accent
         )

@@ -48,7 +48,8 @@ class MathsView(BrowsingCanvas):
         lines = [*self._table(derivation, bars, room, height - len(prose) - 3), Text(), *prose]
         if pixels is not None and has_image:
             scale = min(3, image_scale(width - TEXT_WIDTH + 27, height))
-            lines = beside([picture(pixels, self.palette, scale), lines], gap=3)
+            image = picture(pixels, self.palette, scale)
+            lines = beside([centred(image, 0, len(lines)), centred(lines, 0, len(image))], gap=3)
         return centred(lines, width, height)
 
     def _table(self, derivation: Derivation, bars: Bars, width: int, most_rows: int) -> Lines:

@@ -84,7 +84,7 @@ class StepView(Table[LayerStep], BrowsingCanvas):
                 "log scale", 14, lambda layer: log_bar(layer.gradient_norm, norms), str, 1, True
             ),
             Column("update", 7, lambda layer: layer.update_norm, "{:.1e}".format, 7),
-            Column("of weights", 10, share, lambda value: f"{float(f'{100 * value:.2g}'):g}%", 6),
+            Column("relative", 8, share, lambda value: f"{float(f'{100 * value:.2g}'):g}%", 6),
         ]
 
     def draw(self, width: int, height: int) -> Lines:

@@ -172,7 +172,10 @@ class UnitsView(BrowsingCanvas):
         word = "at most " * (values.size > 1)
         text = Text(f"{stage.name}, {name}: {word}{number(float(values.max()), 2)}", BOLD)
         rest = Text.assemble((f"  {' → '.join(stage.kinds)}  ", self.palette.muted))
-        rest.append_text(signed_legend("plus", "minus", self.palette))
+        if (key := signed_legend("plus", "minus", self.palette)).cell_len <= width - len(
+            text + rest
+        ):
+            rest.append_text(key)
         return fit(Text.assemble(text, rest), width, align="center")
 
     def _images(self, width: int, height: int) -> Lines:
