@@ -50,7 +50,7 @@ def test_flags_override_the_file_which_overrides_the_preset(tmp_path):
     config = tmp_path / "run.toml"
     config.write_bytes(b'\xef\xbb\xbfpreset = "fast"\r\nlr = 0.5\r\nbatch-size = 32\r\n')
     settings = resolve({"lr": "0.25"}, config)
-    assert (settings.model, settings.batch_size, settings.lr) == ("cnn", 32, 0.25)
+    assert (settings.model, settings.batch_size, settings.lr) == ("fast-cnn", 32, 0.25)
 
 
 def test_paths_in_a_file_are_relative_to_that_file(tmp_path):
