@@ -2,13 +2,29 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 
 from mnist_tui.training.own_code import forget_imports
 from mnist_tui.training.own_model import lending
+
+
+@contextmanager
+def _autocast_off() -> Iterator[None]:
+    """Switch off the caller's autocast without opening a block of our own.
+
+    Autocast keeps its rounded weights until the outermost block ends, even a disabled one.
+    """
+    switched_on = [device for device in ("cpu", "cuda", "mps") if torch.is_autocast_enabled(device)]
+    for device in switched_on:
+        torch.set_autocast_enabled(device, False)
+    try:
+        yield
+    finally:
+        for device in switched_on:
+            torch.set_autocast_enabled(device, True)
 
 
 @contextmanager
@@ -23,8 +39,7 @@ def as_guest(model: object) -> Iterator[None]:
             torch.random.fork_rng(gpus),
             torch.inference_mode(False),
             torch.enable_grad(),
-            torch.autocast("cpu", enabled=False),
-            torch.autocast("cuda", enabled=False) if gpus else nullcontext(),
+            _autocast_off(),
             lending(model),
         ):
             yield

@@ -112,6 +112,8 @@ class OwnModel(nn.Module):
         interceptor = Interceptor(images.device)
         with interceptor if self.is_intercepted else nullcontext():
             output: Tensor = self.logits_in(self.inner(images))
+        # Inside a caller's autocast block, the rounded weights would outlive the next update.
+        torch.clear_autocast_cache()
         if self.final_layer == "probabilities" and (
             not self.training or _are_probabilities(output)
         ):
