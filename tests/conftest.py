@@ -13,8 +13,8 @@ import hypothesis
 import numpy as np
 import pytest
 
+from mnist_tui.data.built_in.fashion import SYSTEM_FOLDER
 from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.data.fashion import SYSTEM_FOLDER
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.settings.definition import Settings
 from tests.support import OWN_MODEL

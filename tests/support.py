@@ -12,7 +12,7 @@ from PIL import Image
 from mnist_tui.cli import main
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.runs import checkpoint
-from mnist_tui.runs.info import Whereabouts
+from mnist_tui.runs.info import Overrides
 from mnist_tui.system.storage import runs_folder
 
 OWN_MODEL = """\
@@ -76,7 +76,7 @@ def train(settings, steps=10**9):
 def resume(folder, steps=10**9, **changes):
     from mnist_tui.training import launch
 
-    run = launch.resume(folder, Whereabouts(folder.info().settings.model), changes)
+    run = launch.resume(folder, Overrides(folder.info().settings.model), changes)
     list(run.to_end(after(steps), changes))
     return run.history
 

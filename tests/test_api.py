@@ -16,8 +16,8 @@ from torch import nn
 
 import mnist_tui
 from mnist_tui.api.watching import Observer
+from mnist_tui.models.own_code import forget_imports
 from mnist_tui.runs.events import Epoch
-from mnist_tui.training.own_code import forget_imports
 from tests.support import OWN_MODEL, outcome, photos, png, run_command, write_folders
 
 PAGE = Path(__file__).parents[1] / "docs" / "python.md"

@@ -63,7 +63,7 @@ def test_no_modules_import_each_other_in_a_circle():
 def test_private_torch_calls_stand_in_one_module():
     private = re.compile(r"\btorch(\.\w+)*(\.| import )_[a-zA-Z]")
     users = {name for name, file in FILES.items() if private.search(file.read_text("utf-8"))}
-    assert users == {"training.private_torch"}
+    assert users == {"models.private_torch"}
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_private_torch_calls_stand_in_one_module():
         ("data runs analysis drawing sweeps ui.session worker.client", "torch textual"),
         ("ui cli api export.report export.script export.weights", "torch"),
         ("ui.app", "scipy plotext pyarrow matplotlib jinja2"),
-        ("training inference worker", "textual plotext torchvision torch._dynamo"),
+        ("models training inference worker", "textual plotext torchvision torch._dynamo"),
     ],
 )
 def test_slow_libraries_load_only_where_they_are_used(packages, banned):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mnist_tui.analysis.selection import Evaluation
+from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.data.arrays import Ints
 
 

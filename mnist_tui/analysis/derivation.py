@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mnist_tui.analysis.scores import sample_losses, targets
+from mnist_tui.analysis.evaluation import sample_losses, targets
 from mnist_tui.data.arrays import Floats
 from mnist_tui.settings.definition import Settings
 from mnist_tui.settings.losses import LOSSES

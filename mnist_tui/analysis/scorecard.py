@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mnist_tui.analysis.confusion import Confusion
-from mnist_tui.analysis.selection import Evaluation
+from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.significance import wilson_interval
 from mnist_tui.data.sources import Source
 

@@ -2,59 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.findings import Finding
-from mnist_tui.analysis.scores import sample_losses, scores
 from mnist_tui.data.arrays import Floats, Ints, Mask
-from mnist_tui.settings.definition import Settings
-
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """A model's outputs for a whole split."""
-
-    logits: Floats  # N×classes
-    labels: Ints
-    settings: Settings
-
-    @cached_property
-    def predicted(self) -> Ints:
-        return np.asarray(self.logits.argmax(1))
-
-    @cached_property
-    def right(self) -> Mask:
-        return np.asarray(self.predicted == self.labels)
-
-    @cached_property
-    def confidence(self) -> Floats:
-        return np.asarray(scores(self.logits, self.settings).max(1))
-
-    @cached_property
-    def losses(self) -> Floats:
-        return sample_losses(self.logits, self.labels, self.settings)
-
-    @property
-    def loss(self) -> float:
-        return float(self.losses.mean())
-
-    @property
-    def mistakes(self) -> int:
-        return int((~self.right).sum())
-
-    @property
-    def balanced_accuracy(self) -> float:
-        """The mean of the recalls of the classes that are present."""
-        counts = np.bincount(self.labels)
-        return float((np.bincount(self.labels, self.right)[counts > 0] / counts[counts > 0]).mean())
-
-    @property
-    def accuracy(self) -> float:
-        return float(self.right.mean())
 
 
 @dataclass(frozen=True, eq=False)

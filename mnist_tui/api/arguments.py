@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mnist_tui.data.formats.array_files import as_images, as_labels
-from mnist_tui.data.formats.source import Arrays, Split, paired
+from mnist_tui.data.formats.contents import Arrays, RawSplit, paired
 from mnist_tui.errors import InputError, RunError, cause, memory_errors_explained
 from mnist_tui.settings.architectures import OBJECT
 from mnist_tui.system.process import LARGE_PICTURE
@@ -44,9 +44,11 @@ def quietly_reading() -> Iterator[None]:
 
 @contextmanager
 def using_torch(model: "Model | None") -> Iterator[None]:
-    from mnist_tui.training.guest import as_guest  # late, so that bad input is refused at once
+    from mnist_tui.training.isolation import (
+        isolated_torch,  # late, so that bad input is refused at once
+    )
 
-    with as_guest(None if isinstance(model, str) else model), memory_errors_explained():
+    with isolated_torch(None if isinstance(model, str) else model), memory_errors_explained():
         yield
 
 
@@ -63,7 +65,7 @@ def images_of(images: ArrayLike) -> Arrays:
     return as_images([_array(images, "images")], "array", "the array of images")
 
 
-def split_of(images: ArrayLike, labels: ArrayLike) -> Split:
+def split_of(images: ArrayLike, labels: ArrayLike) -> RawSplit:
     named = _array(labels, "labels")
     named = named.astype(str) if named.dtype.hasobject else named  # as pandas keeps words
     return paired(images_of(images), as_labels(named, "the array of labels"), "the arrays")

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mnist_tui.analysis.evaluation import scores
 from mnist_tui.analysis.findings import Finding
 from mnist_tui.analysis.scorecard import Scorecard
-from mnist_tui.analysis.scores import scores
 from mnist_tui.api.arguments import (
     Data,
     Model,
@@ -24,14 +24,14 @@ from mnist_tui.api.arguments import (
 )
 from mnist_tui.api.watching import Observer, train_to_end
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.data.formats.source import Contents
-from mnist_tui.data.frames import check_scale, of_arrays
-from mnist_tui.data.labelled import labelled, read_labelled
-from mnist_tui.data.samples import read_samples
+from mnist_tui.data.formats.contents import Contents
+from mnist_tui.data.pictures.preparation import check_scale, of_arrays
 from mnist_tui.errors import InputError
 from mnist_tui.export.request import Request, export
-from mnist_tui.inference import scoring
+from mnist_tui.inference import evaluate
+from mnist_tui.inference.labelled_files import labelled, read_labelled
 from mnist_tui.inference.predictions import Prediction, predictions
+from mnist_tui.inference.unlabelled_files import read_samples
 from mnist_tui.inference.weights import Weights, remember_pretrained, weights_of
 from mnist_tui.runs import kept, store
 from mnist_tui.runs.comparison import Comparison, compare
@@ -40,7 +40,7 @@ from mnist_tui.runs.events import Epoch, State, completed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import CHANGEABLE, plan_fork
 from mnist_tui.runs.history import History, open_history
-from mnist_tui.runs.info import Scaling, Whereabouts
+from mnist_tui.runs.info import Overrides, Scaling
 from mnist_tui.settings.config import anchored, with_consent
 from mnist_tui.settings.definition import Settings, parse, setting_name
 from mnist_tui.system.storage import runs_folder
@@ -126,10 +126,10 @@ class Run:
     def _agreed(self) -> str:
         return with_consent(self.settings, model_name(self._model)).model
 
-    def _where(self, needs_model: bool = True, device: str | None = None) -> Whereabouts:
+    def _where(self, needs_model: bool = True, device: str | None = None) -> Overrides:
         is_withheld = self.settings.own_model and self._model is None and not needs_model
         chosen = parse("device", device) if device else None
-        return Whereabouts(None if is_withheld else self._agreed(), device=chosen, **self._moved)
+        return Overrides(None if is_withheld else self._agreed(), device=chosen, **self._moved)
 
     def weights(self, epoch: Which = None, step: int | None = None) -> Weights:
         run, which = self.history, None if epoch is None else str(epoch)
@@ -147,7 +147,7 @@ class Run:
     def _network(self, weights: Weights) -> Iterator["nn.Module"]:
         agreed = self._agreed()
         with self._using_torch():
-            from mnist_tui.training.own_model import failures_explained
+            from mnist_tui.models.own import failures_explained
             from mnist_tui.training.restore import load_model
 
             with failures_explained(self.settings.own_model):
@@ -157,14 +157,14 @@ class Run:
         if not len(images):
             return np.empty((0, len(self.classes)))
         with self._network(weights) as network:
-            from mnist_tui.training.evaluation import logits_of
+            from mnist_tui.models.logits import logits_of
 
             return logits_of(network, images, self.scaling)
 
     def model(self, epoch: Which = None, *, step: int | None = None) -> "nn.Module":
         """A new module, in eval mode: from images scaled as `scaling` says, to logits."""
         with self._network(self.weights(epoch, step)) as network:
-            from mnist_tui.training.models import plain_module
+            from mnist_tui.models.building import plain_module
 
             return plain_module(network)
 
@@ -209,7 +209,7 @@ class Run:
         with quietly_reading():
             if isinstance(dataset, str | os.PathLike):
                 source = anchored({"dataset": os.fspath(dataset)}, Path.cwd())["dataset"]
-                is_own = scoring.is_own_data(run, source, report)
+                is_own = evaluate.is_own_data(run, source, report)
                 found = None if is_own else read_labelled(source, run.info.data, report)
             elif dataset is not None:
                 if len(dataset) != 2:
@@ -219,8 +219,8 @@ class Run:
             else:
                 found = None
             if found is None:
-                return scoring.on_own_test(run, weights, self._logits, self._moved.get("dataset"))
-            return scoring.on_set(run, weights, self._logits, found)
+                return evaluate.on_own_test(run, weights, self._logits, self._moved.get("dataset"))
+            return evaluate.on_set(run, weights, self._logits, found)
 
     def audit(self, epoch: Which = None, *, step: int | None = None) -> list[Finding]:
         """Likely wrong labels, most suspect first; then duplicates, then leaks from training."""

@@ -67,7 +67,7 @@ def find_rate(
 ) -> tuple[Settings, RateTest]:
     recipe, data = _inputs(settings, config, observer)
     with using_torch(settings.get("model")):
-        from mnist_tui.training.own_model import failures_explained
+        from mnist_tui.models.own import failures_explained
         from mnist_tui.training.range_test import range_test
 
         with failures_explained(recipe.own_model):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from mnist_tui.data.arrays import Ints, Pixels
+from mnist_tui.data.built_in.recognition import Known, recognise
 from mnist_tui.data.dataset import (
     MAX_CLASSES,
     WITH_SOURCES,
@@ -23,11 +24,10 @@ from mnist_tui.data.dataset import (
     Sizing,
     check_count,
 )
-from mnist_tui.data.formats.source import KINDS, Contents
-from mnist_tui.data.frames import framed, root_of
-from mnist_tui.data.known import Known, recognise
+from mnist_tui.data.formats.contents import KINDS, Contents
+from mnist_tui.data.pictures.preparation import framed, root_of
+from mnist_tui.data.pictures.traits import is_photographic, is_symmetric
 from mnist_tui.data.splits import TEST_SHARE, stratified_test
-from mnist_tui.data.traits import is_photographic, is_symmetric
 from mnist_tui.errors import InputError
 from mnist_tui.text.escaping import plain
 

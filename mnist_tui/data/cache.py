@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from mnist_tui.data.dataset import Dataset, DatasetInfo, Sizing
-from mnist_tui.data.formats.source import KINDS
+from mnist_tui.data.formats.contents import KINDS
 from mnist_tui.data.sources import Sources
 from mnist_tui.system.storage import cache_folder, draft_of
 

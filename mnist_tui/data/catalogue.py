@@ -4,10 +4,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from mnist_tui.data import cache, fashion
+from mnist_tui.data import cache
+from mnist_tui.data.built_in import fashion
+from mnist_tui.data.built_in.recognition import FASHION, MNIST, Known
 from mnist_tui.data.dataset import FIRST_READING, Dataset, DatasetInfo, Report, Sizing, quietly
-from mnist_tui.data.formats.source import files_under
-from mnist_tui.data.known import FASHION, MNIST, Known
+from mnist_tui.data.formats.contents import files_under
 from mnist_tui.errors import InputError, cause
 from mnist_tui.settings.definition import DATASETS, Settings
 
@@ -35,7 +36,9 @@ def files_of(path: Path) -> tuple[list[str], str]:
     try:
         files = files_under(path)
         if path.is_file():
-            from mnist_tui.data.reading import with_neighbours  # late, for the first frame's sake
+            from mnist_tui.data.formats.readers import (
+                with_neighbours,  # late, for the first frame's sake
+            )
 
             files = with_neighbours(path)
         return files, cache.stamp(files)
@@ -51,7 +54,7 @@ def load_dataset(source: str, report: Report = quietly, sizing: Sizing | None = 
     if dataset := cache.load(entry):
         return dataset
 
-    from mnist_tui.data.reading import read_dataset
+    from mnist_tui.data.formats.readers import read_dataset
 
     dataset = read_dataset(path, files, sizing, stamp, known, report)
     if source == "fashion-mnist":

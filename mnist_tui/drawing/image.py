@@ -8,7 +8,7 @@ from rich.style import Style
 from rich.text import Span, Text
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
-from mnist_tui.data.pixels import LUMA
+from mnist_tui.data.pictures.conversion import LUMA
 from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import PLAIN, Palette, Rgb, painted
 

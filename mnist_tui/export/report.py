@@ -7,8 +7,9 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mnist_tui.analysis.confusion import Confusion
+from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.scorecard import scorecard
-from mnist_tui.analysis.selection import Evaluation, Outcomes, Selection
+from mnist_tui.analysis.selection import Outcomes, Selection
 from mnist_tui.data.recipe import SUITED, SUITED_PRESETS
 from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.drawing.tables import epoch_columns

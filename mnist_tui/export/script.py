@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from mnist_tui.data.built_in.recognition import FASHION
 from mnist_tui.data.catalogue import read_again
-from mnist_tui.data.known import FASHION
 from mnist_tui.data.splits import TEST_SHARE
 from mnist_tui.errors import InputError
 from mnist_tui.export.request import Request

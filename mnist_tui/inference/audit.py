@@ -6,7 +6,7 @@ from torch import nn
 from mnist_tui.analysis.findings import Finding
 from mnist_tui.analysis.margins import Margins, margins
 from mnist_tui.data.arrays import Tensors
-from mnist_tui.data.duplicates import Copies
+from mnist_tui.data.pictures.duplicates import Copies
 from mnist_tui.data.splits import Part
 from mnist_tui.inference.surveys import Survey, chunks, logits_for
 from mnist_tui.runs.events import Progress

@@ -4,9 +4,9 @@ import numpy as np
 from torch import nn
 
 from mnist_tui.data.arrays import Floats, Pixels
+from mnist_tui.models.logits import logits_of
+from mnist_tui.models.pretrained import TransferModel
 from mnist_tui.runs.info import Scaling
-from mnist_tui.training.evaluation import logits_of
-from mnist_tui.training.transfer import TransferModel
 
 MOST_CELLS = 28  # along a side
 

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from mnist_tui.data.arrays import Floats, Ints, Pixels
 from mnist_tui.inference.questions import Layer, LayerReport
 from mnist_tui.inference.stages import Call, recorded_calls
+from mnist_tui.models.inputs import as_floats, scale_
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.architectures import Shape
-from mnist_tui.training.inputs import as_floats, scale_
 from mnist_tui.training.losses import mean_loss
 
 MOST_WEIGHT_IMAGES = 128

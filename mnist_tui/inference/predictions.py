@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from mnist_tui.analysis.scores import scores
+from mnist_tui.analysis.evaluation import scores
 from mnist_tui.data.arrays import Floats
-from mnist_tui.data.samples import Sample
+from mnist_tui.inference.unlabelled_files import Sample
 from mnist_tui.runs.info import RunInfo
 
 

@@ -97,7 +97,7 @@ class Distort(Struct, frozen=True):
     kind: str
 
 
-class Rehearse(Struct, frozen=True):
+class NextStep(Struct, frozen=True):
     """Answered with the StepReport of the next batch, trained on a copy."""
 
 
@@ -117,6 +117,6 @@ Question = (
     | Score
     | Audit
     | Distort
-    | Rehearse
+    | NextStep
     | FindRate
 )

@@ -11,10 +11,10 @@ from torch.nn import functional as F
 
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.inference.questions import Stage
+from mnist_tui.models.building import layer_names
+from mnist_tui.models.logits import logits_of
+from mnist_tui.models.own import OwnModel
 from mnist_tui.runs.info import Scaling
-from mnist_tui.training.evaluation import logits_of
-from mnist_tui.training.models import layer_names
-from mnist_tui.training.own_model import OwnModel
 
 UNLISTED = (nn.Flatten, nn.Unflatten, nn.Dropout, nn.Dropout2d, nn.Identity)
 LARGEST_MAP = 32  # pixels a side

@@ -9,14 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
-from mnist_tui.data.distortions import LEVELS, distorted
+from mnist_tui.data.pictures.distortions import LEVELS, distorted
 from mnist_tui.data.splits import Part
 from mnist_tui.inference.questions import Embeddings
 from mnist_tui.inference.stages import as_maps, stage_outputs
+from mnist_tui.models.inputs import at_a_time
+from mnist_tui.models.logits import CHUNK, logits_of
 from mnist_tui.runs.events import Progress
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.training.evaluation import CHUNK, logits_of
-from mnist_tui.training.inputs import at_a_time
 
 T = TypeVar("T")
 Survey = Generator[Progress, None, T]

@@ -14,7 +14,7 @@ from mnist_tui.runs import checkpoint, kept
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
-from mnist_tui.runs.info import Whereabouts
+from mnist_tui.runs.info import Overrides
 from mnist_tui.settings.config import anchored
 from mnist_tui.text.figures import percent
 
@@ -46,7 +46,7 @@ def remember_pretrained(folder: RunFolder, weights: str) -> None:
 
 def weights_of(
     run: History,
-    where: Whereabouts,
+    where: Overrides,
     epoch: str | None = None,
     step: int | None = None,
     report: Report = quietly,

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from mnist_tui.analysis.scores import scores
-from mnist_tui.analysis.selection import Evaluation, Rival
+from mnist_tui.analysis.evaluation import Evaluation, scores
+from mnist_tui.analysis.selection import Rival
 from mnist_tui.analysis.significance import LEVEL, mcnemar, p_text, wilson_interval
 from mnist_tui.data.arrays import Ints
 from mnist_tui.data.catalogue import load_dataset

@@ -14,8 +14,8 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
 from mnist_tui.data.arrays import Floats, Ints
+from mnist_tui.data.built_in.recognition import FASHION, MNIST
 from mnist_tui.data.dataset import Framing, Input
-from mnist_tui.data.known import FASHION, MNIST
 from mnist_tui.errors import InputError, cause
 from mnist_tui.runs.events import Record
 from mnist_tui.runs.info import FORMAT, RunInfo

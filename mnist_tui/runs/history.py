@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mnist_tui.analysis.curve import Curve
-from mnist_tui.analysis.selection import Evaluation
+from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.step import StepReport
 from mnist_tui.data.arrays import Floats, Ints
 from mnist_tui.errors import safer_rate

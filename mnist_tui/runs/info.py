@@ -45,7 +45,7 @@ class Parent(Struct, frozen=True):
     planned: tuple[Changed, ...]  # the parent's later edits, which the fork repeats
 
 
-class Whereabouts(Struct, frozen=True):
+class Overrides(Struct, frozen=True):
     """Where to find what a stored run needs. What is None is where the run left it."""
 
     model: str | None  # as the user agreed to run it; None if they haven't

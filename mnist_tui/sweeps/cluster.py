@@ -14,7 +14,7 @@ from mnist_tui import __version__
 from mnist_tui.data.dataset import Report, Sizing
 from mnist_tui.errors import InputError, RunError, cause
 from mnist_tui.sweeps.jobs import Ending, Job
-from mnist_tui.sweeps.parcel import Parcel, Returned, pack, train_parcel, unpack
+from mnist_tui.sweeps.remote import JobInputs, JobOutputs, pack, train_remotely, unpack
 from mnist_tui.system.process import tune_process
 from mnist_tui.system.signals import StopRequest
 
@@ -23,7 +23,7 @@ MOST_TRIES = 3
 GO_ON = "the same command goes on from here"
 
 
-def _on_a_worker(job: Job, parcel: Parcel, client: str) -> Returned | None:
+def _on_a_worker(job: Job, inputs: JobInputs, client: str) -> JobOutputs | None:
     """Gives up if whoever asked for it has gone, however they went."""
     from distributed import get_client
 
@@ -37,7 +37,7 @@ def _on_a_worker(job: Job, parcel: Parcel, client: str) -> Returned | None:
         return is_abandoned
 
     tune_process()
-    return train_parcel(job, parcel, should_stop)
+    return train_remotely(job, inputs, should_stop)
 
 
 def _is_connected(client: str, dask_scheduler: Any) -> bool:
@@ -48,21 +48,21 @@ class ClusterPool:
     def __init__(self, client: Any, stop: StopRequest, report: Report) -> None:
         self._client, self._executor = client, client.get_executor(pure=False)
         self._stop, self._report = stop, report
-        self._packed: dict[object, Parcel] = {}  # by the settings that may decide its contents
+        self._packed: dict[object, JobInputs] = {}  # by the settings that may decide its contents
         self._sent: dict[object, Any] = {}  # Dask's handle on each, by its contents
         self._tries: Counter[str] = Counter()  # since any run last came back
 
-    def _parcel(self, job: Job) -> Any:
+    def _inputs(self, job: Job) -> Any:
         """Sent once, unless every worker that had it has died."""
         s = job.settings
         own = s.own_model and (s.own_model, s.hidden, s.dropout)
         if (key := (Sizing.of(s), own, s.is_transfer and s.weights)) not in self._packed:
             self._packed[key] = pack(job)
-        parcel = self._packed[key]
-        contents = parcel.dataset.about, *parcel.files.items()
+        inputs = self._packed[key]
+        contents = inputs.dataset.about, *inputs.files.items()
         if contents not in self._sent or self._sent[contents].status != "finished":
             self._wait_for_a_worker()
-            self._sent[contents] = self._client.scatter(parcel, broadcast=True, hash=False)
+            self._sent[contents] = self._client.scatter(inputs, broadcast=True, hash=False)
         return self._sent[contents]
 
     def _wait_for_a_worker(self) -> None:
@@ -76,10 +76,10 @@ class ClusterPool:
             time.sleep(0.2)
         _check_workers(self._client)
 
-    def submit(self, job: Job) -> Future[Returned | None]:
+    def submit(self, job: Job) -> Future[JobOutputs | None]:
         self._tries[job.key] += 1
-        future: Future[Returned | None] = self._executor.submit(
-            _on_a_worker, replace(job, stored=None), self._parcel(job), self._client.id
+        future: Future[JobOutputs | None] = self._executor.submit(
+            _on_a_worker, replace(job, stored=None), self._inputs(job), self._client.id
         )
         return future
 
@@ -88,7 +88,7 @@ class ClusterPool:
             returned = done.result()
         except (InputError, RunError):
             raise
-        except CancelledError:  # Dask itself moves a dead worker's run, if another has the parcel
+        except CancelledError:  # Dask itself moves a dead worker's run, if another has the inputs
             if self._client.status == "running" and self._tries[job.key] < MOST_TRIES:
                 return self.submit(job)
             raise RunError(f"the cluster lost {job.settings.name}; {GO_ON}") from None

@@ -16,7 +16,7 @@ from mnist_tui.data.splits import check_sizes
 from mnist_tui.errors import InputError, memory_errors_explained
 from mnist_tui.runs.events import Changed
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.runs.info import CodeFile, Whereabouts
+from mnist_tui.runs.info import CodeFile, Overrides
 from mnist_tui.runs.store import Summary, summaries, summarise
 from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps.plan import Combination
@@ -137,7 +137,7 @@ def do_job(job: Job, stop: StopRequest) -> Ending | None:
         if stored and stored.state in DONE:
             return Ending(stored)
         if stored:
-            active = launch.resume(stored.folder, Whereabouts(job.settings.model), {})
+            active = launch.resume(stored.folder, Overrides(job.settings.model), {})
         else:
             dataset = dataset_for(job.settings)
             active = launch.start(job.settings, dataset, runs_folder(), swept=job.varied)

@@ -6,8 +6,9 @@ from torch import Tensor
 
 from mnist_tui.data.arrays import Ints
 from mnist_tui.data.dataset import Dataset
+from mnist_tui.models.inputs import as_floats, at_a_time, scale_
 from mnist_tui.runs.info import RunInfo
-from mnist_tui.training.inputs import as_floats, at_a_time, augment, scale_
+from mnist_tui.training.augmentation import augment
 
 BLOCK_IMAGES = 1024  # batches are prepared a block at a time, to spread Python's overhead
 

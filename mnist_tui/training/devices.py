@@ -2,14 +2,13 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from mnist_tui.errors import GpuWantedError, cause
+from mnist_tui.models.placement import full_float32, placed
 from mnist_tui.settings.definition import Settings
 from mnist_tui.training.losses import mean_loss
 
@@ -40,34 +39,6 @@ def unusable(device: str) -> str:
         except (RuntimeError, AssertionError) as error:
             return f"PyTorch can't run on this {device} device ({cause(error)})"
     return ""
-
-
-def placed(model: nn.Module, device: str) -> nn.Module:
-    if device == "mps":  # where channels-last is reported to give wrong gradients
-        model.to(memory_format=torch.contiguous_format)
-    return model.to(device)
-
-
-@contextmanager
-def full_float32() -> Iterator[None]:
-    """No TF32 or bfloat16 shortcuts, whatever a user's model has asked for."""
-    backends: Any = torch.backends
-    kernels = (
-        backends.cudnn.conv,
-        backends.cuda.matmul,
-        backends.mkldnn.conv,
-        backends.mkldnn.matmul,
-    )
-    shortcuts = [
-        (each, each.fp32_precision) for each in kernels if each.fp32_precision in ("tf32", "bf16")
-    ]
-    try:
-        for each, _ in shortcuts:
-            each.fp32_precision = "ieee"
-        yield
-    finally:
-        for each, precision in shortcuts:
-            each.fp32_precision = precision
 
 
 def _one_batch(

@@ -8,10 +8,10 @@ import numpy as np
 from torch import nn
 
 from mnist_tui.data.dataset import Dataset
+from mnist_tui.models.logits import logits_in_chunks
 from mnist_tui.runs.events import Event, Progress, Tick
 from mnist_tui.runs.info import Scaling
 from mnist_tui.settings.architectures import FEATURES
-from mnist_tui.training.evaluation import logits_in_chunks
 
 SPLITS = ("train_images", "test_images", "validation_images")
 

@@ -8,13 +8,13 @@ from torch import Tensor, nn
 
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.errors import SettingError
+from mnist_tui.models.inputs import as_floats, at_a_time, scale_
+from mnist_tui.models.private_torch import cpu_has_bfloat16
 from mnist_tui.runs.info import Hardware, Scaling
 from mnist_tui.settings.architectures import Shape
 from mnist_tui.settings.definition import Settings
 from mnist_tui.system.cores import core_count
 from mnist_tui.training import devices
-from mnist_tui.training.inputs import as_floats, at_a_time, scale_
-from mnist_tui.training.private_torch import cpu_has_bfloat16
 from mnist_tui.training.shards import LEAST_IMAGES
 
 CORES = min(torch.get_num_threads(), core_count())  # PyTorch counts real cores, not hyperthreads

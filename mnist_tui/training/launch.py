@@ -16,23 +16,23 @@ from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.dataset import Dataset, Input, Report, quietly
 from mnist_tui.data.splits import training_split
 from mnist_tui.errors import InputError, RunError, SettingError, cause
+from mnist_tui.models.building import build_model, unwrapped
+from mnist_tui.models.inputs import choose_scaling
+from mnist_tui.models.own import OwnModel
+from mnist_tui.models.pretrained import TransferModel
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.events import Changed, Epoch
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import ForkPlan, create_fork
 from mnist_tui.runs.history import History, open_history
-from mnist_tui.runs.info import FORMAT, RunInfo, Whereabouts
+from mnist_tui.runs.info import FORMAT, Overrides, RunInfo
 from mnist_tui.runs.writer import Writer
 from mnist_tui.settings.definition import Settings
 from mnist_tui.text.figures import counted
 from mnist_tui.training import hardware
 from mnist_tui.training.active_run import ActiveRun
-from mnist_tui.training.inputs import choose_scaling
 from mnist_tui.training.loop import Loop
-from mnist_tui.training.models import build_model, unwrapped
-from mnist_tui.training.own_model import OwnModel
 from mnist_tui.training.restore import Restored, check_answers, restore, state_at
-from mnist_tui.training.transfer import TransferModel
 
 MAX_BATCH_OUTPUTS = 2_000_000_000
 
@@ -110,7 +110,7 @@ def start(
 
 def resume(
     folder: RunFolder,
-    where: Whereabouts,
+    where: Overrides,
     changes: dict[str, Any],
     report: Report = quietly,
     outlasts_disk: bool = False,
@@ -138,7 +138,7 @@ def resume(
 def fork(
     parent: History,
     plan: ForkPlan,
-    where: Whereabouts,
+    where: Overrides,
     name: str,
     root: Path,
     report: Report = quietly,

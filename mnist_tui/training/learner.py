@@ -7,14 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from mnist_tui.data.arrays import Tensors
+from mnist_tui.models.building import copied, load_weights, unwrapped
+from mnist_tui.models.placement import placed
+from mnist_tui.models.threads import side_by_side
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.info import Hardware
 from mnist_tui.settings.definition import Settings
 from mnist_tui.training import optimizers
-from mnist_tui.training.devices import placed
 from mnist_tui.training.losses import mean_loss
-from mnist_tui.training.models import copied, load_weights, unwrapped
-from mnist_tui.training.shards import LEAST_IMAGES, replica, side_by_side
+from mnist_tui.training.shards import LEAST_IMAGES, replica
 
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 Shard = tuple[nn.Module, Tensor, Tensor]  # a model, and its images and labels

@@ -11,12 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.margins import Margins
-from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.errors import DivergedError, SettingError
+from mnist_tui.models.inputs import as_pixels
+from mnist_tui.models.logits import logits_in_chunks
+from mnist_tui.models.pretrained import TransferModel
 from mnist_tui.runs import events
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.events import Changed, Event, Position
@@ -24,12 +27,9 @@ from mnist_tui.runs.info import RunInfo, Scaling
 from mnist_tui.settings.schedules import SCHEDULES, Span
 from mnist_tui.training import devices
 from mnist_tui.training.batches import Batches
-from mnist_tui.training.evaluation import logits_in_chunks
 from mnist_tui.training.features import features_of
-from mnist_tui.training.inputs import as_pixels
 from mnist_tui.training.learner import Learner
 from mnist_tui.training.tally import Tally
-from mnist_tui.training.transfer import TransferModel
 from mnist_tui.training.watcher import MOST_IMAGES, Watcher
 
 REPORT_SECONDS = 0.3

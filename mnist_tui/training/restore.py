@@ -12,21 +12,21 @@ from torch import nn
 from mnist_tui.data.catalogue import dataset_of_run, read_again
 from mnist_tui.data.dataset import Dataset, Report, quietly
 from mnist_tui.errors import CodeChangedError, InputError, RunError, SettingError
+from mnist_tui.models.building import build_model, copied, load_weights
+from mnist_tui.models.inputs import at_a_time
+from mnist_tui.models.logits import CHUNK, logits_of
+from mnist_tui.models.own import OwnModel
+from mnist_tui.models.pretrained import TransferModel
 from mnist_tui.runs import checkpoint, kept
 from mnist_tui.runs.checkpoint import Checkpoint, Header
 from mnist_tui.runs.events import Snapshot, Steps
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
-from mnist_tui.runs.info import FORMAT, Hardware, RunInfo, Whereabouts
+from mnist_tui.runs.info import FORMAT, Hardware, Overrides, RunInfo
 from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.settings.definition import DATASETS
 from mnist_tui.training import devices, hardware
-from mnist_tui.training.evaluation import CHUNK, logits_of
-from mnist_tui.training.inputs import at_a_time
 from mnist_tui.training.loop import Loop
-from mnist_tui.training.models import build_model, copied, load_weights
-from mnist_tui.training.own_model import OwnModel
-from mnist_tui.training.transfer import TransferModel
 
 TOLERANCE = 1e-3  # between two machines' logits from the same weights
 
@@ -149,7 +149,7 @@ def _gives_first_losses(model: nn.Module, run: History, dataset: Dataset) -> boo
     return np.allclose(found, first, 2e-3 if run.info.hardware.precision == "float32" else 2e-2)
 
 
-def restore(run: History, where: Whereabouts, report: Report = quietly) -> Restored:
+def restore(run: History, where: Overrides, report: Report = quietly) -> Restored:
     info, source = run.info, where.dataset or run.info.settings.dataset
     if where.model is None:
         raise InputError(f"its model is code. If you trust it, add: --model {run.settings.model}")
@@ -170,7 +170,7 @@ def restore(run: History, where: Whereabouts, report: Report = quietly) -> Resto
     return Restored(model, dataset, source, chosen)
 
 
-def state_at(run: History, step: int, where: Whereabouts, report: Report = quietly) -> Checkpoint:
+def state_at(run: History, step: int, where: Overrides, report: Report = quietly) -> Checkpoint:
     """A run's state after `step` batches: kept, or trained again from the nearest one before."""
     if state := kept.find(run.folder, step):
         return state

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from mnist_tui.analysis.step import LayerStep, StepReport
 from mnist_tui.data.arrays import Pixels
+from mnist_tui.models.building import layer_names, unwrapped
 from mnist_tui.settings.definition import Settings
 from mnist_tui.training.learner import Learner
-from mnist_tui.training.models import layer_names, unwrapped
 
 MOST_IMAGES = 32
 

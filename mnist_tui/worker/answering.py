@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 import torch
 
 from mnist_tui.errors import InputError, RunError
-from mnist_tui.inference.probe import answer
+from mnist_tui.inference.answers import answer
 from mnist_tui.inference.surveys import Survey
+from mnist_tui.models.own import failures_explained
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.training.loop import Loop
-from mnist_tui.training.own_model import failures_explained
 from mnist_tui.worker.protocol import Answer, Ask, Reply, Working
 
 PROGRESS_SECONDS = 0.1

@@ -15,7 +15,7 @@ from mnist_tui.errors import InputError, RunError, memory_errors_explained
 from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Progress, Status, Tick
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import open_history
-from mnist_tui.runs.info import Whereabouts
+from mnist_tui.runs.info import Overrides
 from mnist_tui.system.process import tune_process
 from mnist_tui.system.signals import STOP_SIGNALS
 from mnist_tui.system.storage import runs_folder
@@ -115,10 +115,10 @@ class Server:
 
     def _open(self, command: protocol.Start | protocol.Resume | protocol.Fork) -> ActiveRun:
         if isinstance(command, protocol.Resume):
-            folder, where = RunFolder(command.folder), Whereabouts(command.model)
+            folder, where = RunFolder(command.folder), Overrides(command.model)
             return launch.resume(folder, where, command.changes, self._report, outlasts_disk=True)
         if isinstance(command, protocol.Fork):
-            parent, where = open_history(RunFolder(command.folder)), Whereabouts(command.model)
+            parent, where = open_history(RunFolder(command.folder)), Overrides(command.model)
             return launch.fork(
                 parent, command.plan, where, "", runs_folder(), self._report, outlasts_disk=True
             )

@@ -7,7 +7,7 @@ from sklearn import metrics
 from mnist_tui.analysis.confusion import Confusion
 from mnist_tui.analysis.curve import Curve
 from mnist_tui.analysis.derivation import derive
-from mnist_tui.analysis.scores import sample_losses, scores
+from mnist_tui.analysis.evaluation import sample_losses, scores
 from mnist_tui.analysis.significance import mcnemar, welch, wilson_interval
 from mnist_tui.drawing.plot import linear_ticks, log_ticks
 from mnist_tui.runs.hints import hint

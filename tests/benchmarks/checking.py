@@ -15,8 +15,8 @@ from PIL import Image
 import mnist_tui
 from mnist_tui.analysis.margins import Margins
 from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.data.distortions import distorted
-from mnist_tui.data.duplicates import Copies
+from mnist_tui.data.pictures.distortions import distorted
+from mnist_tui.data.pictures.duplicates import Copies
 from mnist_tui.settings.presets import PRESETS
 from mnist_tui.system.storage import home
 from tests.benchmarks.harness import main, ours, report

@@ -14,8 +14,8 @@ import mnist_tui
 from mnist_tui.analysis.margins import margins
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.dataset import Sizing
-from mnist_tui.data.duplicates import Copies
 from mnist_tui.data.formats.label_tables import read_table
+from mnist_tui.data.pictures.duplicates import Copies
 from mnist_tui.runs import checkpoint
 from mnist_tui.runs.data import data_of
 from mnist_tui.runs.events import Stepped

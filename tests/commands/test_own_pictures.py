@@ -12,11 +12,11 @@ import torchvision
 from huggingface_hub import constants
 from scipy.special import softmax
 
-from mnist_tui.data.traits import is_symmetric
+from mnist_tui.data.pictures.traits import is_symmetric
 from mnist_tui.runs import store
 from mnist_tui.runs.history import open_history
 from mnist_tui.settings.architectures import ARCHITECTURES
-from mnist_tui.training.inputs import augment
+from mnist_tui.training.augmentation import augment
 from tests.renderings import page_of
 from tests.support import (
     begun,

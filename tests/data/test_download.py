@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from torchvision.datasets import FashionMNIST
 
-from mnist_tui.data import fashion
+from mnist_tui.data.built_in import fashion
+from mnist_tui.data.built_in.recognition import FASHION
 from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.data.known import FASHION
 from mnist_tui.errors import InputError
 
 

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from mnist_tui.data import handwriting
+from mnist_tui.data.built_in.recognition import framed_like_mnist
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.dataset import Input
-from mnist_tui.data.known import framed_like_mnist
-from mnist_tui.data.pictures import read_picture
+from mnist_tui.data.handwriting import clean_up
+from mnist_tui.data.pictures.opening import read_picture
 from tests.renderings import WAYS, page_of, render
 
 
 def prepare(picture, framing):
     """The one digit or item in a picture, or None."""
-    marks = handwriting.prepare(picture, Input(framing=framing))
+    marks = clean_up.prepare(picture, Input(framing=framing))
     assert len(marks) < 2
     return marks[0].image if marks else None
 
@@ -63,7 +63,7 @@ def test_a_fashion_item_is_made_to_fill_the_frame(fashion_folder):
 def test_separate_digits_are_found_in_rows(mnist):
     rows = mnist.train_images[:16].reshape(2, 8, 28, 28)
     page, spans = page_of(rows, np.random.default_rng(0))
-    marks = handwriting.prepare(np.asarray(page), Input(framing="digit"))
+    marks = clean_up.prepare(np.asarray(page), Input(framing="digit"))
     assert [mark.line for mark in marks] == [0] * 8 + [1] * 8
     assert min(map(likeness, (mark.image for mark in marks), mnist.train_images)) > 0.6
     assert np.array([mark.box[::2] for mark in marks]) * page.width == pytest.approx(
@@ -75,7 +75,7 @@ def test_a_tightly_cropped_number_keeps_all_its_digits(mnist):
     for start in range(0, 40, 4):
         page, _ = page_of([mnist.train_images[start : start + 4]], np.random.default_rng(start))
         tight = page.crop(page.convert("L").point(lambda grey: grey < 130).getbbox())
-        assert len(handwriting.prepare(np.asarray(tight), Input(framing="digit"))) == 4
+        assert len(clean_up.prepare(np.asarray(tight), Input(framing="digit"))) == 4
 
 
 def test_a_dashed_stroke_keeps_all_its_pieces():
@@ -90,6 +90,4 @@ def test_a_dashed_stroke_keeps_all_its_pieces():
 def test_a_stroke_at_the_edge_of_the_pad_is_not_blank(edge):
     drawing = np.zeros((28, 28), np.uint8)
     drawing[edge] = 255
-    assert framed_like_mnist(
-        handwriting.prepare_drawing(drawing, Input(framing="digit"), False)[None]
-    )
+    assert framed_like_mnist(clean_up.prepare_drawing(drawing, Input(framing="digit"), False)[None])

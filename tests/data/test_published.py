@@ -14,11 +14,12 @@ import pytest
 from PIL import Image
 from pyarrow import parquet
 
-from mnist_tui.data import cache, decoding, frames
+from mnist_tui.data import cache
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.dataset import Sizing
 from mnist_tui.data.formats import archives
-from mnist_tui.data.pictures import read_picture
+from mnist_tui.data.pictures import parallel_decoding, preparation
+from mnist_tui.data.pictures.opening import read_picture
 from mnist_tui.errors import InputError
 from tests.data.test_readers import PIXELS, as_text, assert_holds, pairs, rows_of, write
 from tests.support import idx_bytes, png, write_folders
@@ -106,8 +107,8 @@ def test_a_few_unreadable_pictures_are_all_named_and_many_are_refused(tmp_path, 
 
 
 def test_many_processes_decode_what_one_does(tmp_path, splits, monkeypatch):
-    monkeypatch.setattr(decoding, "WORTH_PROCESSES", 1)
-    monkeypatch.setattr(decoding, "core_count", lambda: 2)
+    monkeypatch.setattr(parallel_decoding, "WORTH_PROCESSES", 1)
+    monkeypatch.setattr(parallel_decoding, "core_count", lambda: 2)
     assert_holds(laid_out(tmp_path / "d", splits, train="train", test="test"), splits)
 
 
@@ -386,7 +387,7 @@ def test_colour_aspect_and_size_are_kept_or_chosen(tmp_path, size, sizing, shape
 
 
 def test_a_set_too_large_is_refused_with_a_size_that_fits(tmp_path, splits, monkeypatch):
-    monkeypatch.setattr(frames, "MAX_BYTES", 30_000)
+    monkeypatch.setattr(preparation, "MAX_BYTES", 30_000)
     root = laid_out(tmp_path / "d", splits, train="train", test="test")
     with pytest.raises(InputError, match="--image-size 18 would fit"):
         load_dataset(str(root))

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from mnist_tui.errors import InputError
-from mnist_tui.inference.probe import answer
+from mnist_tui.inference.answers import answer
 from mnist_tui.inference.questions import Classify, Examine, Explain
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.events import Saving, completed

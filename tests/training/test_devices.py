@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from mnist_tui.errors import GpuWantedError, SettingError
+from mnist_tui.models.building import build_model
+from mnist_tui.models.own import Interceptor
 from mnist_tui.runs.info import Scaling
 from mnist_tui.settings.definition import from_preset
 from mnist_tui.training import devices, hardware
-from mnist_tui.training.models import build_model
-from mnist_tui.training.own_model import Interceptor
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 

@@ -13,10 +13,10 @@ from mnist_tui.analysis.derivation import derive
 from mnist_tui.analysis.rates import suggest
 from mnist_tui.analysis.step import update_in_numbers
 from mnist_tui.data.catalogue import dataset_for
-from mnist_tui.data.distortions import distorted
+from mnist_tui.data.pictures.distortions import distorted
 from mnist_tui.data.splits import training_split
 from mnist_tui.inference import questions
-from mnist_tui.inference.probe import answer
+from mnist_tui.inference.answers import answer
 from mnist_tui.runs.events import Stepped, completed
 from mnist_tui.settings.architectures import ARCHITECTURES
 from mnist_tui.settings.definition import Settings
@@ -112,7 +112,7 @@ def test_watching_changes_nothing_and_a_copy_takes_the_same_step(small, precisio
     report = one_batch(run)
     advance(run)
     assert outcome(closed(run).folder) == outcome(train(settings).folder)
-    again = ask(run.history, questions.Rehearse(), per_epoch)
+    again = ask(run.history, questions.NextStep(), per_epoch)
     assert (again.step, again.loss_after, again.layers) == (
         per_epoch + 1,
         report.loss_after,
@@ -206,7 +206,7 @@ def test_every_question_works_for_every_model_at_an_odd_shape(tmp_path, model):
     assert [len(each) for each in ask(run, questions.Excite())] == [len(s.values) for s in stages]
     assert len(ask(run, questions.Embed()).directions["train"]) == run.info.train_size
     assert ask(run, questions.Distort("turn"))[0] == run.last.test_accuracy
-    assert ask(run, questions.Rehearse()).images.shape[1:] == image.shape
+    assert ask(run, questions.NextStep()).images.shape[1:] == image.shape
 
 
 def test_distortions_match_scipy(mnist):

@@ -11,16 +11,16 @@ from mnist_tui.data.splits import training_split
 from mnist_tui.errors import InputError, SettingError
 from mnist_tui.inference.evidence import occlusion
 from mnist_tui.inference.layers import examine
+from mnist_tui.models.building import build_model
+from mnist_tui.models.logits import logits_of
 from mnist_tui.runs import checkpoint
 from mnist_tui.runs.info import Hardware, Scaling
 from mnist_tui.settings.architectures import ARCHITECTURES
 from mnist_tui.settings.definition import Settings, from_preset
 from mnist_tui.training import hardware
+from mnist_tui.training.augmentation import augment
 from mnist_tui.training.batches import Batches
-from mnist_tui.training.evaluation import logits_of
-from mnist_tui.training.inputs import augment
 from mnist_tui.training.learner import Learner
-from mnist_tui.training.models import build_model
 from mnist_tui.training.restore import load_model
 from tests.support import OWN_MODEL, advance, begun, closed, new_run, outcome, train
 

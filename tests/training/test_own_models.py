@@ -12,9 +12,9 @@ import torch
 from scipy.special import softmax
 
 from mnist_tui.errors import InputError
+from mnist_tui.models.building import build_model
 from mnist_tui.runs import checkpoint
 from mnist_tui.training import launch
-from mnist_tui.training.models import build_model
 from tests.support import json_lines, outcome, predicted, resume, run_command, train
 
 TEMPLATE = """\

@@ -6,10 +6,10 @@ from threading import Thread
 
 import pytest
 
-from mnist_tui.inference.questions import Classify, Distort, Embed, Excite, FindRate, Rehearse
+from mnist_tui.inference.questions import Classify, Distort, Embed, Excite, FindRate, NextStep
+from mnist_tui.models import logits
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.events import Changed, Epoch, Preview, Saving, Status
-from mnist_tui.training import evaluation
 from mnist_tui.worker import server
 from mnist_tui.worker.protocol import (
     Answer,
@@ -139,7 +139,7 @@ def test_long_questions_leave_a_run_as_it_would_have_been(client, small):
     client.send(Start(settings))
     folder = client.until(Epoch)[0].folder
     other = FindRate(settings.changed({"threads": 2, "seed": 5}))
-    asked = {"a": Embed(), "b": Excite(), "c": Distort("noise"), "d": Rehearse(), "e": other}
+    asked = {"a": Embed(), "b": Excite(), "c": Distort("noise"), "d": NextStep(), "e": other}
     client.send(*(Ask(topic, folder, "cnn", question) for topic, question in asked.items()))
     replies = client.until(Status("finished"))
     while len(answers := [each for each in replies if isinstance(each, Answer)]) < len(asked):
@@ -152,7 +152,7 @@ def test_questions_take_no_random_numbers_from_an_evaluation(client, small, tmp_
     (tmp_path / "net.py").write_text(
         OWN_MODEL.replace(".relu()", ".relu(); x = nn.functional.dropout(x)")
     )
-    monkeypatch.setattr(evaluation, "CHUNK", 50)
+    monkeypatch.setattr(logits, "CHUNK", 50)
     settings = small.changed({"model": f"{tmp_path}/net.py:Net"})
     client.send(Start(settings), Pause())
     folder = client.until(Preview)[0].folder

@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from mnist_tui.data.dataset import MAX_IMAGES, Report
-from mnist_tui.data.formats.source import reading
+from mnist_tui.data.formats.contents import reading
 from mnist_tui.errors import InputError, cause
 from mnist_tui.system.storage import cache_folder, draft_of
 

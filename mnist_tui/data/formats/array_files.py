@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnist_tui.data.dataset import Report, quietly
-from mnist_tui.data.formats import emnist, idx, numpy_files, source
-from mnist_tui.data.formats.source import SPLIT_WORDS, Arrays, Contents, Kind, split_named, words
-from mnist_tui.data.pictures import is_picture
+from mnist_tui.data.formats import contents, emnist, idx, numpy_files
+from mnist_tui.data.formats.contents import SPLIT_WORDS, Arrays, Contents, Kind, split_named, words
+from mnist_tui.data.pictures.opening import is_picture
 from mnist_tui.errors import InputError
 
 IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "data", "features", "pixels", "inputs"}
@@ -46,7 +46,7 @@ class StoredArray:
 
     @property
     def is_images(self) -> bool:
-        is_flat = len(self.shape) == 2 and source.is_image_size(self.shape[1])
+        is_flat = len(self.shape) == 2 and contents.is_image_size(self.shape[1])
         return (len(self.shape) > 2 or is_flat) and not self.is_named_labels
 
     def blocks(self, report: Report) -> list[NDArray[Any]]:
@@ -120,14 +120,14 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
     # Labels may be named quite unlike their images, if nothing else could be meant.
     (parts,) = with_images
     parts = everything if all(part.is_images for part in parts) else parts
-    pairs = {kind: pair for kind in source.KINDS if (pair := _pair(parts, kind))}
+    pairs = {kind: pair for kind in contents.KINDS if (pair := _pair(parts, kind))}
     if not pairs or (
         any(p.is_images and p.split == "train" for p in parts) and "train" not in pairs
     ):
         images = next(part for part in parts if part.is_images and part.split not in pairs)
         raise InputError(f"{images}: the labels of these images are missing")
     splits = {
-        kind: source.paired(
+        kind: contents.paired(
             images_in(x, report), _labels(y, report), f"{x} and {y.member or y.file.name}"
         )
         for kind, (x, y) in pairs.items()
@@ -189,11 +189,11 @@ def images_in(part: StoredArray, report: Report) -> Arrays:
 def as_images(blocks: list[NDArray[Any]], file: str, place: str) -> Arrays:
     """From rows, planes or pixels."""
     shape = sum(map(len, blocks)), *blocks[0].shape[1:]
-    is_flat = len(shape) == 2 and source.is_image_size(shape[1])
+    is_flat = len(shape) == 2 and contents.is_image_size(shape[1])
     if not blocks[0].size or blocks[0].dtype.kind not in "buif" or not (is_flat or shape[2:]):
         raise InputError(f"{place} holds {blocks[0].dtype} of shape {shape}, not N images")
     if is_flat:
-        blocks = source.unflattened(blocks)
+        blocks = contents.unflattened(blocks)
     if len(shape) == 4 and shape[3] not in (1, 3) and shape[1] in (1, 3):
         blocks = [np.moveaxis(block, 1, 3) for block in blocks]
     if blocks[0].shape[3:] == (1,):

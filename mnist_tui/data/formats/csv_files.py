@@ -4,9 +4,9 @@ from pathlib import Path
 
 from mnist_tui.data.dataset import Report
 from mnist_tui.data.formats import emnist
+from mnist_tui.data.formats.contents import KINDS, Contents, Kind, RawSplit, split_named
 from mnist_tui.data.formats.csv_layout import find_layout
 from mnist_tui.data.formats.csv_rows import read_rows
-from mnist_tui.data.formats.source import KINDS, Contents, Kind, Split, split_named
 from mnist_tui.errors import InputError
 
 
@@ -27,14 +27,14 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
             f"{path}: needs one CSV with train in its name and at most one with test, "
             f"but holds {', '.join(table.name for table in tables[:6])}"
         )
-    splits: dict[Kind, Split] = {}
+    splits: dict[Kind, RawSplit] = {}
     notes = []
     for kind, table in ((kind, each[0]) for kind, each in named.items() if each):
         images, labels = read_rows(table, report)
         if dropped := find_layout(table).dropped:
             notes.append(f"Not used: {table.name}'s {', '.join(dropped[:6])}.")
         if labels is not None:
-            splits[kind] = Split(images, labels)
+            splits[kind] = RawSplit(images, labels)
         elif kind == "train":
             raise InputError(
                 f"{table}: pixels but no label column, so it can't be trained on. "

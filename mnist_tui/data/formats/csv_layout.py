@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from mnist_tui.data.dataset import check_count
-from mnist_tui.data.formats.source import LABEL_NAMES, is_image_size, open_bytes
+from mnist_tui.data.formats.contents import LABEL_NAMES, is_image_size, open_bytes
 from mnist_tui.errors import InputError
 
 HEAD_BYTES = 1 << 20

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnist_tui.data.dataset import MAX_CLASSES, Report, check_count
+from mnist_tui.data.formats.contents import Arrays, open_bytes, reading, unflattened
 from mnist_tui.data.formats.csv_layout import Layout, find_layout, is_number
 from mnist_tui.data.formats.emnist import upright
-from mnist_tui.data.formats.source import Arrays, open_bytes, reading, unflattened
 from mnist_tui.errors import InputError, cause
 
 BLOCK_BYTES = 8 << 20

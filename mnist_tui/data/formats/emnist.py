@@ -4,7 +4,7 @@ import string
 from contextlib import suppress
 from pathlib import Path
 
-from mnist_tui.data.formats.source import Arrays
+from mnist_tui.data.formats.contents import Arrays
 
 _MERGED = dict(enumerate(string.digits + string.ascii_uppercase + "abdefghnqrt"))
 CHARACTERS = {

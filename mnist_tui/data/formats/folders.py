@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mnist_tui.data.dataset import MAX_CLASSES
-from mnist_tui.data.formats.source import Kind, Pictures, Split, split_named
+from mnist_tui.data.formats.contents import Kind, Pictures, RawSplit, split_named
 from mnist_tui.errors import InputError
 
 MOSTLY = 0.9
@@ -133,7 +133,7 @@ def _class_holders(folder: Folder, path: Path) -> dict[Kind, list[Folder]]:
     return {"train": [folder]}
 
 
-def read_folders(path: Path, pictures: list[str]) -> dict[Kind, Split]:
+def read_folders(path: Path, pictures: list[str]) -> dict[Kind, RawSplit]:
     root = _tree(path, pictures)
     inner = root.unwrapped
     has_splits = any(split_named(name) and each.folders for name, each in inner.folders.items())
@@ -148,5 +148,5 @@ def read_folders(path: Path, pictures: list[str]) -> dict[Kind, Split]:
         ]
         images: Pictures = [picture for _, found in classes for picture in found]
         names = np.array([name for name, _ in classes])
-        splits[kind] = Split(images, names.repeat([len(found) for _, found in classes]))
+        splits[kind] = RawSplit(images, names.repeat([len(found) for _, found in classes]))
     return splits

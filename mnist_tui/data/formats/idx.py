@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnist_tui.data.dataset import MAX_BYTES, Report, check_count
-from mnist_tui.data.formats.source import open_bytes, reading
+from mnist_tui.data.formats.contents import open_bytes, reading
 from mnist_tui.errors import InputError
 
 TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}

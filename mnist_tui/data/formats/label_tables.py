@@ -11,18 +11,18 @@ from pathlib import Path
 
 import numpy as np
 
-from mnist_tui.data.formats.csv_layout import DELIMITERS
-from mnist_tui.data.formats.source import (
+from mnist_tui.data.formats.contents import (
     LABEL_NAMES,
     SPLIT_WORDS,
     Kind,
-    Split,
+    RawSplit,
     open_bytes,
     reading,
     split_named,
     words,
 )
-from mnist_tui.data.pictures import is_picture
+from mnist_tui.data.formats.csv_layout import DELIMITERS
+from mnist_tui.data.pictures.opening import is_picture
 from mnist_tui.errors import InputError
 
 MOST_COLUMNS = 110  # with more, it is a table of pixels
@@ -171,7 +171,7 @@ def candidates(table: Table) -> list[str]:
     return label_names(table.columns)[:1] or list(repeats)
 
 
-def splits_of(root: Path, tables: list[Table], pictures: list[str]) -> dict[Kind, Split]:
+def splits_of(root: Path, tables: list[Table], pictures: list[str]) -> dict[Kind, RawSplit]:
     """The training table chooses the label column. A table without that column has no labels."""
     by_split = sorted(tables, key=lambda table: split_named(table.path.name) != "train")
     if (first := next(filter(candidates, by_split), None)) is None:
@@ -196,5 +196,5 @@ def splits_of(root: Path, tables: list[Table], pictures: list[str]) -> dict[Kind
     splits = {}
     for split in {kind for _, kind in labels.values()}:
         images = [each for each in pictures if each in labels and labels[each][1] == split]
-        splits[split] = Split([*images], np.array([labels[each][0] for each in images]))
+        splits[split] = RawSplit([*images], np.array([labels[each][0] for each in images]))
     return splits

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from mnist_tui.data.dataset import MAX_BYTES, check_count
-from mnist_tui.data.formats.source import reading
+from mnist_tui.data.formats.contents import reading
 from mnist_tui.errors import InputError, cause
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mnist_tui.data.dataset import Report, check_count
-from mnist_tui.data.formats.source import (
+from mnist_tui.data.formats.contents import (
     LABEL_NAMES,
     Contents,
     Kind,
@@ -18,7 +18,7 @@ from mnist_tui.data.formats.source import (
     reading,
     split_named,
 )
-from mnist_tui.data.pictures import Embedded
+from mnist_tui.data.pictures.opening import Embedded
 from mnist_tui.errors import InputError, cause
 
 

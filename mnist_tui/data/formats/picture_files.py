@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mnist_tui.data.dataset import MAX_CLASSES, Report
+from mnist_tui.data.formats.contents import Contents, Kind, RawSplit, words
 from mnist_tui.data.formats.csv_files import is_table
 from mnist_tui.data.formats.folders import have_a_class_in_common, listed, read_folders
 from mnist_tui.data.formats.label_tables import (
@@ -15,8 +16,7 @@ from mnist_tui.data.formats.label_tables import (
     read_table,
     splits_of,
 )
-from mnist_tui.data.formats.source import Contents, Kind, Split, words
-from mnist_tui.data.pictures import is_picture
+from mnist_tui.data.pictures.opening import is_picture
 from mnist_tui.errors import InputError
 from mnist_tui.text.figures import counted
 
@@ -63,7 +63,7 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
     return Contents(splits, tuple(notes))
 
 
-def _labels(splits: dict[Kind, Split]) -> dict[object, str]:
+def _labels(splits: dict[Kind, RawSplit]) -> dict[object, str]:
     return {
         picture: str(label)
         for split in splits.values()
@@ -73,7 +73,7 @@ def _labels(splits: dict[Kind, Split]) -> dict[object, str]:
 
 
 def _tables_beside_folders(
-    path: Path, paths: list[Path], pictures: list[str], splits: dict[Kind, Split]
+    path: Path, paths: list[Path], pictures: list[str], splits: dict[Kind, RawSplit]
 ) -> list[Table]:
     """Add to `splits` any that only a table labels. Returns the tables that gave one."""
     tables: list[Table] = []

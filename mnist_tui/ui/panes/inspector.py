@@ -3,7 +3,7 @@
 import numpy as np
 from rich.text import Text
 
-from mnist_tui.analysis.scores import sample_losses, scores
+from mnist_tui.analysis.evaluation import sample_losses, scores
 from mnist_tui.drawing.bars import Bars, card, card_side, image_scale, sparkline
 from mnist_tui.drawing.image import TILE, picture, signed_image, signed_legend
 from mnist_tui.drawing.lines import Lines, abridged, centred, first_that_fits, fit, notice

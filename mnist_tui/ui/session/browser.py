@@ -6,9 +6,9 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from mnist_tui.analysis.evaluation import Evaluation, scores
 from mnist_tui.analysis.findings import Finding
-from mnist_tui.analysis.scores import scores
-from mnist_tui.analysis.selection import FILTERS, Evaluation, Outcomes, Rival, Selection
+from mnist_tui.analysis.selection import FILTERS, Outcomes, Rival, Selection
 from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.splits import Part, parts_of

@@ -5,7 +5,7 @@ from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Progress, Saving, St
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
 from mnist_tui.text.figures import progress_line
-from mnist_tui.ui.session.phase import Happening, Phase, transition
+from mnist_tui.ui.session.phase import Phase, PhaseEvent, transition
 from mnist_tui.worker.client import Worker
 from mnist_tui.worker.protocol import (
     Answer,
@@ -32,8 +32,8 @@ class LiveRun:
     def is_writing(self, folder: RunFolder) -> bool:
         return bool(self.history and self.history.folder == folder and self.phase.stage != "idle")
 
-    def advance(self, happening: Happening) -> None:
-        self.phase, requests = transition(self.phase, happening)
+    def advance(self, event: PhaseEvent) -> None:
+        self.phase, requests = transition(self.phase, event)
         for number, command in requests:
             if isinstance(command, Start | Resume | Fork):
                 self.notice = ""

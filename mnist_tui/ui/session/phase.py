@@ -61,15 +61,15 @@ class Phase:
         return self.is_paused and self.queued is None
 
 
-Happening = Queued | DataRead | Resume | Fork | Pause | Continue | Done | Status | Died
+PhaseEvent = Queued | DataRead | Resume | Fork | Pause | Continue | Done | Status | Died
 
 
-def transition(phase: Phase, happening: Happening) -> tuple[Phase, list[Request]]:
+def transition(phase: Phase, event: PhaseEvent) -> tuple[Phase, list[Request]]:
     """The next phase, and what to send to the worker."""
     queued = phase.queued
-    match happening:
+    match event:
         case Queued():
-            return replace(phase, queued=happening), []
+            return replace(phase, queued=event), []
         case DataRead(is_usable=True) if queued:
             opening = Phase("opening", queued.is_paused, sent=phase.sent)
             steps = [Continue({}, one_batch=True)] * queued.batches * queued.is_paused
@@ -77,21 +77,21 @@ def transition(phase: Phase, happening: Happening) -> tuple[Phase, list[Request]
         case DataRead():
             return replace(phase, queued=None), []
         case Resume():
-            return _sending(Phase("opening", sent=phase.sent), happening)
+            return _sending(Phase("opening", sent=phase.sent), event)
         case Fork(plan=plan):  # one that changes nothing waits, so that something can be changed
             opening = Phase("opening", not plan.changes, sent=phase.sent)
-            return _sending(opening, happening, *[Pause()] * opening.is_paused)
+            return _sending(opening, event, *[Pause()] * opening.is_paused)
         case Pause() | Continue(one_batch=False) if queued:
-            is_paused = isinstance(happening, Pause)
+            is_paused = isinstance(event, Pause)
             return replace(phase, queued=replace(queued, is_paused=is_paused)), []
         case Continue() if queued:
             return replace(phase, queued=Queued(queued.settings, True, queued.batches + 1)), []
         case Continue(one_batch=True) if phase.is_training:
-            return _sending(replace(phase, is_paused=True), Pause(), happening)
+            return _sending(replace(phase, is_paused=True), Pause(), event)
         case Pause() if phase.is_training:
-            return _sending(replace(phase, is_paused=True), happening)
+            return _sending(replace(phase, is_paused=True), event)
         case Continue(one_batch=one_batch) if phase.can_step:
-            return _sending(replace(phase, is_paused=one_batch), happening)
+            return _sending(replace(phase, is_paused=one_batch), event)
         case Done(request, state) if request == phase.sent and state in UNDER_WAY:
             return Phase("open", state == "paused", queued, phase.sent), []
         case Done(request) if request == phase.sent:

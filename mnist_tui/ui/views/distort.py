@@ -7,9 +7,9 @@ from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding
 
-from mnist_tui.analysis.scores import scores
+from mnist_tui.analysis.evaluation import scores
 from mnist_tui.data.arrays import Pixels
-from mnist_tui.data.distortions import DISTORTIONS, LEVELS, distorted
+from mnist_tui.data.pictures.distortions import DISTORTIONS, LEVELS, distorted
 from mnist_tui.drawing.bars import Bars, card, image_scale
 from mnist_tui.drawing.chart import PIN_MARKS
 from mnist_tui.drawing.image import TILE, picture

@@ -10,13 +10,13 @@ from textual import work
 from textual.binding import Binding
 from textual.worker import get_current_worker
 
-from mnist_tui.data.samples import Sample, read_samples
 from mnist_tui.drawing.bars import Bars, sample_card
 from mnist_tui.drawing.lines import Lines, beside, centred, notice
 from mnist_tui.drawing.tables import Column
 from mnist_tui.errors import InputError, cause
 from mnist_tui.inference.predictions import Prediction, predictions
 from mnist_tui.inference.questions import Classify
+from mnist_tui.inference.unlabelled_files import Sample, read_samples
 from mnist_tui.runs.history import History
 from mnist_tui.text.figures import counted, progress_line
 from mnist_tui.ui.session.queries import NO_MODEL, Query

@@ -7,10 +7,10 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 
-from mnist_tui.analysis.scores import scores
+from mnist_tui.analysis.evaluation import scores
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Input
-from mnist_tui.data.pixels import blank_frames, to_frames
+from mnist_tui.data.pictures.conversion import blank_frames, to_frames
 from mnist_tui.drawing.bars import Bars, card, image_scale
 from mnist_tui.drawing.image import TILE, picture
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
@@ -38,7 +38,7 @@ DIRECTIONS = {
 
 @lru_cache(maxsize=1)
 def _prepared(drawing: bytes, to: Input, is_on_white: bool) -> Pixels | None:
-    from mnist_tui.data.handwriting import prepare_drawing  # late: scipy is slow to load
+    from mnist_tui.data.handwriting.clean_up import prepare_drawing  # late: scipy is slow to load
 
     return prepare_drawing(np.frombuffer(drawing, np.uint8).reshape(TILE, TILE), to, is_on_white)
 

@@ -7,14 +7,14 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.binding import Binding
 
-from mnist_tui.analysis.scores import scores, targets
+from mnist_tui.analysis.evaluation import scores, targets
 from mnist_tui.analysis.step import LayerStep, StepReport, update_in_numbers
 from mnist_tui.drawing.bars import log_bar, shown_classes
 from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, wrapped
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tables import Column
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
-from mnist_tui.inference.questions import Rehearse
+from mnist_tui.inference.questions import NextStep
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.text.figures import counted, number
 from mnist_tui.ui.session.queries import Query
@@ -45,7 +45,7 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         return self._own or self._value("step")
 
     def queries_for_model(self) -> list[Query]:
-        return [] if self._own or self._browser.step is None else [Query("step", (), Rehearse)]
+        return [] if self._own or self._browser.step is None else [Query("step", (), NextStep)]
 
     def state(self) -> object:
         return (

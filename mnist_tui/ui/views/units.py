@@ -4,7 +4,7 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.binding import Binding
 
-from mnist_tui.analysis.scores import scores
+from mnist_tui.analysis.evaluation import scores
 from mnist_tui.drawing.bars import Bars, bar, shown_classes
 from mnist_tui.drawing.image import picture, signed_legend
 from mnist_tui.drawing.lines import (

@@ -1,4 +1,4 @@
-"""From stored pixels to what a model is fed: scaled, and in training perhaps distorted."""
+"""From stored pixels to what a model is fed."""
 
 import math
 from typing import Any
@@ -7,14 +7,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional as F
 
 from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.runs.info import Scaling
 
 FIXED_SCALINGS = {"unit": Scaling(0, 255), "raw": Scaling(0, 1)}
-# The largest distortions at strength 1. The shift is in 28ths of the image: MNIST's pixels.
-SHIFT, TURN, ZOOM = 2.0, math.radians(10), 0.1
 
 
 def choose_scaling(name: str, images: Pixels, used: Ints) -> Scaling:
@@ -52,17 +49,3 @@ def as_pixels(images: Tensor, scaling: Scaling) -> Pixels:
     """What a model is fed, as bytes again."""
     pixels = (images.float() * scaling.deviation + scaling.mean).round().clamp(0, 255).byte()
     return pixels.permute(0, 2, 3, 1).squeeze(3).cpu().numpy()
-
-
-def augment(pixels: Tensor, strength: float, random: np.random.Generator) -> Tensor:
-    """Shift, turn and zoom each image in its own way, all in one operation. Never mirrors."""
-    turn, zoom, right, down = random.uniform(-strength, strength, (4, len(pixels)))
-    cos, sin = np.array([np.cos(turn * TURN), np.sin(turn * TURN)]) / (1 + zoom * ZOOM)
-    shift = SHIFT * 2 / 28  # the grid runs from −1 to 1
-    tall = pixels.shape[2] / pixels.shape[3]  # without this, a turn would also shear
-    rows = [[cos, -sin * tall, right * shift], [sin / tall, cos, down * shift]]
-    transforms = np.array(rows, np.float32)
-    theta = torch.from_numpy(transforms).permute(2, 0, 1).to(pixels.device)  # N×2×3
-    grid = F.affine_grid(theta, list(pixels.shape), align_corners=False)
-    padding = "reflection" if pixels.is_mps else "border"  # older PyTorch has no border on MPS
-    return F.grid_sample(pixels, grid, padding_mode=padding, align_corners=False)

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from mnist_tui.data.arrays import Floats, Pixels
+from mnist_tui.models.building import BuiltInModel
+from mnist_tui.models.inputs import as_floats, at_a_time, scale_
+from mnist_tui.models.placement import full_float32
+from mnist_tui.models.private_torch import OneDnnDense
+from mnist_tui.models.threads import side_by_side
 from mnist_tui.runs.info import Scaling
-from mnist_tui.training.devices import full_float32
-from mnist_tui.training.inputs import as_floats, at_a_time, scale_
-from mnist_tui.training.models import BuiltInModel
-from mnist_tui.training.private_torch import OneDnnDense
-from mnist_tui.training.shards import side_by_side
 
 CHUNK = 500
 

@@ -23,7 +23,7 @@ _one_at_a_time = Lock()  # PyTorch's seed and a model's imports belong to the wh
 
 
 @dataclass(frozen=True, eq=False)
-class Parcel:
+class JobInputs:
     """All that a model and a shape of the data need, for any number of runs."""
 
     dataset: Dataset  # as the model takes it
@@ -34,29 +34,29 @@ class Parcel:
 
 
 @dataclass(frozen=True)
-class Returned:
+class JobOutputs:
     files: dict[str, bytes]  # the run's folder
     remarks: tuple[str, ...]
 
 
-def pack(job: Job) -> Parcel:
+def pack(job: Job) -> JobInputs:
     dataset, settings = dataset_for(job.settings), job.settings
     asked = dataset.about.fingerprint
     if settings.is_transfer:
-        from mnist_tui.training.transfer import weights_file  # late, as these load torch
+        from mnist_tui.models.pretrained import weights_file  # late, as these load torch
 
-        return Parcel(
+        return JobInputs(
             dataset, asked, {WEIGHTS: weights_file(settings.weights, quietly).read_bytes()}
         )
     if not settings.own_model:
-        return Parcel(dataset, asked)
+        return JobInputs(dataset, asked)
+    from mnist_tui.models.own import OwnModel
     from mnist_tui.training.launch import prepare
-    from mnist_tui.training.own_model import OwnModel
 
     # Only building the model shows what it imports, and which shape it takes.
     model, dataset, _ = prepare(settings.changed({"device": "cpu"}), dataset)
     assert isinstance(model, OwnModel)
-    return Parcel(dataset, asked, model.code.contents, model.code.sources, tuple(model.notes))
+    return JobInputs(dataset, asked, model.code.contents, model.code.sources, tuple(model.notes))
 
 
 def _write(files: dict[str, bytes], folder: Path) -> None:
@@ -67,28 +67,30 @@ def _write(files: dict[str, bytes], folder: Path) -> None:
         write_whole(file, content)
 
 
-def train_parcel(job: Job, parcel: Parcel, should_stop: Callable[[], bool]) -> Returned | None:
+def train_remotely(
+    job: Job, inputs: JobInputs, should_stop: Callable[[], bool]
+) -> JobOutputs | None:
     """Far away. It leaves nothing behind."""
     from mnist_tui.training import launch
-    from mnist_tui.training.guest import as_guest
+    from mnist_tui.training.isolation import isolated_torch
 
     with (
         _one_at_a_time,
         tempfile.TemporaryDirectory() as name,
-        as_guest(None),
+        isolated_torch(None),
         memory_errors_explained(),
     ):
         here, settings = Path(name).resolve(), job.settings
-        _write(parcel.files, sent := here / "sent")
+        _write(inputs.files, sent := here / "sent")
         if own := settings.own_model:
-            file = ModelFile(sent / next(iter(parcel.files)), own.name)
+            file = ModelFile(sent / next(iter(inputs.files)), own.name)
             settings = settings.changed({"model": str(file)})
         elif settings.is_transfer:
             settings = settings.changed({"weights": str(sent / WEIGHTS)})
         theirs = str(job.settings.own_model.path.parent) if job.settings.own_model else str(sent)
         sys.path.insert(0, str(sent))  # ahead of any namesake in the worker's own folder
         try:
-            active = launch.start(settings, parcel.dataset, here / "runs", swept=job.varied)
+            active = launch.start(settings, inputs.dataset, here / "runs", swept=job.varied)
             ending = train_job(active, should_stop)
         except InputError as error:
             raise InputError(str(error).replace(str(sent), theirs)) from None
@@ -98,22 +100,22 @@ def train_parcel(job: Job, parcel: Parcel, should_stop: Callable[[], bool]) -> R
             return None
         folder, info = ending.run.folder, active.history.info
         if {each.sha256 for each in info.code.values()} != {
-            each.sha256 for each in parcel.code.values()
+            each.sha256 for each in inputs.code.values()
         }:
             raise RunError("a worker imported other files for the model than those that were sent")
-        notes = tuple(dict.fromkeys((*parcel.notes, *info.notes)))
+        notes = tuple(dict.fromkeys((*inputs.notes, *info.notes)))
         folder.write_info(
             replace(
-                info, settings=job.settings, code=parcel.code, notes=notes, sweep_data=parcel.asked
+                info, settings=job.settings, code=inputs.code, notes=notes, sweep_data=inputs.asked
             )
         )
         files = (each for each in folder.path.rglob("*") if each.is_file() and each.name != "lock")
         found = {each.relative_to(folder.path).as_posix(): each.read_bytes() for each in files}
     remarks = (each.replace(str(sent), theirs) for each in (*notes, *ending.remarks))
-    return Returned(found, tuple(dict.fromkeys(remarks)))
+    return JobOutputs(found, tuple(dict.fromkeys(remarks)))
 
 
-def unpack(job: Job, returned: Returned) -> Ending:
+def unpack(job: Job, returned: JobOutputs) -> Ending:
     """Back home, as an ordinary stored run."""
     folder = store.add(
         job.settings.name, True, runs_folder(), lambda new: _write(returned.files, new.path)

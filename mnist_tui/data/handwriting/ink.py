@@ -5,7 +5,7 @@ from PIL import Image
 from scipy import ndimage
 
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.data.pixels import LUMA
+from mnist_tui.data.pictures.conversion import LUMA
 
 SEARCH_SIDE = 512  # pictures are shrunk to about this before the ink is looked for
 FAINTEST_INK = 14.0  # grey levels between paper and ink, below which a picture is blank

@@ -11,11 +11,11 @@ from PIL import Image
 from scipy import ndimage
 
 from mnist_tui.data.arrays import Floats, Mask, Pixels
+from mnist_tui.data.built_in.recognition import DIGIT_BOX, SIDE, framed_like_mnist
 from mnist_tui.data.dataset import Input
-from mnist_tui.data.ink import FAINTEST_INK, find_ink, resized, shrunk
-from mnist_tui.data.known import DIGIT_BOX, SIDE, framed_like_mnist
-from mnist_tui.data.marks import NEIGHBOURS, digits_in, stroke_width
-from mnist_tui.data.pixels import to_bytes, to_frames
+from mnist_tui.data.handwriting.ink import FAINTEST_INK, find_ink, resized, shrunk
+from mnist_tui.data.handwriting.marks import NEIGHBOURS, digits_in, stroke_width
+from mnist_tui.data.pictures.conversion import to_bytes, to_frames
 
 STROKE = 0.115  # the width of MNIST's strokes, as a share of the digit's size
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Levels
-from mnist_tui.data.pixels import LUMA, to_bytes
+from mnist_tui.data.pictures.conversion import LUMA, to_bytes
 from mnist_tui.errors import InputError, cause
 
 SUFFIXES: tuple[str, ...] = (

@@ -4,7 +4,7 @@ import numpy as np
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
 from mnist_tui.data.dataset import Input
-from mnist_tui.data.pixels import to_frames
+from mnist_tui.data.pictures.conversion import to_frames
 
 MOST_LOOKED_AT = 3000
 LOPSIDED = 0.15  # a feature's mean, in its deviations, beyond what chance explains

@@ -14,10 +14,17 @@ from numpy.typing import NDArray
 
 from mnist_tui.data.arrays import Mask, Pixels
 from mnist_tui.data.dataset import MAX_BYTES, WITH_SHARED_SCALE, Input, Levels, Report, Sizing
-from mnist_tui.data.decoding import Decoded, decode_all
-from mnist_tui.data.formats.source import Arrays, Pictures, Split
-from mnist_tui.data.pictures import read_picture
-from mnist_tui.data.pixels import BYTES, blank_frames, has_colour, levels_of, to_bytes, to_frames
+from mnist_tui.data.formats.contents import Arrays, Pictures, RawSplit
+from mnist_tui.data.pictures.conversion import (
+    BYTES,
+    blank_frames,
+    has_colour,
+    levels_of,
+    to_bytes,
+    to_frames,
+)
+from mnist_tui.data.pictures.opening import read_picture
+from mnist_tui.data.pictures.parallel_decoding import Decoded, decode_all
 from mnist_tui.data.sources import Sources, keys_of, sources_of
 from mnist_tui.errors import InputError
 from mnist_tui.text.figures import counted
@@ -45,7 +52,7 @@ class Frames:
     notes: list[str]
 
 
-def framed(splits: list[Split], sizing: Sizing, path: Path, report: Report) -> Frames:
+def framed(splits: list[RawSplit], sizing: Sizing, path: Path, report: Report) -> Frames:
     arrays = [split.images for split in splits if isinstance(split.images, Arrays)]
     if not arrays:
         return _of_pictures(splits, sizing, path, report)
@@ -63,7 +70,7 @@ def framed(splits: list[Split], sizing: Sizing, path: Path, report: Report) -> F
     return Frames(to, [in_shape(split, to, path, report)[0] for split in splits], notes)
 
 
-def in_shape(split: Split, to: Input, path: Path, report: Report) -> tuple[Labelled, list[str]]:
+def in_shape(split: RawSplit, to: Input, path: Path, report: Report) -> tuple[Labelled, list[str]]:
     """A split as the input `to`, and notes on what had to be skipped."""
     if isinstance(arrays := split.images, Arrays):
         levels = _own_levels(arrays, to)
@@ -170,7 +177,7 @@ def of_arrays(arrays: Arrays, to: Input) -> Pixels:
     return frames
 
 
-def _of_pictures(splits: list[Split], sizing: Sizing, path: Path, report: Report) -> Frames:
+def _of_pictures(splits: list[RawSplit], sizing: Sizing, path: Path, report: Report) -> Frames:
     sources = [each for split in splits if isinstance(split.images, list) for each in split.images]
     sample = []
     for position in np.unique(np.linspace(0, len(sources) - 1, SAMPLED_PICTURES).astype(int)):
@@ -190,7 +197,7 @@ def _of_pictures(splits: list[Split], sizing: Sizing, path: Path, report: Report
 
 
 def _parted(
-    splits: list[Split], pictures: Pictures, decoded: Decoded, path: Path
+    splits: list[RawSplit], pictures: Pictures, decoded: Decoded, path: Path
 ) -> tuple[list[Labelled], list[str]]:
     """Pictures that were decoded together, as their splits again, less those that can't be read."""
     files = [each if isinstance(each, str) else each.file for each in pictures]

@@ -12,13 +12,13 @@ from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.assemble import spelling
 from mnist_tui.data.catalogue import files_of, locate
 from mnist_tui.data.dataset import DatasetInfo, Report
+from mnist_tui.data.formats.contents import Arrays, Contents
 from mnist_tui.data.formats.folders import listed
-from mnist_tui.data.formats.source import Arrays, Contents
-from mnist_tui.data.frames import check_scale, in_shape, root_of
-from mnist_tui.data.reading import contents_of
-from mnist_tui.data.samples import cleaned_up
+from mnist_tui.data.formats.readers import contents_of
+from mnist_tui.data.pictures.preparation import check_scale, in_shape, root_of
 from mnist_tui.data.sources import Source
 from mnist_tui.errors import InputError
+from mnist_tui.inference.unlabelled_files import cleaned_up
 from mnist_tui.text.figures import counted
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from mnist_tui.data.arrays import Floats, Ints, Mask, Pixels
 from mnist_tui.data.dataset import Input
-from mnist_tui.data.pixels import to_frames
+from mnist_tui.data.pictures.conversion import to_frames
 from mnist_tui.data.sources import keys_of
 
 SIDE, TINY = 14, 6  # of the thumbnails that are compared, and searched

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
+from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.scorecard import Scorecard, scorecard
-from mnist_tui.analysis.selection import Evaluation
 from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.data.catalogue import read_again
 from mnist_tui.data.dataset import Report, quietly
-from mnist_tui.data.labelled import LabelledSet
 from mnist_tui.data.splits import TEST_SHARE, parts_of
 from mnist_tui.errors import InputError
+from mnist_tui.inference.labelled_files import LabelledSet
 from mnist_tui.inference.weights import Weights
 from mnist_tui.runs.data import data_of, data_with_sources, keys_of_test, own_parts
 from mnist_tui.runs.history import History

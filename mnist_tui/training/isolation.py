@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from mnist_tui.training.own_code import forget_imports
-from mnist_tui.training.own_model import lending
+from mnist_tui.models.own import lending
+from mnist_tui.models.own_code import forget_imports
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def _autocast_off() -> Iterator[None]:
 
 
 @contextmanager
-def as_guest(model: object) -> Iterator[None]:
+def isolated_torch(model: object) -> Iterator[None]:
     """`model` is the user's module, if they gave one. Their model's file may seed anything."""
     threads, python, numpy = torch.get_num_threads(), random.getstate(), np.random.get_state()
     kind = torch.get_default_dtype()

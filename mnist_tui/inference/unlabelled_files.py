@@ -9,12 +9,12 @@ from pathlib import Path
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Input, Report, quietly
 from mnist_tui.data.formats import archives, array_files, parquet
+from mnist_tui.data.formats.contents import Arrays, files_under
 from mnist_tui.data.formats.csv_files import is_table
 from mnist_tui.data.formats.csv_rows import read_rows
-from mnist_tui.data.formats.source import Arrays, files_under
-from mnist_tui.data.frames import check_scale, of_arrays
-from mnist_tui.data.pictures import is_picture, read_picture
-from mnist_tui.data.pixels import to_frames
+from mnist_tui.data.pictures.conversion import to_frames
+from mnist_tui.data.pictures.opening import is_picture, read_picture
+from mnist_tui.data.pictures.preparation import check_scale, of_arrays
 from mnist_tui.data.sources import Source
 from mnist_tui.errors import InputError
 
@@ -110,7 +110,7 @@ def _of_picture(file: Path, to: Input) -> list[Sample]:
     picture = read_picture(file, to.levels)
     if to.framing == "whole":
         return [Sample(file, to_frames(picture.pixels[None], to)[0])]
-    from mnist_tui.data.handwriting import prepare  # late: scipy is slow to load
+    from mnist_tui.data.handwriting.clean_up import prepare  # late: scipy is slow to load
 
     marks, scale = prepare(picture.pixels, to), picture.size * 2
     if len(marks) < 2:

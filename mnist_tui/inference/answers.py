@@ -15,16 +15,16 @@ from mnist_tui.inference.evidence import occlusion
 from mnist_tui.inference.layers import examine
 from mnist_tui.inference.stages import trace
 from mnist_tui.inference.surveys import Survey
+from mnist_tui.models.building import copied
+from mnist_tui.models.logits import logits_of
 from mnist_tui.runs import checkpoint, kept
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.data import data_of, own_parts
 from mnist_tui.runs.events import Progress, Stepped
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
-from mnist_tui.runs.info import Whereabouts
-from mnist_tui.training.evaluation import logits_of
+from mnist_tui.runs.info import Overrides
 from mnist_tui.training.loop import Loop
-from mnist_tui.training.models import copied
 from mnist_tui.training.range_test import range_test
 from mnist_tui.training.restore import load_model, loop_at, restore
 
@@ -53,10 +53,10 @@ def _stored_step(folder: RunFolder, step: int | None) -> int:
     return step
 
 
-def _rehearse(folder: RunFolder, model: str, step: int) -> Survey[StepReport]:
+def _next_step(folder: RunFolder, model: str, step: int) -> Survey[StepReport]:
     """A run is a function of its seed and step, so a copy takes the very step that it did."""
     run, state = History(folder), _state(folder, step)
-    loop = loop_at(run, state, step + 1, restore(run, Whereabouts(model)))
+    loop = loop_at(run, state, step + 1, restore(run, Overrides(model)))
     for _ in range(2):
         for event in loop.one_batch():
             if isinstance(event, Progress):
@@ -83,9 +83,9 @@ def answer(
         return (yield from range_test(settings, dataset_for(settings))), 0
     assert folder
     info = loop.info if loop else folder.info()
-    if isinstance(question, questions.Rehearse):
+    if isinstance(question, questions.NextStep):
         step = _stored_step(folder, step)
-        return (yield from _rehearse(folder, model, step)), step
+        return (yield from _next_step(folder, model, step)), step
     if loop and step in (None, loop.step):
         network, step = copied(loop.model).cpu(), loop.step
     else:

@@ -10,12 +10,12 @@ from typing import NoReturn, Protocol
 import numpy as np
 
 from mnist_tui.data.assemble import assemble
+from mnist_tui.data.built_in.recognition import Known
 from mnist_tui.data.dataset import Dataset, Report, Sizing
 from mnist_tui.data.formats import archives, array_files, csv_files, parquet, picture_files
-from mnist_tui.data.formats.source import Contents, Split, files_under, open_bytes, reading
-from mnist_tui.data.frames import root_of
-from mnist_tui.data.known import Known
-from mnist_tui.data.pictures import SUFFIXES, is_picture
+from mnist_tui.data.formats.contents import Contents, RawSplit, files_under, open_bytes, reading
+from mnist_tui.data.pictures.opening import SUFFIXES, is_picture
+from mnist_tui.data.pictures.preparation import root_of
 from mnist_tui.errors import InputError
 
 AS_NPZ = "save its images and labels with numpy.savez(file, x_train=…, y_train=…)"
@@ -82,7 +82,7 @@ def contents_of(
         pictures = list(filter(is_picture, inside))
         folders = {picture.rpartition(os.sep)[0] for picture in pictures}
         if len(folders) == 1 and is_class(name := Path(folders.pop()).name):
-            contents = Contents({"test": Split([*pictures], np.full(len(pictures), name))})
+            contents = Contents({"test": RawSplit([*pictures], np.full(len(pictures), name))})
         else:
             contents = _read(place, inside, report)
         names = (

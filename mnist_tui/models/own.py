@@ -23,11 +23,11 @@ from mnist_tui.errors import (
     did_you_mean,
     is_out_of_memory,
 )
+from mnist_tui.models.own_code import Code, running
 from mnist_tui.settings.architectures import ModelFile, Shape
 from mnist_tui.settings.config import no_file
 from mnist_tui.settings.definition import MAX_PARAMETERS, Settings
 from mnist_tui.settings.losses import LOSSES
-from mnist_tui.training.own_code import Code, running
 
 PLAIN_SHAPE = (1, 28, 28)  # for a model that doesn't ask for the data's
 RESHAPES = ("view", "reshape", "squeeze", "flatten")

@@ -18,8 +18,8 @@ from msgspec.structs import replace
 
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Input, Levels
-from mnist_tui.data.pictures import Embedded, read_picture
-from mnist_tui.data.pixels import blank_frames, has_colour, to_frames
+from mnist_tui.data.pictures.conversion import blank_frames, has_colour, to_frames
+from mnist_tui.data.pictures.opening import Embedded, read_picture
 from mnist_tui.data.sources import key_of
 from mnist_tui.errors import InputError
 from mnist_tui.system.cores import core_count

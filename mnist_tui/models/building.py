@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from mnist_tui.data.arrays import Tensors
 from mnist_tui.data.dataset import Report, quietly
 from mnist_tui.errors import InputError
+from mnist_tui.models.own import OwnModel, load_own_model
+from mnist_tui.models.pretrained import TransferModel, load_backbone
 from mnist_tui.settings.architectures import Shape
 from mnist_tui.settings.definition import Settings
 from mnist_tui.text.figures import counted
-from mnist_tui.training.own_model import OwnModel, load_own_model
-from mnist_tui.training.transfer import TransferModel, load_backbone
 
 INITS: dict[str, Callable[[Tensor], Tensor] | None] = {
     "default": None,

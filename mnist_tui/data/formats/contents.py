@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnist_tui.data.dataset import check_count
-from mnist_tui.data.pictures import LFS_ADVICE, LFS_POINTER, Embedded
+from mnist_tui.data.pictures.opening import LFS_ADVICE, LFS_POINTER, Embedded
 from mnist_tui.errors import InputError, cause
 
 MAX_DEPTH = 8
@@ -76,14 +76,14 @@ class Arrays:
 
 
 @dataclass(frozen=True)
-class Split:
+class RawSplit:
     images: Arrays | Pictures
     labels: NDArray[Any]  # numbers or words, as the files have them
 
 
 @dataclass(frozen=True)
 class Contents:
-    splits: dict[Kind, Split]
+    splits: dict[Kind, RawSplit]
     notes: tuple[str, ...] = ()
     names: dict[str, str] = field(default_factory=dict)  # better names for some labels
 
@@ -183,9 +183,9 @@ def unflattened(blocks: list[NDArray[Any]]) -> list[NDArray[Any]]:
     return list(map(way, blocks))
 
 
-def paired(images: Arrays | Pictures, labels: NDArray[Any], place: str) -> Split:
+def paired(images: Arrays | Pictures, labels: NDArray[Any], place: str) -> RawSplit:
     if len(images) != len(labels):
         raise InputError(f"{place}: {len(images):,} images but {len(labels):,} labels")
     if not len(images):
         raise InputError(f"{place}: no images")
-    return Split(images, labels)
+    return RawSplit(images, labels)

@@ -7,8 +7,8 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from mnist_tui.data.built_in.recognition import FASHION
 from mnist_tui.data.dataset import Dataset, Report
-from mnist_tui.data.known import FASHION
 from mnist_tui.errors import InputError, cause
 from mnist_tui.system.storage import cache_folder
 

@@ -16,8 +16,8 @@ from torch.nn import functional as F
 
 from mnist_tui.data.dataset import Report
 from mnist_tui.errors import SettingError, cause
+from mnist_tui.models.placement import placed
 from mnist_tui.settings.architectures import PRETRAINED
-from mnist_tui.training.devices import placed
 
 FILE = "model.safetensors"
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet's colours

@@ -1,0 +1,1 @@
+"""Decoding pictures, and preparing them for a model."""

@@ -1,0 +1,1 @@
+"""The networks: built-in, the user's own, and pretrained."""
