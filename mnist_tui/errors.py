@@ -32,7 +32,9 @@ class CodeChangedError(InputError):
 
     def __init__(self, problem: str, model: str, command: str) -> None:
         super().__init__(problem, model, command)
-        self.problem, self.model, self.command = problem, model, command
+        self.problem = problem
+        self.model = model
+        self.command = command
 
     def __str__(self) -> str:
         return f"{self.problem}. To use the copy stored with the run: {self.command}"

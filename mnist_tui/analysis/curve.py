@@ -39,7 +39,8 @@ class Curve:
     def extend(self, losses: Sequence[float]) -> None:
         if losses and not self.length:
             self.first = losses[0]
-        start, self.length = self.length, self.length + len(losses)
+        start = self.length
+        self.length = self.length + len(losses)
         while self.length > self._width * BUCKETS:
             self._merge_pairs()
         buckets = np.arange(start, self.length) // self._width
@@ -83,7 +84,8 @@ def _smoothed(means: Floats, counts: Ints) -> Floats:
     deviation = np.clip(SMOOTHING_STEPS / counts.mean(), 0.7, REACH / 3)
     near = sliding_window_view(np.pad(means, REACH, "edge"), 2 * REACH + 1)
     weights = sliding_window_view(np.pad(counts, REACH), 2 * REACH + 1)
-    before, after = near[:, : REACH + 1], near[:, REACH:]
+    before = near[:, : REACH + 1]
+    after = near[:, REACH:]
     high, low = np.minimum(before.max(1), after.max(1)), np.maximum(before.min(1), after.min(1))
     bell = np.exp(-0.5 * (np.arange(-REACH, REACH + 1) / deviation) ** 2)
     weights = weights * bell * ((low[:, None] <= near) & (near <= high[:, None]))

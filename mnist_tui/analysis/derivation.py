@@ -21,7 +21,9 @@ class Derivation:
 
 
 def derive(logits: Floats, label: int, settings: Settings) -> Derivation:
-    loss, z, labels = LOSSES[settings.loss], logits.astype(np.float64), np.array([label])
+    loss = LOSSES[settings.loss]
+    z = logits.astype(np.float64)
+    labels = np.array([label])
     y = targets(labels, len(z), settings)[0]
     costs = loss.costs(z, y) + 0.0  # which turns −0 into 0
     marked = {"logit z": z, **loss.columns(z, y), "target y": y, "Σcost": costs}

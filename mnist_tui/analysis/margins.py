@@ -13,7 +13,9 @@ FURTHEST = 20  # so that a few steps of a blow-up don't outweigh the rest
 
 def margins(logits: Floats, labels: Ints) -> Floats:
     """The label's logit less the largest other."""
-    rows, others = np.arange(len(labels)), np.array(logits.T, order="C")  # a max over rows is fast
+    # a max over rows is fast
+    rows = np.arange(len(labels))
+    others = np.array(logits.T, order="C")
     own = others[labels, rows]
     others[labels, rows] = -np.inf
     with np.errstate(all="ignore"):  # a run may have diverged

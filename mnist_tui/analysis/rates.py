@@ -33,7 +33,8 @@ def trend(losses: Floats) -> Floats:
 
 def valley(rates: Floats, losses: Floats) -> float | None:
     """The rate in the middle of the lowest stretch, before the loss climbs past where it began."""
-    level, start = trend(losses), losses[:10]
+    level = trend(losses)
+    start = losses[:10]
     first = float(np.median(start))
     noise = max(LEAST_FALL * first, float(np.abs(np.diff(start)).mean()))
     has_fallen = np.minimum.accumulate(level) < first - 2 * noise

@@ -47,7 +47,8 @@ def scorecard(
     epoch: int | None,
     notes: list[str],
 ) -> Scorecard:
-    matrix, count = Confusion.of(found), len(found.labels)
+    matrix = Confusion.of(found)
+    count = len(found.labels)
     columns = (each.tolist() for each in (found.labels, found.predicted, found.confidence))
     return Scorecard(
         epoch=epoch,

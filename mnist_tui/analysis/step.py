@@ -41,7 +41,10 @@ def update_in_numbers(
     layer: LayerStep, rate: float, settings: Settings, digits: int = 6
 ) -> tuple[list[str], float]:
     """The optimizer's rule with the weight's numbers filled in, and the new weight it gives."""
-    w, g, decay, lines = layer.before, layer.gradient, settings.weight_decay, list[str]()
+    w = layer.before
+    g = layer.gradient
+    decay = settings.weight_decay
+    lines: list[str] = []
 
     def written(value: float) -> str:
         return f"{value + 0.0:.{digits}g}".replace("e-0", "e-")
@@ -58,20 +61,26 @@ def update_in_numbers(
     elif decay:
         known["g"] = g = line("g ← g + decay × w", "{g} + {decay} × {w}", g + decay * w)
 
-    name, direction = "g", g
+    name = "g"
+    direction = g
     if settings.optimizer != "sgd":
-        b1, b2, count = settings.beta1, settings.beta2, round(layer.state["steps"]) + 1
+        b1 = settings.beta1
+        b2 = settings.beta2
+        count = round(layer.state["steps"]) + 1
         known |= {"m": layer.state["mean"], "v": layer.state["square"], "b1": b1, "b2": b2}
         known |= {"c1": 1 - b1, "c2": 1 - b2, "t1": 1 - b1**count, "t2": 1 - b2**count}
-        mean, square = b1 * known["m"] + (1 - b1) * g, b2 * known["v"] + (1 - b2) * g * g
+        mean = b1 * known["m"] + (1 - b1) * g
+        square = b2 * known["v"] + (1 - b2) * g * g
         known["m"] = line("m ← β₁m + (1−β₁)g", "{b1} × {m} + {c1} × {g}", mean)
         known["v"] = line("v ← β₂v + (1−β₂)g²", "{b2} × {v} + {c2} × {g}²", square)
         ratio = mean / known["t1"] / (math.sqrt(square / known["t2"]) + EPSILON)
         numbers = "({m} / {t1}) / (√({v} / {t2}) + ε)"
-        name, direction = "d", line("d = m′ / (√v′ + ε)", numbers, ratio)
+        name = "d"
+        direction = line("d = m′ / (√v′ + ε)", numbers, ratio)
     elif settings.momentum:
         known |= {"momentum": settings.momentum, "v": layer.state["momentum"]}
         speed = settings.momentum * known["v"] + g
-        name, direction = "v", line("v ← momentum × v + g", "{momentum} × {v} + {g}", speed)
+        name = "v"
+        direction = line("v ← momentum × v + g", "{momentum} × {v} + {g}", speed)
     known["d"] = direction
     return lines, line(f"w ← w − rate × {name}", "{w} − {rate} × {d}", w - rate * direction)

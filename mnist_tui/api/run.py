@@ -79,7 +79,9 @@ class Run:
         dataset: PathLike | None = None,
         observer: Observer | None = None,
     ) -> None:
-        self._folder, self._model, self._observer = folder, model, observer or Observer()
+        self._folder = folder
+        self._model = model
+        self._observer = observer or Observer()
         self._history: History | None = None
         self._moved = anchored({"dataset": os.fspath(dataset)}, Path.cwd()) if dataset else {}
 
@@ -132,7 +134,8 @@ class Run:
         return Overrides(None if is_withheld else self._agreed(), device=chosen, **self._moved)
 
     def weights(self, epoch: Which = None, step: int | None = None) -> Weights:
-        run, which = self.history, None if epoch is None else str(epoch)
+        run = self.history
+        which = None if epoch is None else str(epoch)
         where = self._where(needs_model=False)
         found = weights_of(run, where, which, step, self._observer.progress, self._using_torch)
         self._observer.note(found.note)
@@ -175,7 +178,8 @@ class Run:
     ) -> tuple[list[Prediction], Weights]:
         """An answer for each image, digit, blank or fault that is found at `paths`."""
         self._agreed()
-        weights, info = self.weights(epoch, step), self.history.info
+        weights = self.weights(epoch, step)
+        info = self.history.info
         with quietly_reading():
             files = list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
             samples = list(read_samples(files, info.data.input, self._observer.progress))
@@ -205,7 +209,9 @@ class Run:
         self, dataset: Data | None = None, epoch: Which = None, *, step: int | None = None
     ) -> Scorecard:
         """On its own test set, or on any labelled set, whose classes are matched by name."""
-        run, report, weights = self.history, self._observer.progress, self.weights(epoch, step)
+        run = self.history
+        report = self._observer.progress
+        weights = self.weights(epoch, step)
         with quietly_reading():
             if isinstance(dataset, str | os.PathLike):
                 source = anchored({"dataset": os.fspath(dataset)}, Path.cwd())["dataset"]
@@ -214,7 +220,8 @@ class Run:
             elif dataset is not None:
                 if len(dataset) != 2:
                     raise InputError("dataset: give a path, or (images, labels)")
-                contents, here = Contents({"test": split_of(*dataset)}), Path("array")
+                contents = Contents({"test": split_of(*dataset)})
+                here = Path("array")
                 found = labelled(contents, here, here.parent, run.info.data, report)
             else:
                 found = None
@@ -225,11 +232,9 @@ class Run:
     def audit(self, epoch: Which = None, *, step: int | None = None) -> list[Finding]:
         """Likely wrong labels, most suspect first; then duplicates, then leaks from training."""
         self._agreed()
-        info, report, weights = (
-            self.history.info,
-            self._observer.progress,
-            self.weights(epoch, step),
-        )
+        info = self.history.info
+        report = self._observer.progress
+        weights = self.weights(epoch, step)
         with quietly_reading():
             data, notes = data_with_sources(self._folder, info, report, self._moved.get("dataset"))
         parts = own_parts(data, info)
@@ -293,10 +298,12 @@ class Run:
         changes = {setting_name(key): parse(setting_name(key), v) for key, v in settings.items()}
         for key in changes.keys() - set(CHANGEABLE):
             raise InputError(f"a fork can't change {key}, but only {', '.join(CHANGEABLE)}")
-        parent, name = self.history, parse("name", name)
+        parent = self.history
+        name = parse("name", name)
         if epoch is not None or step is not None:
             step = kept.chosen_step(parent, None if epoch is None else str(epoch), step)
-        plan, where = plan_fork(parent, step, changes), self._where(device=device)
+        plan = plan_fork(parent, step, changes)
+        where = self._where(device=device)
         with self._using_torch():
             from mnist_tui.training import launch
 

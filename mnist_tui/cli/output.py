@@ -40,8 +40,10 @@ class Output:
             return
         from rich.progress import BarColumn, Progress, TextColumn  # late: the app has no use for it
 
-        task, share = TextColumn("{task.description}", markup=False), "{task.percentage:3.0f}%"
-        console, file = Console(stderr=True), self.file
+        task = TextColumn("{task.description}", markup=False)
+        share = "{task.percentage:3.0f}%"
+        console = Console(stderr=True)
+        file = self.file
         with Progress(
             task, BarColumn(), share, console=console, transient=True, refresh_per_second=4
         ) as progress:

@@ -23,7 +23,9 @@ class Printer(Observer):
     status = 0  # for the command to exit with
 
     def __init__(self, out: Output, report: Report, as_json: bool) -> None:
-        self._out, self._report, self._as_json = out, report, as_json
+        self._out = out
+        self._report = report
+        self._as_json = as_json
 
     def progress(self, task: str, done: float) -> None:
         self._report(task, done)
@@ -48,7 +50,8 @@ class Printer(Observer):
                 self.event(run, row)
 
     def _describe(self, run: History, dataset: Dataset) -> None:
-        data, settings = run.info.data, run.settings
+        data = run.info.data
+        settings = run.settings
         say(f"{replace(dataset, about=data).describe()}: {', '.join(data.classes)}.")
         for note in data.notes:
             say(note)

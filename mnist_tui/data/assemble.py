@@ -39,7 +39,8 @@ def assemble(
     # The first split present is trained on, and the next tested on, whatever they are called.
     kinds = [kind for kind in KINDS if kind in contents.splits]
     kinds = ["validation", "test"] if kinds == ["test", "validation"] else kinds
-    splits, notes = [contents.splits[kind] for kind in kinds], list(contents.notes)
+    splits = [contents.splits[kind] for kind in kinds]
+    notes = list(contents.notes)
     if kinds[:2] == ["train", "validation"]:
         notes.append("No test split, so the validation split is tested on.")
     check_count(sum(len(split.labels) for split in splits), path)
@@ -76,7 +77,8 @@ def assemble(
             "which flatters the test accuracy."
         )
 
-    counts, is_photo = np.bincount(train[1]), is_photographic(train[0])
+    counts = np.bincount(train[1])
+    is_photo = is_photographic(train[0])
     test_fingerprint = _fingerprint(*test)
     about = DatasetInfo(
         title=known.title if known else plain(path.name),

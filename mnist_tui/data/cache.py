@@ -45,7 +45,8 @@ def load(folder: Path) -> Dataset | None:
         about = msgspec.json.decode((folder / "about.json").read_bytes(), type=DatasetInfo)
         names = ARRAYS if about.validation_fingerprint else ARRAYS[:4]
         arrays = [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names]
-        sources, root = dict[str, Sources](), ""
+        sources: dict[str, Sources] = {}
+        root = ""
         if (folder / "folder").exists():
             sources = {kind: np.load(folder / f"{kind}_sources.npy", "r") for kind in KINDS}
             root = os.fsdecode((folder / "folder").read_bytes())
@@ -85,7 +86,8 @@ def save(folder: Path, dataset: Dataset) -> None:
 
 def _prune(newest: Path) -> None:
     """Remove the datasets that have gone unused the longest, down to the limit."""
-    total, folders = 0, (cache_folder() / "arrays").glob("*/*")
+    total = 0
+    folders = (cache_folder() / "arrays").glob("*/*")
     for folder in sorted(folders, key=lambda each: (each != newest, -each.stat().st_mtime)):
         total += sum(file.stat().st_size for file in folder.iterdir())
         if total > MAX_CACHE_BYTES and folder != newest:

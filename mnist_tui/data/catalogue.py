@@ -47,7 +47,8 @@ def files_of(path: Path) -> tuple[list[str], str]:
 
 
 def load_dataset(source: str, report: Report = quietly, sizing: Sizing | None = None) -> Dataset:
-    (path, known), sizing = locate(source, report), sizing or Sizing()
+    (path, known) = locate(source, report)
+    sizing = sizing or Sizing()
     report(f"Looking in {path.name}", 0.0)
     files, stamp = files_of(path)
     entry = cache.entry(path, stamp, sizing)

@@ -15,7 +15,9 @@ from mnist_tui.settings.definition import Settings
 # The ways in which files have been read. A stored run keeps the one that it began with.
 FIRST_READING = 1  # each deep picture has a scale of its own
 WITH_SHARED_SCALE = 2  # a held-out test split goes by position
-WITH_SOURCES = READING = 3  # it goes by the images' keys
+# it goes by the images' keys
+WITH_SOURCES = 3
+READING = 3
 
 MAX_IMAGES = 5_000_000
 MAX_CLASSES = 100

@@ -17,7 +17,8 @@ WORTH_BALANCING = 3  # times as many images in the commonest class as in the rar
 def suited(data: Dataset, settings: Settings) -> dict[str, Any]:
     if settings.preset not in SUITED_PRESETS:
         return {}
-    about, count = data.about, settings.train_size or len(data.train_labels)
+    about = data.about
+    count = settings.train_size or len(data.train_labels)
     batch = next(
         size
         for most, size in ((500, 32), (5000, 64), (100_000, 128), (count, 256))

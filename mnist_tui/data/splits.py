@@ -22,7 +22,8 @@ def _fixed_shuffle(count: int) -> Ints:
 
 def check_sizes(data: Dataset, settings: Settings) -> int:
     """Returns how many training images are left once any are held out."""
-    count, wanted = len(data.train_labels), settings.validation
+    count = len(data.train_labels)
+    wanted = settings.validation
     left = count - (max(1, round(count * wanted)) if 0 < wanted < 1 else int(wanted))
     if left < 1:
         raise SettingError("validation", f"must be fewer than the {count:,} training images")
@@ -35,7 +36,8 @@ def check_sizes(data: Dataset, settings: Settings) -> int:
 
 def training_split(data: Dataset, settings: Settings) -> tuple[Ints, Ints]:
     """The positions of the images to train on, and of those held out for validation."""
-    order, left = _fixed_shuffle(len(data.train_labels)), check_sizes(data, settings)
+    order = _fixed_shuffle(len(data.train_labels))
+    left = check_sizes(data, settings)
     return np.sort(order[: settings.train_size or left]), np.sort(order[left:])
 
 

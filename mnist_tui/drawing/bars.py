@@ -69,7 +69,8 @@ class Bars:
             lines.append(fit(f"true {self.classes[self.true]}", width, BOLD))
         if self.scores is not None:
             best = int(self.scores.argmax())
-            name, (mark, style) = self.classes[best], self.look(best, palette)
+            name = self.classes[best]
+            (mark, style) = self.look(best, palette)
             mark = "" if self.true is None else f" {mark}"
             text = first_that_fits(width, f"predicted {name}{mark}", f"{mark} pred {name}".strip())
             lines.append(fit(text, width, style + BOLD))
@@ -91,7 +92,8 @@ class Bars:
         """Each figure stands beside its class, and its bar follows."""
         scores = np.zeros(len(self.classes)) if self.scores is None else self.scores
         runs = [each for each in (self.other, self.scores) if each is not None]
-        name_width, lines = self._name_width(width), []
+        name_width = self._name_width(width)
+        lines = []
         for label in shown_classes(scores, self.true, room):
             mark, style = self.look(label, palette)
             figures = " ".join(self.loss.format(run[label]).rjust(SCORE_WIDTH) for run in runs)

@@ -121,9 +121,11 @@ def chart(
 
 def _time_axis(runs: Sequence[History], run: History | None, width: int) -> tuple[Axis, float]:
     """The axis, and how many of its units an epoch takes."""
-    is_training, most_ticks = run is not None and run.state == "training", max(4, width // 9)
+    is_training = run is not None and run.state == "training"
+    most_ticks = max(4, width // 9)
     if counts_steps(runs):
-        steps, done = runs[0].info.steps_per_epoch, max(each.step for each in runs)
+        steps = runs[0].info.steps_per_epoch
+        done = max(each.step for each in runs)
         end = steps if is_training else min(steps, max(10, round_step(done)))
         ticks = [tick for tick in linear_ticks(end, most_ticks) if tick % 1 == 0]
         return Axis(0, end, ticks), steps
@@ -153,7 +155,8 @@ def _curves(
     run: History, scale: Scale, epochs_per_point: float, mark: str, palette: Palette
 ) -> dict[str, Series]:
     """By epoch."""
-    per_epoch, epochs = run.info.steps_per_epoch, np.arange(len(run.epochs)) + 1
+    per_epoch = run.info.steps_per_epoch
+    epochs = np.arange(len(run.epochs)) + 1
 
     def column(split: str, style: Style, pen: str = "line") -> Series:
         values = [getattr(row, f"{split}_{scale.measure}") for row in run.epochs]
@@ -166,7 +169,8 @@ def _curves(
     }
     if scale.measure == "loss":
         outline = run.curve.outline(epochs_per_point * per_epoch)
-        at, extremes = outline.steps / per_epoch, np.concatenate([outline.low, outline.high])
+        at = outline.steps / per_epoch
+        extremes = np.concatenate([outline.low, outline.high])
         curves["train"] = Series(
             at, outline.smooth, palette.accent, "line" if at[1:].any() else "•"
         )

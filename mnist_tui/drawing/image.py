@@ -13,7 +13,9 @@ from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import PLAIN, Palette, Rgb, painted
 
 TILE = 28  # pixels: images of any shape are drawn in squares of this, or a multiple or half
-LIT, LIGHT = 566, (0, 215, 135)  # a grey that marks a cursor, and the colour that it is drawn in
+# a grey that marks a cursor, and the colour that it is drawn in
+LIT = 566
+LIGHT = (0, 215, 135)
 SHADES = " ░▒▓█"
 FOR: Rgb = (255, 150, 40)  # orange and blue stay distinct under colour blindness
 AGAINST: Rgb = (50, 140, 255)
@@ -23,15 +25,14 @@ RAMP = np.array([AGAINST, (0, 95, 215), (0, 95, 135), (0, 0, 0), (135, 95, 0), (
 
 def scaled(pixels: Pixels | Floats, scale: float) -> Floats:
     """In the middle of a black square, as large as fits. Enlarged pixels keep their edges."""
-    side, planes = round(TILE * scale), np.moveaxis(np.atleast_3d(pixels), 2, 0)
+    side = round(TILE * scale)
+    planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
     height, width = (
         max(1, round(each * side / max(pixels.shape[:2]))) for each in pixels.shape[:2]
     )
-    top, left, square = (
-        (side - height) // 2,
-        (side - width) // 2,
-        np.zeros((side, side, len(planes))),
-    )
+    top = (side - height) // 2
+    left = (side - width) // 2
+    square = np.zeros((side, side, len(planes)))
     # At one and a half times, every pixel is first made three, or they would come out uneven.
     times = 2 * side // max(pixels.shape[:2]) if scale > 1 and scale % 1 else 1
     times = max(1, times)
@@ -58,9 +59,11 @@ def _half_blocks(colours: Floats) -> Lines:
     packed: Ints = np.rint(_even(colours)).astype(int) @ np.array([1 << 16, 1 << 8, 1])
     lines = []
     for upper, lower in zip(packed[::2].tolist(), packed[1::2].tolist(), strict=True):
-        text, spans = "", []
+        text = ""
+        spans = []
         for (above, below), run in groupby(zip(upper, lower, strict=True)):
-            start, text = len(text), text + (" " if above == below else "▀") * len(list(run))
+            start = len(text)
+            text = text + (" " if above == below else "▀") * len(list(run))
             spans.append(Span(start, len(text), painted(_rgb(above), _rgb(below))))
         lines.append(Text(text, spans=spans))
     return lines

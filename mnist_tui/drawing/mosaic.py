@@ -72,7 +72,9 @@ def mosaic(
     maps: Floats, layout: Layout, width: int, chosen: int | None, palette: Palette
 ) -> tuple[Lines, range]:
     """The units that fit, from the page that holds the `chosen` one; and which they are."""
-    (down, across), gap, rows = layout.pitch, layout.gap, max(1, layout.rows)
+    (down, across) = layout.pitch
+    gap = layout.gap
+    rows = max(1, layout.rows)
     page = rows * max(1, (width - gap) // across)
     first = (chosen or 0) // page * page
     units = range(first, min(len(maps), first + page))
@@ -87,7 +89,8 @@ def mosaic(
         if unit == chosen:
             greys[top : top + down + gap, left : left + across + gap] = LIT
         if gap or unit != chosen:
-            signed[inside], greys[inside] = values, 0
+            signed[inside] = values
+            greys[inside] = 0
     return signed_lines(signed[:, :width], greys[:, :width], palette), units
 
 

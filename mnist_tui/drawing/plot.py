@@ -32,7 +32,8 @@ def round_step(least: float) -> float:
 def linear_ticks(high: float, most: int, low: float = 0.0) -> list[float]:
     """At most `most` round, evenly spaced ticks between two limits."""
     step = round_step((high - low) / max(1, most - 1))
-    first, last = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9)
+    first = math.ceil(low / step - 1e-9)
+    last = math.floor(high / step + 1e-9)
     return [count * step for count in range(first, last + 1)]
 
 
@@ -64,9 +65,13 @@ class Axis:
 
     def place(self, values: ArrayLike, dots: int) -> Ints:
         """The dot that each value falls on: −1 below the axis, and `dots` above it."""
-        at, low, high = np.asarray(values, float), self.low, self.high
+        at = np.asarray(values, float)
+        low = self.low
+        high = self.high
         if self.is_log:
-            at, low, high = np.log(np.maximum(at, 1e-300)), math.log(low), math.log(high)
+            at = np.log(np.maximum(at, 1e-300))
+            low = math.log(low)
+            high = math.log(high)
         share = np.clip((at - low) / (high - low), -1, 2)
         inside = np.clip(np.floor(share * dots), 0, dots - 1)
         return np.where(share > 1 + 1e-9, dots, np.where(share < -1e-9, -1, inside)).astype(int)
@@ -101,7 +106,8 @@ def _strokes(each: Series, x: Axis, y: Axis, size: Ints) -> list[tuple[Series, I
     if each.pen == RULE:
         dots = [(at, row) for at in points[:, 0] for row in range(0, size[1], CELL[1])]
         return [(each, np.array(dots, int).reshape(-1, 2))]
-    above, below = points[points[:, 1] >= size[1]] - (0, 1), points[points[:, 1] < 0] + (0, 1)
+    above = points[points[:, 1] >= size[1]] - (0, 1)
+    below = points[points[:, 1] < 0] + (0, 1)
     if each.pen in LINES:
         points = _joined(points, size[1])
         points = points[points[:, 0] % 6 < 4] if each.pen == "dashes" else points
@@ -151,7 +157,8 @@ def plot(series: Sequence[Series], x: Axis, y: Axis, size: tuple[int, int], fram
     for number, (each, found) in enumerate(strokes):
         seen = np.unique(found[owners[tuple((found // CELL).T)] == number], axis=0)
         if len(seen):
-            pen, colour = "braille" if len(each.pen) > 1 else each.pen, 16 + number
+            pen = "braille" if len(each.pen) > 1 else each.pen
+            colour = 16 + number
             marker = plotext.marker(pen, pixel=plotext.pixel(foreground=colour))
             figure.draw(figure.signal(*seen.T.tolist(), marker=marker))
             styles[f"38;5;{colour}"] = each.style

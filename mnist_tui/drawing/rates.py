@@ -10,7 +10,8 @@ from mnist_tui.drawing.plot import RULE, Axis, Series, linear_ticks, log_ticks, 
 
 def rate_chart(test: RateTest, chosen: float, size: tuple[int, int], palette: Palette) -> Lines:
     """`chosen` is the rate in the settings."""
-    (width, height), level = size, trend(test.losses)
+    (width, height) = size
+    level = trend(test.losses)
     marks = {f"now {chosen:g}": (chosen, palette.warning)}
     if test.suggested:
         marks[f"suggested {test.suggested:g}"] = test.suggested, palette.good
@@ -23,7 +24,8 @@ def rate_chart(test: RateTest, chosen: float, size: tuple[int, int], palette: Pa
     ]
     key = [Text("─ loss against rate", palette.accent)]
     key += [Text(f"{RULE} {text}", style) for text, (_, style) in marks.items()]
-    heading, ends = flowed(key, width, 2), (test.rates[0], test.rates[-1])
+    heading = flowed(key, width, 2)
+    ends = (test.rates[0], test.rates[-1])
     x = Axis(*ends, log_ticks(*ends, width // 10), is_log=True)
     y = Axis(low, high, linear_ticks(high, max(4, height // 3), low))
     return heading + plot(series, x, y, (width, height - len(heading)), palette.muted)

@@ -42,7 +42,8 @@ def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[s
     """Rows as lines of text. The columns numbered in `right` are set to the right."""
     columns = []
     for position, cells in enumerate(zip(*rows, strict=True)):
-        width, is_right = max(cell_len(plain(cell)) for cell in cells), position in right
+        width = max(cell_len(plain(cell)) for cell in cells)
+        is_right = position in right
         pads = ((cell, " " * (width - cell_len(cell))) for cell in map(plain, cells))
         columns.append([pad + cell if is_right else cell + pad for cell, pad in pads])
     return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]

@@ -59,8 +59,10 @@ def curves(runs: Sequence[History], labels: Sequence[str]) -> str:
         figure = Figure((8, 3.3), layout="constrained")
         losses, accuracies = figure.subplots(1, 2)
         for number, run in enumerate(runs):
-            colour, epochs = COLOURS[number % len(COLOURS)], np.arange(len(run.epochs)) + 1
-            has_loss, dots = can_share_loss_axis(run, runs[0]), "o" * (len(epochs) <= 20)
+            colour = COLOURS[number % len(COLOURS)]
+            epochs = np.arange(len(run.epochs)) + 1
+            has_loss = can_share_loss_axis(run, runs[0])
+            dots = "o" * (len(epochs) <= 20)
             if has_loss and run.step:
                 outline = run.curve.outline(run.step / 400)
                 at = outline.steps / run.info.steps_per_epoch
@@ -91,11 +93,14 @@ def curves(runs: Sequence[History], labels: Sequence[str]) -> str:
 def confusion(matrix: Confusion, classes: Sequence[str]) -> str:
     """Shaded by the errors, which the diagonal would drown."""
     with _styled():
-        count, errors = len(classes), matrix.errors
+        count = len(classes)
+        errors = matrix.errors
         figure = Figure((side := min(8, 2.6 + count / 4), side - 0.2), layout="constrained")
-        axes, names = figure.subplots(), [abridged(name, 18) for name in classes]
+        axes = figure.subplots()
+        names = [abridged(name, 18) for name in classes]
         axes.pcolormesh(errors, cmap="Reds", vmin=0, vmax=max(1, errors.max()) * 1.15)
-        size, places = min(9, 400 / count), np.arange(count) + 0.5
+        size = min(9, 400 / count)
+        places = np.arange(count) + 0.5
         axes.set_xticks(places, names, rotation=90 * (max(map(len, names)) > 2), size=size)
         axes.set_yticks(places, names, size=size)
         axes.set(xlabel="predicted", ylabel="true", aspect=1, ylim=(count, 0))

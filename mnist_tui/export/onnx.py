@@ -22,7 +22,8 @@ class Standalone(nn.Module):
 
     def __init__(self, model: nn.Module, info: RunInfo) -> None:
         super().__init__()
-        self.model, self.scaling = model, info.scaling
+        self.model = model
+        self.scaling = info.scaling
         kind, arguments = LOSSES[info.settings.loss].scoring_layer
         self.score: Callable[[Tensor], Tensor] = getattr(nn, kind)(*arguments)
 

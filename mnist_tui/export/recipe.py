@@ -7,7 +7,8 @@ from mnist_tui.runs.differences import repeatable
 
 
 def content(request: Request) -> bytes:
-    (settings, edits), comment = repeatable(request.run), ""
+    (settings, edits) = repeatable(request.run)
+    comment = ""
     if edits:
         note = f"These are the starting settings. They can't carry the edits made later: {edits}."
         request.note(note)

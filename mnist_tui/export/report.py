@@ -26,12 +26,14 @@ from mnist_tui.system.storage import arrays_folder
 from mnist_tui.text.escaping import command_line
 from mnist_tui.text.figures import dashed, percent
 
-MOST_MISTAKES, MOST_ROWS = 24, 40
+MOST_MISTAKES = 24
+MOST_ROWS = 40
 
 
 def command(settings: Settings) -> str:
     """Files go by their names alone, since a report is handed to others."""
-    usual, names = from_preset(settings.preset), settings.recipe()
+    usual = from_preset(settings.preset)
+    names = settings.recipe()
     is_other_model = settings.model != usual.model  # which brings other defaults
     values = {"preset": settings.preset}
     for name in names:
@@ -51,7 +53,8 @@ def command(settings: Settings) -> str:
 
 def _mistakes(run: History, found: Evaluation, test: Part) -> list[dict[str, object]]:
     worst = Selection("mistakes", order="confident mistakes")
-    names, loss = run.info.data.classes, LOSSES[run.settings.loss]
+    names = run.info.data.classes
+    loss = LOSSES[run.settings.loss]
     is_own = run.settings.dataset not in DATASETS
     return [
         {
@@ -75,8 +78,11 @@ def _verdict(other: History, run: History) -> str:
 
 
 def content(request: Request) -> bytes:
-    run, others = request.run, [other for other in request.others if other.step]
-    found, names, runs = latest_evaluation(run), run.info.data.classes, [run, *others]
+    run = request.run
+    others = [other for other in request.others if other.step]
+    found = latest_evaluation(run)
+    names = run.info.data.classes
+    runs = [run, *others]
     mistakes = None
     with suppress(InputError):  # the rest is of use without the images
         mistakes = _mistakes(run, found, parts_of(data_of(run.folder, run.info), None)["test"])
@@ -84,7 +90,8 @@ def content(request: Request) -> bytes:
         request.note("The run's images are not at hand, so the report has no pictures.")
 
     columns = epoch_columns(run.info.has_validation, run.info.data.is_unbalanced)
-    every, labels = math.ceil(len(run.epochs) / MOST_ROWS), legends(runs)
+    every = math.ceil(len(run.epochs) / MOST_ROWS)
+    labels = legends(runs)
     rows = [row for row in run.epochs if row.epoch % every == 0 or row in (run.last, run.best)]
     settings, edits = repeatable(run)
     environment = Environment(

@@ -37,7 +37,8 @@ def _folders(run: History, gaps: list[str]) -> tuple[dict[str, str], list[str]] 
         data = read_again(run.info.data, run.settings.dataset)
         is_alike = data.sources and data.about.classes == run.info.data.classes
         for kind in ("train", "test") if is_alike else ():
-            labels, table = getattr(data, f"{kind}_labels").tolist(), data.sources[kind]
+            labels = getattr(data, f"{kind}_labels").tolist()
+            table = data.sources[kind]
             folders = np.char.rpartition(table["file"], os.fsencode(os.sep))[:, 0].tolist()
             for file, label in set(zip(folders, labels, strict=True)):
                 place = Path(os.fsdecode(file))
@@ -60,7 +61,8 @@ def _folders(run: History, gaps: list[str]) -> tuple[dict[str, str], list[str]] 
 
 def _constructor(run: History, settings: Settings, file: ModelFile) -> str:
     """The call that made a user's model, read from its stored source without running it."""
-    shape, count = run.info.data.input.shape, len(run.info.data.classes)
+    shape = run.info.data.input.shape
+    count = len(run.info.data.classes)
     known: dict[str, object] = {"classes": count, "num_classes": count, "shape": shape}
     known |= {"in_channels": shape[0], "dropout": settings.dropout}
     known["hidden"] = (
@@ -83,10 +85,14 @@ def _constructor(run: History, settings: Settings, file: ModelFile) -> str:
 
 
 def content(request: Request) -> bytes:
-    run, (settings, edits) = request.run, repeatable(request.run)
-    about, own, gaps = run.info.data, settings.own_model, list[str]()
+    run = request.run
+    (settings, edits) = repeatable(request.run)
+    about = run.info.data
+    own = settings.own_model
+    gaps: list[str] = []
     built_in = TORCHVISION_SETS.get(settings.dataset)
-    homes, classes = {"train": "train", "test": "test"}, list(about.classes)
+    homes = {"train": "train", "test": "test"}
+    classes = list(about.classes)
     if not built_in and (found := _folders(run, gaps)):
         homes, classes = found
         if Path(settings.dataset).is_file():
@@ -122,15 +128,13 @@ def content(request: Request) -> bytes:
         f"The recipe of run {run.name}{result}.",
         *(f"It can't carry {gap}." for gap in gaps),
     ]
-    plan, environment = (
-        settings.plan(len(classes), about.input.shape),
-        Environment(
-            loader=PackageLoader("mnist_tui.export"),
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        ),
+    plan = settings.plan(len(classes), about.input.shape)
+    environment = Environment(
+        loader=PackageLoader("mnist_tui.export"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
     environment.filters["repr"] = repr  # users' text goes in through this, or as a comment
     module = own.path.stem if own else ""

@@ -17,14 +17,17 @@ FRAMINGS = {
 
 def metadata(run: History, weights: Weights, is_scaled_inside: bool) -> dict[str, str]:
     """Each value but `weights` is JSON."""
-    info, settings = run.info, run.settings
-    plan, own = settings.plan(len(info.data.classes), info.data.input.shape), settings.own_model
+    info = run.info
+    settings = run.settings
+    plan = settings.plan(len(info.data.classes), info.data.input.shape)
+    own = settings.own_model
     architecture: dict[str, object] = {
         "model": f"{own.path.name}:{own.name}" if own else settings.model
     }
     architecture |= {"layers": plan.code()} if plan else {}
     architecture |= {"features": PRETRAINED} if settings.is_transfer else {}
-    mean, deviation = info.scaling.mean, info.scaling.deviation
+    mean = info.scaling.mean
+    deviation = info.scaling.deviation
     preparation = {
         "layout": "N×channels×height×width",
         "colours": "grey" if info.data.input.channels == 1 else "RGB",

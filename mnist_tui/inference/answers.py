@@ -46,7 +46,8 @@ def _stored(folder: RunFolder, created: datetime, model: str, step: int) -> nn.M
 
 def _stored_step(folder: RunFolder, step: int | None) -> int:
     """Format 1 kept no epochs. Its checkpoint answers for the last, under its own step."""
-    info, header = folder.info(), checkpoint.read_header(folder)
+    info = folder.info()
+    header = checkpoint.read_header(folder)
     latest = header.position.step if header else 0
     if step is None or (info.format == 1 and 0 < latest - step < info.steps_per_epoch):
         return step if step and kept.find(folder, step) else latest
@@ -55,7 +56,8 @@ def _stored_step(folder: RunFolder, step: int | None) -> int:
 
 def _next_step(folder: RunFolder, model: str, step: int) -> Survey[StepReport]:
     """A run is a function of its seed and step, so a copy takes the very step that it did."""
-    run, state = History(folder), _state(folder, step)
+    run = History(folder)
+    state = _state(folder, step)
     loop = loop_at(run, state, step + 1, restore(run, Overrides(model)))
     for _ in range(2):
         for event in loop.one_batch():
@@ -87,7 +89,8 @@ def answer(
         step = _stored_step(folder, step)
         return (yield from _next_step(folder, model, step)), step
     if loop and step in (None, loop.step):
-        network, step = copied(loop.model).cpu(), loop.step
+        network = copied(loop.model).cpu()
+        step = loop.step
     else:
         step = _stored_step(folder, step)
         network = _stored(folder, info.created, model, step)
@@ -111,7 +114,8 @@ def answer(
         case questions.Embed():
             return (yield from surveys.embeddings(network, own_parts(data, info), info)), step
         case questions.Score(split):
-            part, task = own_parts(data, info)[split], f"Scoring the {split} images"
+            part = own_parts(data, info)[split]
+            task = f"Scoring the {split} images"
             return (split, (yield from surveys.logits_for(network, part, info, task))), step
         case questions.Audit():
             saved = _state(folder, step).part("margins")

@@ -19,7 +19,8 @@ def audit(
     model: nn.Module, saved: Tensors, parts: dict[str, Part], info: RunInfo
 ) -> Survey[list[Finding]]:
     """`saved` holds the margins that were summed on the way to the model's weights."""
-    suspects, names = [], info.data.classes
+    suspects = []
+    names = info.data.classes
     past = Margins({split: len(part) for split, part in parts.items()}, saved)
     for split, part in parts.items():
         logits = yield from logits_for(model, part, info, f"Checking the {split} labels")
@@ -27,8 +28,10 @@ def audit(
         mean = (total + LAST_WEIGHT * margins(logits, part.labels)) / (count + LAST_WEIGHT)
         logits[np.arange(len(part)), part.labels] = -np.inf
         for sample in np.flatnonzero(mean < 0).tolist():
-            label, suggested = names[part.labels[sample]], names[logits[sample].argmax()]
-            score, source = float(1 / (1 + np.exp(float(mean[sample])))), part.source(sample, True)
+            label = names[part.labels[sample]]
+            suggested = names[logits[sample].argmax()]
+            score = float(1 / (1 + np.exp(float(mean[sample]))))
+            source = part.source(sample, True)
             suspects.append(Finding("label", split, sample, source, label, suggested, score))
     suspects.sort(key=lambda each: -(each.score or 0))
     return suspects + (yield from _copies(parts, names))
@@ -36,7 +39,8 @@ def audit(
 
 def _copies(parts: dict[str, Part], names: tuple[str, ...]) -> Survey[list[Finding]]:
     """Training comes first in `parts`, so an image with a copy there gets that as its twin."""
-    copies, task = Copies(), "Looking for copies"
+    copies = Copies()
+    task = "Looking for copies"
     starts = np.cumsum([0, *map(len, parts.values())])
     for part, start in zip(parts.values(), starts, strict=False):
         for samples, images in chunks(part):

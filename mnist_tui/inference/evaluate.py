@@ -33,7 +33,8 @@ def is_own_data(run: History, source: str, report: Report) -> bool:
 
 def on_own_test(run: History, weights: Weights, logits: Logits, moved_to: str | None) -> Scorecard:
     """An epoch's logits are stored, so that takes neither the model nor the images."""
-    test, notes = None, list[str]()
+    test = None
+    notes: list[str] = []
     try:
         data, notes = data_with_sources(run.folder, run.info, quietly, moved_to)
         test = parts_of(data, None)["test"]
@@ -61,7 +62,8 @@ def on_set(run: History, weights: Weights, logits: Logits, data: LabelledSet) ->
             note = (
                 "This is the run's own data, so only its test images are scored, as labelled now."
             )
-            data, seen = data.only(is_test, note), np.zeros(0, bool)
+            data = data.only(is_test, note)
+            seen = np.zeros(0, bool)
     notes = list(data.notes)
     if seen is None:
         notes.append("The run's training images are not at hand, so any among these go unnoticed.")

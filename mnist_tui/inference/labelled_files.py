@@ -31,7 +31,8 @@ class LabelledSet:
     notes: list[str]
 
     def only(self, chosen: Mask, note: str) -> "LabelledSet":
-        sources, notes = list(compress(self.sources, chosen)), [*self.notes, note]
+        sources = list(compress(self.sources, chosen))
+        notes = [*self.notes, note]
         return LabelledSet(
             self.images[chosen], self.labels[chosen], sources, self.keys[chosen], notes
         )
@@ -77,7 +78,8 @@ def labelled(
     numbers = np.array([class_of(name, about) for name in names], int)
     unknown = [name for name, number in zip(names, numbers, strict=True) if number < 0]
     if len(unknown) == len(names):
-        theirs, ours = listed(names) or "none", listed(list(about.classes))
+        theirs = listed(names) or "none"
+        ours = listed(list(about.classes))
         raise InputError(f"{path.name} has the classes {theirs}, and the run has {ours}")
     if unknown:
         count = counted(int((numbers[positions] < 0).sum()), "image")

@@ -30,7 +30,8 @@ class Call:
 @contextmanager
 def recorded_calls(model: nn.Module) -> Iterator[list[Call]]:
     """A list that fills with the innermost layers' outputs, in the order that they are made."""
-    root, calls = model.inner if isinstance(model, OwnModel) else model, []
+    root = model.inner if isinstance(model, OwnModel) else model
+    calls = []
     names = layer_names(root)
     watched = {
         layer: names[path].removeprefix("backbone.network.")
@@ -70,7 +71,8 @@ def stage_outputs(model: nn.Module, images: Pixels, scaling: Scaling) -> list[li
     made = [at for at, stage in enumerate(stages) if stage[0].output.shape == logits.shape]
     same = [at for at in made if stages[at][0].output.equal(logits)]
     end = same[0] if same else len(stages) - (len(stages) - 1 in made)
-    last, stages = stages[end][0] if end < len(stages) else None, stages[:end]
+    last = stages[end][0] if end < len(stages) else None
+    stages = stages[:end]
     return [*stages, [Call("logits", last.layer if last else model, logits)]]
 
 

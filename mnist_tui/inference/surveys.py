@@ -55,7 +55,9 @@ def most_exciting(model: nn.Module, test: Part, info: RunInfo) -> Survey[list[In
 
 
 def embeddings(model: nn.Module, parts: dict[str, Part], info: RunInfo) -> Survey[Embeddings]:
-    sizes, rows, mixer = list(map(len, parts.values())), list[Tensor](), None
+    sizes = list(map(len, parts.values()))
+    rows: list[Tensor] = []
+    mixer = None
     total = sum(sizes)
     for part in parts.values():
         for _, few in chunks(part):
@@ -76,7 +78,8 @@ def embeddings(model: nn.Module, parts: dict[str, Part], info: RunInfo) -> Surve
 
 
 def robustness(model: nn.Module, test: Part, info: RunInfo, kind: str) -> Survey[Floats]:
-    right, done = np.zeros(LEVELS + 1), 0
+    right = np.zeros(LEVELS + 1)
+    done = 0
     for samples, images in chunks(test):
         for level in range(LEVELS + 1):
             logits = logits_of(model, distorted(images, {kind: level}), info.scaling)

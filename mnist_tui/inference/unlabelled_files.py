@@ -112,7 +112,8 @@ def _of_picture(file: Path, to: Input) -> list[Sample]:
         return [Sample(file, to_frames(picture.pixels[None], to)[0])]
     from mnist_tui.data.handwriting.clean_up import prepare  # late: scipy is slow to load
 
-    marks, scale = prepare(picture.pixels, to), picture.size * 2
+    marks = prepare(picture.pixels, to)
+    scale = picture.size * 2
     if len(marks) < 2:
         return [Sample(file, marks[0].image if marks else None)]
     samples = []

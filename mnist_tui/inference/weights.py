@@ -52,7 +52,8 @@ def weights_of(
     report: Report = quietly,
     replaying: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> Weights:
-    wanted, remark = kept.chosen_step(run, epoch, step), ""
+    wanted = kept.chosen_step(run, epoch, step)
+    remark = ""
     if not wanted:
         why = "diverged before it had any sound" if run.state == "diverged" else "has no trained"
         raise InputError(f"run {run.name} {why} weights")
@@ -67,7 +68,8 @@ def weights_of(
             is_default = epoch is None and step is None and run.state != "diverged"
             if not (is_default and run.info.format == 1) or isinstance(error, CodeChangedError):
                 raise
-            state, remark = checkpoint.read(run.folder), f" ({error})"
+            state = checkpoint.read(run.folder)
+            remark = f" ({error})"
     done, rest = divmod(state.step, run.info.steps_per_epoch)
     row = None if rest or done > len(run.epochs) else run.epochs[done - 1]
     score = f"{percent(row.test_accuracy)} on the test set" if row else "not in the table"

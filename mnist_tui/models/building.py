@@ -50,15 +50,18 @@ def build_model(
             return BuiltInModel(*(getattr(nn, kind)(*arguments) for kind, arguments in plan.layers))
         return load_own_model(settings, classes, shape, adapts_model, origin)
 
-    initialise, other = INITS[settings.init], {}
+    initialise = INITS[settings.init]
+    other = {}
     spares = initialise and settings.own_model and adapts_model
     if spares:  # weights that come out the same with another seed were loaded, not drawn
         other = build(settings.seed + 1).state_dict()
         other = other if torch.initial_seed() == settings.seed + 1 else {}  # it has its own seed
-    model, spared = build(settings.seed), 0
+    model = build(settings.seed)
+    spared = 0
     for name, layer in model.named_modules():
         if initialise and isinstance(layer, nn.Linear | nn.Conv2d):
-            weight, twin = layer.weight, other.get(f"{name}.weight")
+            weight = layer.weight
+            twin = other.get(f"{name}.weight")
             is_copied = isinstance(model, OwnModel) and id(weight) in model.loaded
             is_loaded = is_copied or (twin is not None and twin.equal(weight))
             if spares and (is_loaded or not weight.requires_grad):
@@ -87,7 +90,8 @@ def unwrapped(model: nn.Module) -> nn.Module:
 
 def copied(model: nn.Module, shared: Iterable[Tensor] = ()) -> nn.Module:
     """A deep copy, even of a model that holds on to outputs which are still part of a graph."""
-    stand_ins, waiting = {id(each): each for each in shared}, [vars(m) for m in model.modules()]
+    stand_ins = {id(each): each for each in shared}
+    waiting = [vars(m) for m in model.modules()]
     seen: set[int] = set()
     while waiting:
         held: Any = waiting.pop()
@@ -108,7 +112,8 @@ def plain_module(model: nn.Module) -> nn.Module:
 
 def layer_names(model: nn.Module) -> dict[str, str]:
     """What to call each module: by the user's name for it, or else as `conv 2` or `dense 1`."""
-    names, counts = {}, Counter[str]()
+    names = {}
+    counts = Counter[str]()
     for path, layer in model.named_modules():
         kind = next(
             (w for kind, w in WORDS.items() if isinstance(layer, kind)), type(layer).__name__

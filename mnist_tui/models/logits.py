@@ -22,14 +22,16 @@ def logits_in_chunks(
     model: nn.Module, images: Pixels, scaling: Scaling, shards: int = 1
 ) -> Iterator[Floats]:
     """N×classes logits, a few at a time, so that a screen can be answered in between."""
-    device, step = next(model.parameters()).device, at_a_time(images, CHUNK)
+    device = next(model.parameters()).device
+    step = at_a_time(images, CHUNK)
 
     def chunk(start: int) -> Floats:
         with torch.no_grad(), OneDnnDense() if isinstance(model, BuiltInModel) else nullcontext():
             logits: Tensor = model(scale_(as_floats(images[start : start + step], device), scaling))
         return logits.float().cpu().numpy()
 
-    was_training, starts = model.training, range(0, len(images), step)
+    was_training = model.training
+    starts = range(0, len(images), step)
     model.eval()
     try:
         for first in range(0, len(starts), shards):

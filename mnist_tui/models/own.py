@@ -39,7 +39,8 @@ class Interceptor(TorchFunctionMode):
     """Keeps a model on our device whichever GPU it names, and notes each softmax's input."""
 
     def __init__(self, device: torch.device) -> None:
-        self._device, self.saw_move = device, False
+        self._device = device
+        self.saw_move = False
         self.loaded: set[int] = set()  # the ids of tensors that were copied into
         self._squashed: list[tuple[Tensor, str, Tensor]] = []
 
@@ -50,7 +51,8 @@ class Interceptor(TorchFunctionMode):
         return value
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
+        name = getattr(func, "__name__", "")
+        kwargs = dict(kwargs or {})
         if name == "cuda":
             return args[0].to(self._ours("cuda"))
         if name == "to":
@@ -84,7 +86,10 @@ class OwnModel(nn.Module):
 
     def __init__(self, inner: nn.Module, classes: int, shape: Shape, code: Code) -> None:
         super().__init__()
-        self.inner, self.classes, self.shape, self.code = inner, classes, shape, code
+        self.inner = inner
+        self.classes = classes
+        self.shape = shape
+        self.code = code
         self.notes: list[str] = []
         self.ignored: list[str] = []  # settings that its constructor doesn't take
         self.final_layer = ""  # that is left out
@@ -141,7 +146,8 @@ def _lent_code(file: ModelFile) -> Iterator[Code]:
 def load_own_model(
     settings: Settings, classes: int, shape: Shape, adapts_model: bool, origin: Path | None
 ) -> OwnModel:
-    file, interceptor = settings.own_model, Interceptor(torch.device("cpu"))
+    file = settings.own_model
+    interceptor = Interceptor(torch.device("cpu"))
     assert file
     try:
         with (
@@ -171,9 +177,11 @@ def load_own_model(
     except (Exception, SystemExit) as error:
         raise InputError(explain(error, file)) from None
 
-    loss, final = LOSSES[settings.loss], interceptor.undone(output)[0]
+    loss = LOSSES[settings.loss]
+    final = interceptor.undone(output)[0]
     final = final or interceptor.undone(in_training)[0]
-    model.is_adapted, model.loaded = adapts_model, interceptor.loaded
+    model.is_adapted = adapts_model
+    model.loaded = interceptor.loaded
     final = final or "probabilities" * _are_probabilities(output)
     is_harmless = not loss.is_probability or (final == "log_softmax" and loss.is_joint)
     if adapts_model and final and not is_harmless:
@@ -218,7 +226,8 @@ def explain(error: BaseException, file: ModelFile | None) -> str:
     lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == path]
     reason = cause(error)
     if isinstance(error, SyntaxError) and error.filename == path:
-        lines, reason = [error.lineno], error.msg
+        lines = [error.lineno]
+        reason = error.msg
     place = f"{path}, line {lines[-1]}" if lines else path
     return f"{place}{': ' if place else ''}{type(error).__name__}: {reason}"
 

@@ -80,13 +80,15 @@ def running(path: Path, origin: Path | None) -> Iterator[Code]:
     """
     forget_imports()
     importlib.invalidate_caches()
-    before, paths = set(sys.modules), list(sys.path)
+    before = set(sys.modules)
+    paths = list(sys.path)
     finders = [_StoredCopies(path.parent)] if origin else []
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # the file may import its neighbours
     sys.meta_path[:0] = finders
     # Cached bytecode misses an edit that keeps a file's size, within the same second.
-    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    wrote_bytecode = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     try:
         module = sys.modules["own_model"] = ModuleType("own_model")
         module.__file__ = str(origin or path)

@@ -20,7 +20,9 @@ from mnist_tui.models.placement import placed
 from mnist_tui.settings.architectures import PRETRAINED
 
 FILE = "model.safetensors"
-MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet's colours
+# of ImageNet's colours
+MEAN = (0.485, 0.456, 0.406)
+DEVIATION = (0.229, 0.224, 0.225)
 LEAST_SIDE = 112  # smaller images are enlarged: the network halves them five times
 
 
@@ -29,7 +31,8 @@ class Backbone(nn.Module):
 
     def __init__(self, network: nn.Module, sha256: str) -> None:
         super().__init__()
-        self.network, self.sha256 = network.requires_grad_(False).eval(), sha256
+        self.network = network.requires_grad_(False).eval()
+        self.sha256 = sha256
 
     def train(self, mode: bool = True) -> Self:
         return self
@@ -54,7 +57,8 @@ class Backbone(nn.Module):
 class TransferModel(nn.Module):
     def __init__(self, backbone: Backbone, head: nn.Module) -> None:
         super().__init__()
-        self.backbone, self.head = backbone, head
+        self.backbone = backbone
+        self.head = head
 
     def forward(self, images: Tensor) -> Tensor:
         logits: Tensor = self.head(self.backbone(images))

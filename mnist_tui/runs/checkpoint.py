@@ -70,7 +70,8 @@ def read(folder: RunFolder, path: Path | None = None) -> Checkpoint:
         raise InputError(f"run {folder.name} has no saved weights yet")
     path = path or folder.checkpoint_file
     with folder.reading(path), safetensors.safe_open(path, "numpy") as file:
-        header, names = _header(file), file.keys()
+        header = _header(file)
+        names = file.keys()
         tensors = {name: file.get_tensor(name) for name in names}
         if _checksum(tensors) != header.checksum:
             raise ValueError("its checksum is wrong")

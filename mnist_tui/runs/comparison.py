@@ -46,7 +46,8 @@ class Comparison:
 
     def rows(self) -> list[tuple[str, str, str]]:
         """A table with a column for each run."""
-        a, b = self.a, self.b
+        a = self.a
+        b = self.b
         return [
             ("", f"A: {a.run}", f"B: {b.run}"),
             *((dashed(name), *values) for name, values in self.differences.items()),
@@ -123,12 +124,15 @@ def _named(run: History, labels: Ints) -> NDArray[np.str_]:
 
 def rival(a: History, b: History, places: Ints | None = None) -> Rival:
     """Classes are matched by name, and an image's label is the one that the newer run had."""
-    places, theirs = _places(a, b) if places is None else places, latest_evaluation(a)
-    is_shared, ours = places >= 0, b.info.data.classes
+    places = _places(a, b) if places is None else places
+    theirs = latest_evaluation(a)
+    is_shared = places >= 0
+    ours = b.info.data.classes
     truth = _named(b, b.labels)
     if a.info.created > b.info.created:
         truth = np.where(is_shared, _named(a, a.labels[places]), truth)
-    answers, numbers = _named(a, theirs.predicted[places]), {n: at for at, n in enumerate(ours)}
+    answers = _named(a, theirs.predicted[places])
+    numbers = {n: at for at, n in enumerate(ours)}
     found = np.zeros((len(places), len(ours)))
     for column, name in zip(
         scores(theirs.logits[places], a.settings).T, a.info.data.classes, strict=True
@@ -142,10 +146,15 @@ def rival(a: History, b: History, places: Ints | None = None) -> Rival:
 def compare(a: History, b: History) -> Comparison:
     for run in (a, b):
         store.check(run.folder)
-    first, second, places = a.info.data, b.info.data, _places(a, b)
-    other, now = rival(a, b, places), latest_evaluation(b)
-    fixed, broken = int(other.fixed(now).sum()), int(other.broken(now).sum())
-    count, right = int(other.is_shared.sum()), int(other.right.sum())
+    first = a.info.data
+    second = b.info.data
+    places = _places(a, b)
+    other = rival(a, b, places)
+    now = latest_evaluation(b)
+    fixed = int(other.fixed(now).sum())
+    broken = int(other.broken(now).sum())
+    count = int(other.is_shared.sum())
+    right = int(other.right.sum())
     score_a, score_b = (
         Score(run.name, len(run.epochs), hits / count, *wilson_interval(hits, count))
         for run, hits in ((a, right), (b, right + fixed - broken))
@@ -165,7 +174,8 @@ def compare(a: History, b: History) -> Comparison:
 
 def _files_of(run: History) -> str:
     """Format 1 has no fingerprint of its files, but if they are unchanged, they have."""
-    about, source = run.info.data, run.settings.dataset
+    about = run.info.data
+    source = run.settings.dataset
     if not about.files_fingerprint and source not in DATASETS:
         with suppress(InputError):
             now = load_dataset(

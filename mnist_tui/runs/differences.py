@@ -67,7 +67,8 @@ def legends(runs: Sequence[History]) -> list[str]:
     for run, texts in zip(runs, recipes, strict=True):
         last = {name: value for change in run.changes for name, value in change.values.items()}
         texts |= {k: f"{texts[k]} → {as_text(value)}" for k, value in last.items() if k in texts}
-    varying, has_presets = _varying(recipes), len({run.settings.preset for run in runs}) > 1
+    varying = _varying(recipes)
+    has_presets = len({run.settings.preset for run in runs}) > 1
     varying -= {"hidden"} if "model" in varying else set()
     labels = []
     for run, texts in zip(runs, recipes, strict=True):
@@ -94,7 +95,8 @@ def departures(infos: Sequence[RunInfo]) -> list[str]:
     }
     found = []
     for info, texts in zip(infos, recipes, strict=True):
-        preset, parent = info.settings.preset, info.parent
+        preset = info.settings.preset
+        parent = info.parent
         texts |= {"lr": as_text(parent.rate)} if parent else {}
         names = _apart_from_preset(texts, preset)
         ordered = [n for n in names if n in varying[preset]] + names

@@ -38,7 +38,8 @@ class _Version(msgspec.Struct):
 def _upgraded(info: RunInfo) -> RunInfo:
     if info.format > 1:
         return info
-    replace, settings = msgspec.structs.replace, info.settings
+    replace = msgspec.structs.replace
+    settings = info.settings
     if settings.own_model:  # which was given neither of these
         settings = settings.changed({"hidden": (), "dropout": None})
     framing: Framing = next(

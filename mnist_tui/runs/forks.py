@@ -43,7 +43,8 @@ def plan_fork(run: History, step: int | None, changes: dict[str, Any]) -> ForkPl
             rates = [before.lr, *(value for name, value in edits if name == "lr")]
             changes = changes | {"lr": safer_rate(min(rates))}  # no edit is to blame
         later = without(later, suspects)
-    later, settings = without(later, changes), before.changed(changes)
+    later = without(later, changes)
+    settings = before.changed(changes)
 
     for name in changes.keys() - settings.in_use().keys():
         raise SettingError(name, "has no effect with this run's optimizer")
@@ -61,7 +62,8 @@ def create_fork(
     run: History, plan: ForkPlan, state: Checkpoint, name: str, root: Path
 ) -> RunFolder:
     """A stopped run, ready to resume. It holds all that it needs, so its parent may be deleted."""
-    source, epochs = run.folder, plan.step // run.info.steps_per_epoch
+    source = run.folder
+    epochs = plan.step // run.info.steps_per_epoch
     records = [
         record
         for record in source.records(source.log())

@@ -17,7 +17,8 @@ def hint(
     """`chance` is the accuracy of always guessing the commonest class."""
     if not epochs:
         return ""
-    last, is_over = epochs[-1], len(epochs) >= settings.epochs
+    last = epochs[-1]
+    is_over = len(epochs) >= settings.epochs
     balanced = last.balanced_accuracy
     if balanced is None:
         is_stalled = max(last.test_accuracy, last.train_accuracy) <= chance + 0.03

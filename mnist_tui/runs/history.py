@@ -65,7 +65,8 @@ class History:
                 self.changes.append(event)
                 self.settings = self.settings.changed(event.values)
             case events.Status():
-                self.state, self.message = event.state, event.message
+                self.state = event.state
+                self.message = event.message
             case Preview():
                 self.preview = event
             case events.Stepped():

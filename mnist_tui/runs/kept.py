@@ -28,7 +28,8 @@ def always_kept(run: History, steps: set[int]) -> set[int]:
 
 def worth_keeping(run: History, steps: set[int], size: int) -> set[int]:
     """Of states of `size` bytes each: those that are always kept, and epochs spread evenly."""
-    info, always = run.info, always_kept(run, steps)
+    info = run.info
+    always = always_kept(run, steps)
     kept = [0, *sorted(s for s in steps if s in always or (s and s % info.steps_per_epoch == 0))]
     room = 0 if info.sweep_data else BUDGET_BYTES // size - 1
     while len(kept) - 1 > room:
@@ -82,7 +83,8 @@ def not_kept(folder: RunFolder, step: int) -> str:
 
 def chosen_step(run: History, epoch: str | None = None, step: int | None = None) -> int:
     """The step that --epoch or --step names. By default, that of the last sound evaluation."""
-    per_epoch, count = run.info.steps_per_epoch, len(run.epochs)
+    per_epoch = run.info.steps_per_epoch
+    count = len(run.epochs)
     if step is not None:
         is_row = step % per_epoch == 0 and 0 < step <= count * per_epoch
         if not is_row and step not in (change.step for change in run.changes):

@@ -89,11 +89,14 @@ class Summary:
 
 def check(folder: RunFolder) -> tuple[RunInfo, Status, Epoch | None]:
     """A run's essentials. Raises if a glance shows any of its files to be damaged or gone."""
-    info, status, last = folder.info(), folder.last(Status), folder.last(Epoch)
+    info = folder.info()
+    status = folder.last(Status)
+    last = folder.last(Epoch)
     wanted = [folder.labels_file, *([folder.logits_file(last.epoch)] if last else [])]
     if read_header(folder) is None:
         # Only a run that was cut off before its first checkpoint has a right to lack one.
-        steps, has_ended = folder.last(Steps), status and status.state in ("finished", "stopped")
+        steps = folder.last(Steps)
+        has_ended = status and status.state in ("finished", "stopped")
         if has_ended or (steps and steps.step > info.steps_per_epoch):
             wanted.append(folder.checkpoint_file)
     for file in wanted:

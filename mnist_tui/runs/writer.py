@@ -50,11 +50,13 @@ class Writer:
             self._lines += msgspec.json.encode(event) + b"\n"
 
     def _add_snapshot(self, snapshot: Snapshot, run: History) -> None:
-        length, step = self._length + len(self._lines), snapshot.position.step
+        length = self._length + len(self._lines)
+        step = snapshot.position.step
         content = checkpoint.encode(snapshot.tensors, snapshot.position, length)
         self._checkpoint = content, length
         if snapshot.is_kept and step not in self._kept:
-            had, self._to_keep[step] = self._kept | {step}, content
+            had = self._kept | {step}
+            self._to_keep[step] = content
             self._kept = kept.worth_keeping(run, had, len(content))
             self._spare = sorted(self._kept - kept.always_kept(run, had))
             self._give_up(had - self._kept)

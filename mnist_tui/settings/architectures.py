@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Self
 
 Shape = tuple[int, int, int]  # of one image: channels, height and width
-TRANSFER, FEATURES = "resnet18", 512  # the pretrained model, and how many numbers it gives
+# the pretrained model, and how many numbers it gives
+TRANSFER = "resnet18"
+FEATURES = 512
 PRETRAINED = "timm/resnet18.a1_in1k"  # on the Hugging Face hub
 OBJECT = "<object>.py"  # stands for the file of a model that has none
 
@@ -59,7 +61,8 @@ class Plan:
         return self.add("Flatten")
 
     def dense(self, width: int) -> Self:
-        (inputs,), self.shape = self.shape, (width,)
+        (inputs,) = self.shape
+        self.shape = (width,)
         self.parameters += (inputs + 1) * width
         return self.add("Linear", inputs, width)
 

@@ -16,7 +16,8 @@ Suited = Callable[[Settings], dict[str, Any]]
 
 def chosen(flags: dict[str, Any], config: Path | None = None) -> dict[str, Any]:
     """The values that the user has set, as opposed to the preset."""
-    in_file, flags = read_config(config) if config else {}, anchored(flags, Path.cwd())
+    in_file = read_config(config) if config else {}
+    flags = anchored(flags, Path.cwd())
     models = in_file.get("model"), flags.get("model")
     if all(models) and models[0] != models[1] and not all(map(ModelFile.parse, map(str, models))):
         in_file.pop("hidden", None)  # those widths were for another model

@@ -230,7 +230,8 @@ class Settings:
 
     def text(self, name: str) -> str:
         """A setting's value as the form shows it."""
-        rule, value = SPECS[name].rule, getattr(self, name)
+        rule = SPECS[name].rule
+        value = getattr(self, name)
         if isinstance(rule, Switch):
             return "on" if value else "off"
         if isinstance(rule, Number) and not value and value in rule.words.values():
@@ -252,7 +253,8 @@ def setting_name(spelling: str) -> str:
 
 def parse(name: str, value: object) -> Any:
     """One setting's checked value, from text or from a TOML or JSON value."""
-    rule, text = SPECS[name].rule, OWN if value in (None, ()) else as_text(value).strip()
+    rule = SPECS[name].rule
+    text = OWN if value in (None, ()) else as_text(value).strip()
     try:
         return rule.parse(text)
     except ValueError:

@@ -18,7 +18,9 @@ from mnist_tui.sweeps.remote import JobInputs, JobOutputs, pack, train_remotely,
 from mnist_tui.system.process import tune_process
 from mnist_tui.system.signals import StopRequest
 
-CONNECT_SECONDS, WORKER_SECONDS, ASK_SECONDS = 10, 60, 1.0
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
+ASK_SECONDS = 1.0
 MOST_TRIES = 3
 GO_ON = "the same command goes on from here"
 
@@ -27,7 +29,8 @@ def _on_a_worker(job: Job, inputs: JobInputs, client: str) -> JobOutputs | None:
     """Gives up if whoever asked for it has gone, however they went."""
     from distributed import get_client
 
-    asked_at, is_abandoned = time.monotonic(), False
+    asked_at = time.monotonic()
+    is_abandoned = False
 
     def should_stop() -> bool:
         nonlocal asked_at, is_abandoned
@@ -46,8 +49,10 @@ def _is_connected(client: str, dask_scheduler: Any) -> bool:
 
 class ClusterPool:
     def __init__(self, client: Any, stop: StopRequest, report: Report) -> None:
-        self._client, self._executor = client, client.get_executor(pure=False)
-        self._stop, self._report = stop, report
+        self._client = client
+        self._executor = client.get_executor(pure=False)
+        self._stop = stop
+        self._report = report
         self._packed: dict[object, JobInputs] = {}  # by the settings that may decide its contents
         self._sent: dict[object, Any] = {}  # Dask's handle on each, by its contents
         self._tries: Counter[str] = Counter()  # since any run last came back

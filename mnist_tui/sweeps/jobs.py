@@ -53,11 +53,14 @@ class Ending:
 def list_jobs(combinations: list[Combination], seeds: int, report: Report = quietly) -> list[Job]:
     read = cache(lambda sizing: load_dataset(combinations[0].settings.dataset, report, sizing))
     by_progress = sorted(summaries(), key=lambda run: run.state in DONE)
-    stored, names, jobs = {_key_of(run): run for run in by_progress}, _names(combinations), []
+    stored = {_key_of(run): run for run in by_progress}
+    names = _names(combinations)
+    jobs = []
     for offset in range(seeds):
         for position, combination in enumerate(combinations):
             base = combination.settings
-            seed, dataset = base.seed + offset, read(Sizing.of(base))
+            seed = base.seed + offset
+            dataset = read(Sizing.of(base))
             usual = 0 if len(dataset.validation_labels) else max(1, len(dataset.train_labels) // 10)
             validation = base.validation or usual
             values = {"seed": seed, "name": f"{names[position]}-seed{seed}"}

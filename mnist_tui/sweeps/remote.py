@@ -40,7 +40,8 @@ class JobOutputs:
 
 
 def pack(job: Job) -> JobInputs:
-    dataset, settings = dataset_for(job.settings), job.settings
+    dataset = dataset_for(job.settings)
+    settings = job.settings
     asked = dataset.about.fingerprint
     if settings.is_transfer:
         from mnist_tui.models.pretrained import weights_file  # late, as these load torch
@@ -80,7 +81,8 @@ def train_remotely(
         isolated_torch(None),
         memory_errors_explained(),
     ):
-        here, settings = Path(name).resolve(), job.settings
+        here = Path(name).resolve()
+        settings = job.settings
         _write(inputs.files, sent := here / "sent")
         if own := settings.own_model:
             file = ModelFile(sent / next(iter(inputs.files)), own.name)
@@ -98,7 +100,8 @@ def train_remotely(
             sys.path.remove(str(sent))
         if ending is None:
             return None
-        folder, info = ending.run.folder, active.history.info
+        folder = ending.run.folder
+        info = active.history.info
         if {each.sha256 for each in info.code.values()} != {
             each.sha256 for each in inputs.code.values()
         }:

@@ -4,7 +4,9 @@ import os
 import sys
 import warnings
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+# from glibc's malloc.h
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
 LARGE_PICTURE = r"Image size .* exceeds limit"  # Pillow's warning; we have a limit of our own
 
 

@@ -14,8 +14,11 @@ from mnist_tui.training.loop import Loop
 class ActiveRun:
     def __init__(self, loop: Loop, history: History, writer: Writer, outlasts_disk: bool) -> None:
         """With `outlasts_disk`, a failed write is no error: it is tried again with the next."""
-        self.loop, self.history, self._writer = loop, history, writer
-        self._outlasts_disk, self.is_behind = outlasts_disk, False
+        self.loop = loop
+        self.history = history
+        self._writer = writer
+        self._outlasts_disk = outlasts_disk
+        self.is_behind = False
 
     def _record(self, event: Event) -> Iterator[Event]:
         if isinstance(event, Record | Logits | Snapshot):

@@ -8,7 +8,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 # The largest distortions at strength 1. The shift is in 28ths of the image: MNIST's pixels.
-SHIFT, TURN, ZOOM = 2.0, math.radians(10), 0.1
+SHIFT = 2.0
+TURN = math.radians(10)
+ZOOM = 0.1
 
 
 def augment(pixels: Tensor, strength: float, random: np.random.Generator) -> Tensor:

@@ -15,7 +15,10 @@ BLOCK_IMAGES = 1024  # batches are prepared a block at a time, to spread Python'
 
 class Batches:
     def __init__(self, dataset: Dataset, used: Ints, info: RunInfo, dtype: torch.dtype) -> None:
-        self._dataset, self._used, self._info, self._dtype = dataset, used, info, dtype
+        self._dataset = dataset
+        self._used = used
+        self._info = info
+        self._dtype = dtype
         self._per_block = max(
             1, at_a_time(dataset.train_images, BLOCK_IMAGES) // info.settings.batch_size
         )
@@ -48,7 +51,8 @@ class Batches:
         return random.permutation(drawn)[: len(self._used)]
 
     def _prepare(self, epoch: int, block: int) -> None:
-        settings, device = self._info.settings, torch.device(self._info.hardware.device)
+        settings = self._info.settings
+        device = torch.device(self._info.hardware.device)
         if epoch != self._place[0]:
             self._order = self._shuffled(np.random.default_rng([settings.seed, epoch]))
         size = self._per_block * settings.batch_size

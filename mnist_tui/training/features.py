@@ -21,7 +21,8 @@ def features_of(
 ) -> Generator[Event, None, Dataset | None]:
     """Returns None if it is stopped on the way."""
     found: dict[str, Any] = {}
-    done, total = 0, sum(len(getattr(data, name)) for name in SPLITS)
+    done = 0
+    total = sum(len(getattr(data, name)) for name in SPLITS)
     for name in SPLITS:
         chunks = [np.empty((0, FEATURES), np.float32)]
         for chunk in logits_in_chunks(backbone, getattr(data, name), Scaling(0, 255), shards):

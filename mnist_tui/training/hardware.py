@@ -78,10 +78,8 @@ def choose(
     settings: Settings, model: nn.Module, dataset: Dataset, scaling: Scaling, train_size: int
 ) -> tuple[Hardware, str]:
     """The hardware, and anything that the user should know about the choice."""
-    batch, per_image = (
-        min(settings.batch_size, train_size),
-        multiplications(model, dataset.about.input.shape),
-    )
+    batch = min(settings.batch_size, train_size)
+    per_image = multiplications(model, dataset.about.input.shape)
     work = per_image * batch
     passes = 1 if settings.is_transfer else settings.epochs
     is_large = work >= HEAVY and per_image * train_size * passes >= WORTH_GPU

@@ -30,7 +30,9 @@ def _autocast_off() -> Iterator[None]:
 @contextmanager
 def isolated_torch(model: object) -> Iterator[None]:
     """`model` is the user's module, if they gave one. Their model's file may seed anything."""
-    threads, python, numpy = torch.get_num_threads(), random.getstate(), np.random.get_state()
+    threads = torch.get_num_threads()
+    python = random.getstate()
+    numpy = np.random.get_state()
     kind = torch.get_default_dtype()
     gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     try:

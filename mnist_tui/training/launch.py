@@ -44,9 +44,11 @@ def prepare(
     swept: Collection[str] | None = None,
 ) -> tuple[nn.Module, Dataset, RunInfo]:
     """A new run's model, its data as the model takes it, and all that is fixed at its start."""
-    classes, asked = len(dataset.about.classes), dataset.about
+    classes = len(dataset.about.classes)
+    asked = dataset.about
     used, _ = training_split(dataset, settings)
-    batch, plan = min(settings.batch_size, len(used)), settings.plan(classes, asked.input.shape)
+    batch = min(settings.batch_size, len(used))
+    plan = settings.plan(classes, asked.input.shape)
     if plan and plan.outputs * batch > MAX_BATCH_OUTPUTS:
         most = MAX_BATCH_OUTPUTS // plan.outputs
         raise SettingError("batch_size", f"would not fit in memory; this model allows {most:,}")
@@ -165,10 +167,12 @@ def _take_up(
         on_error.callback(writer.close)
         saved = checkpoint.read(folder) if folder.checkpoint_file.exists() else None
         length = saved.header.log_length if saved else 0
-        run, model = History(folder, length), restored.model
+        run = History(folder, length)
+        model = restored.model
         if saved and not is_checked:
             check_answers(model, run, saved, restored.dataset)
-        was, run.info = run.info, restored.updated(run.info)
+        was = run.info
+        run.info = restored.updated(run.info)
         past: list[Changed | Epoch] = [*run.changes, *run.epochs]
         loop = Loop(model, restored.dataset, run.info, saved, past, run.planned)
         loop.checked(changes)

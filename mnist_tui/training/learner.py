@@ -91,7 +91,8 @@ class Learner:
             if grad is not None
         }
         for more_loss, more_logits, more in others:  # in order, so that the rounding repeats
-            loss, logits = loss + more_loss, torch.cat([logits, more_logits])
+            loss = loss + more_loss
+            logits = torch.cat([logits, more_logits])
             for grad, addend in zip(grads.values(), filter(torch.is_tensor, more), strict=True):
                 grad.add_(addend)
         return loss, logits, grads
@@ -105,7 +106,8 @@ class Learner:
         return loss if len(images) == batch_size else loss * (len(images) / batch_size), logits
 
     def update(self, grads: dict[str, Tensor], rate: float, settings: Settings) -> None:
-        weights, states = [self.weights[n] for n in grads], [self.states[n] for n in grads]
+        weights = [self.weights[n] for n in grads]
+        states = [self.states[n] for n in grads]
         optimizers.update(weights, list(grads.values()), states, rate, settings)
         self._refresh_twin()
 
@@ -149,7 +151,8 @@ def _shards(twins: list[nn.Module], images: Tensor, labels: Tensor) -> list[Shar
 
 
 def _taken(weight: Tensor) -> Tensor | None:
-    grad, weight.grad = weight.grad, None
+    grad = weight.grad
+    weight.grad = None
     return grad
 
 

@@ -48,7 +48,8 @@ class Loop:
     ) -> None:
         """A loop at step 0, or at `saved` after its `past`. It makes `planned` edits in time."""
         torch.set_num_threads(info.hardware.threads)
-        self.info, self.settings = info, info.settings
+        self.info = info
+        self.settings = info.settings
         self.model = model
         self._backbone = model.backbone if isinstance(model, TransferModel) else None
         trained = model.head if isinstance(model, TransferModel) else model
@@ -57,12 +58,15 @@ class Loop:
             self.learner.restore(saved)
         self._position = copy(saved.header.position) if saved else Position()
         self._span = Span(info.settings.epochs * info.steps_per_epoch)
-        self._planned, self._changed_at = list(planned), 0
+        self._planned = list(planned)
+        self._changed_at = 0
         self._best: events.Epoch | None = None
         for event in past:
             self._apply(event)
 
-        self._dataset, self._pixels, self._scaling = dataset, dataset.train_images, info.scaling
+        self._dataset = dataset
+        self._pixels = dataset.train_images
+        self._scaling = info.scaling
         parts = parts_of(dataset, info.settings)
         self._used = parts["train"].positions
         self._unseen = {split: part for split, part in parts.items() if split != "train"}
@@ -113,11 +117,13 @@ class Loop:
         """Put a frozen network's features in the images' place, once, unless stopped on the way."""
         if self._backbone is None:
             return
-        began, backbone = perf_counter(), self._backbone.on(self.info.hardware.device)
+        began = perf_counter()
+        backbone = self._backbone.on(self.info.hardware.device)
         work = features_of(backbone, self._dataset, self.info.hardware.shards, should_stop)
         if not (features := (yield from work)):
             return
-        self._dataset, self._backbone = features, None
+        self._dataset = features
+        self._backbone = None
         self._scaling = Scaling(0, 1)
         info = msgspec.structs.replace(self.info, scaling=self._scaling)
         self._batches = Batches(self._dataset, self._used, info, self.learner.input_type)
@@ -144,7 +150,9 @@ class Loop:
 
     def train_batch(self, learner: Learner | Watcher, rate: float) -> Tensor:
         """Returns the batch's loss."""
-        began, step, settings = perf_counter(), self.step, self.settings
+        began = perf_counter()
+        step = self.step
+        settings = self.settings
         images, labels = self._batches.at(step)
         self._seed_dropout(self._first_seed + step)  # so that it depends on the step alone
         loss, logits = learner.learn(images, labels, rate, settings)
@@ -154,7 +162,8 @@ class Loop:
         return loss
 
     def _watch_batch(self) -> events.Stepped:
-        step, watcher = self.step, Watcher(self.learner)
+        step = self.step
+        watcher = Watcher(self.learner)
         self.train_batch(watcher, self._rate)
         if self.settings.is_transfer:  # whose batch holds features
             pixels = self._pixels[self._used[self._batches.samples(step)[:MOST_IMAGES]]]
@@ -164,7 +173,8 @@ class Loop:
         return events.Stepped(watcher.report(self.step, pixels))
 
     def _report_steps(self) -> Iterator[Event]:
-        began, position = perf_counter(), self._position
+        began = perf_counter()
+        position = self._position
         losses, sizes, correct = self._tally.take()
         if not losses:
             return
@@ -183,13 +193,16 @@ class Loop:
 
     def _end_epoch(self) -> Iterator[Event]:
         yield from self._report_steps()
-        began, position, scored = perf_counter(), self._position, dict[str, Evaluation]()
+        began = perf_counter()
+        position = self._position
+        scored: dict[str, Evaluation] = {}
         for split, part in self._unseen.items():
             images = Part(self._dataset, part.kind, part.positions).images()  # or their features
             if found := (yield from self._evaluate(images, part.labels)):
                 scored[split] = found
                 self._margins.add(split, np.arange(len(part)), found.logits, found.labels)
-        test, validation = scored["test"], scored.get("validation")
+        test = scored["test"]
+        validation = scored.get("validation")
         row = events.Epoch(
             epoch=self.info.epoch_of(self.step),
             train_loss=position.loss_sum / self.info.train_size,
@@ -266,6 +279,7 @@ class Loop:
         if isinstance(event, events.Epoch):
             self._best = events.better(self._best, event)
         else:
-            self.settings, self._changed_at = self.settings.changed(event.values), event.step
+            self.settings = self.settings.changed(event.values)
+            self._changed_at = event.step
             end = self.settings.epochs * self.info.steps_per_epoch
             self._span = self._span.moved(event.step, end)

@@ -16,7 +16,8 @@ from mnist_tui.settings.definition import Settings
 from mnist_tui.training.launch import prepare
 from mnist_tui.training.loop import Loop
 
-BATCHES, DECADES = 100, 5
+BATCHES = 100
+DECADES = 5
 LEAST_IMAGES = 32  # at each rate
 BLOWN_UP = 5  # times the first loss
 TOO_SOON = 15  # batches: a blow-up within these shows that the lowest rate was too high
@@ -32,7 +33,8 @@ def range_test(
         rates = np.geomspace(start, start * 10**DECADES, BATCHES)
         losses = yield from _losses(copy.deepcopy(model), dataset, info, rates.tolist())
         if len(losses) >= TOO_SOON:
-            tried, found = rates[: len(losses)], np.array(losses)
+            tried = rates[: len(losses)]
+            found = np.array(losses)
             suggested = suggest(tried, found, settings.schedule, info.steps_per_epoch)
             return RateTest(tried, found, suggested)
     raise InputError(f"the loss blows up even at a rate of {start:g}")
@@ -41,7 +43,8 @@ def range_test(
 def _losses(
     model: nn.Module, dataset: Dataset, info: RunInfo, rates: list[float]
 ) -> Generator[Progress, None, list[float]]:
-    loop, losses = Loop(model, dataset, info), list[float]()
+    loop = Loop(model, dataset, info)
+    losses: list[float] = []
     yield from (each for each in loop.compute_features() if isinstance(each, Progress))
     repeats = -(-LEAST_IMAGES // min(info.settings.batch_size, info.train_size))
     for rate in rates:

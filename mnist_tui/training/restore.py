@@ -40,7 +40,8 @@ class Restored:
 
     def updated(self, info: RunInfo) -> RunInfo:
         """`info` as it is to be stored from now on."""
-        settings, notes = info.settings.changed({"dataset": self.source}), info.notes
+        settings = info.settings.changed({"dataset": self.source})
+        notes = info.notes
         if self.hardware != info.hardware:
             settings = settings.changed({"device": self.hardware.device})
             notes += (f"It began on {info.hardware.device}, and moved to {self.hardware.device}.",)
@@ -54,7 +55,8 @@ def model_of_run(
     folder: RunFolder, info: RunInfo, model: str, report: Report = quietly
 ) -> nn.Module:
     """A run's model, untrained. `model` is the one that the user has agreed to run."""
-    settings, file = info.settings.changed({"model": model}), ModelFile.parse(model)
+    settings = info.settings.changed({"model": model})
+    file = ModelFile.parse(model)
     if file and (was := info.settings.own_model) and was.is_object:  # which got the data's shape
         shape = info.data.input
         settings = settings.changed({"image_size": f"{max(4, shape.width)}x{max(4, shape.height)}"})
@@ -90,7 +92,8 @@ def model_of_run(
 
 def load_model(folder: RunFolder, model: str, state: Checkpoint | None = None) -> nn.Module:
     """A run's model on the CPU, with the weights of `state`, or else of its checkpoint."""
-    info, state = folder.info(), state or checkpoint.read(folder)
+    info = folder.info()
+    state = state or checkpoint.read(folder)
     network = model_of_run(folder, info, model)
     if info.settings.own_model:
         dataset = None
@@ -150,7 +153,8 @@ def _gives_first_losses(model: nn.Module, run: History, dataset: Dataset) -> boo
 
 
 def restore(run: History, where: Overrides, report: Report = quietly) -> Restored:
-    info, source = run.info, where.dataset or run.info.settings.dataset
+    info = run.info
+    source = where.dataset or run.info.settings.dataset
     if where.model is None:
         raise InputError(f"its model is code. If you trust it, add: --model {run.settings.model}")
     if where.device is None and (problem := devices.unusable(info.hardware.device)):
@@ -162,7 +166,8 @@ def restore(run: History, where: Overrides, report: Report = quietly) -> Restore
     if dataset.about.fingerprint != info.data.fingerprint or not is_same:
         verb = "is not the data of" if where.dataset else "has changed since the start of"
         raise InputError(f"{source} {verb} run {run.name}, so the run can't go on")
-    model, chosen = model_of_run(run.folder, info, where.model, report), info.hardware
+    model = model_of_run(run.folder, info, where.model, report)
+    chosen = info.hardware
     if where.device not in (None, chosen.device):
         settings = info.settings.changed({"device": where.device})
         moved, _ = hardware.choose(settings, model, dataset, info.scaling, info.train_size)
@@ -187,7 +192,8 @@ def state_at(run: History, step: int, where: Overrides, report: Report = quietly
 
 def loop_at(run: History, saved: Checkpoint | None, end: int, restored: Restored) -> Loop:
     """A loop of its own, which goes on from `saved` as the run did, up to step `end`."""
-    info, start = restored.updated(run.info), saved.step if saved else 0
+    info = restored.updated(run.info)
+    start = saved.step if saved else 0
     past = [change for change in run.changes if change.step < start]
     planned = [change for change in (*run.changes, *run.planned) if start <= change.step < end]
     rows = run.epochs[: start // info.steps_per_epoch]
@@ -197,7 +203,8 @@ def loop_at(run: History, saved: Checkpoint | None, end: int, restored: Restored
 def _replay(run: History, step: int, restored: Restored, report: Report) -> Checkpoint:
     earlier = (kept.find(run.folder, each) for each in run.folder.kept_steps()[::-1] if each < step)
     loop = loop_at(run, next(filter(None, earlier), None), step, restored)
-    info, start = loop.info, loop.step
+    info = loop.info
+    start = loop.step
     for event in loop.train(should_stop=lambda: loop.step >= step):
         if isinstance(event, Steps):
             report(f"Replaying {info.moment(step)}", (event.step - start) / (step - start))

@@ -17,7 +17,8 @@ class _OwnDropout(nn.Module):
 
     def __init__(self, share: float, salt: int) -> None:
         super().__init__()
-        self._kept, self._salt = 1 - share, salt
+        self._kept = 1 - share
+        self._salt = salt
 
     def forward(self, values: Tensor) -> Tensor:
         seeded = torch.Generator().manual_seed(

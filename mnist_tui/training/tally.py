@@ -19,24 +19,31 @@ class Tally:
     """
 
     def __init__(self, info: RunInfo, margins: Margins) -> None:
-        self._margins, self._samples = margins, list[Ints]()
+        self._margins = margins
+        self._samples: list[Ints] = []
         self._batch_size = min(info.settings.batch_size, info.train_size)
-        room, device = max(ROOM, self._batch_size), info.hardware.device
+        room = max(ROOM, self._batch_size)
+        device = info.hardware.device
         self._loss_buffer = torch.empty(room, device=device)
         self._logits = torch.empty(room, len(info.data.classes), device=device)
         self._labels = torch.empty(room, dtype=torch.long, device=device)
-        self._steps = self._images = 0  # in the buffers
+        # in the buffers
+        self._steps = 0
+        self._images = 0
         self._losses: list[float] = []
         self._sizes: list[int] = []
         self._correct = 0
 
     def add(self, loss: Tensor, logits: Tensor, labels: Tensor, samples: Ints) -> None:
         self._samples.append(samples)
-        start, end = self._images, self._images + len(labels)
+        start = self._images
+        end = self._images + len(labels)
         self._loss_buffer[self._steps] = loss
-        self._logits[start:end], self._labels[start:end] = logits, labels
+        self._logits[start:end] = logits
+        self._labels[start:end] = labels
         self._sizes.append(end - start)
-        self._steps, self._images = self._steps + 1, end
+        self._steps = self._steps + 1
+        self._images = end
         if end + self._batch_size > len(self._labels):
             self._empty_buffers()
 
@@ -48,11 +55,15 @@ class Tally:
         self._correct += int((logits.argmax(1) == labels).sum())
         if self._samples:
             self._margins.add("train", np.concatenate(self._samples), logits, labels)
-        self._steps, self._images, self._samples = 0, 0, []
+        self._steps = 0
+        self._images = 0
+        self._samples = []
 
     def take(self) -> tuple[list[float], list[int], int]:
         """Each batch's loss and size, and how many images were right. The tally starts again."""
         self._empty_buffers()
         taken = self._losses, self._sizes, self._correct
-        self._losses, self._sizes, self._correct = [], [], 0
+        self._losses = []
+        self._sizes = []
+        self._correct = 0
         return taken

@@ -26,7 +26,9 @@ class Watcher:
         self, images: Tensor, labels: Tensor, rate: float, settings: Settings
     ) -> tuple[Tensor, Tensor]:
         learner = self._learner
-        self._batch, self._rate, self._settings = (images, labels), rate, settings
+        self._batch = (images, labels)
+        self._rate = rate
+        self._settings = settings
         self._loss, self._logits, grads = learner.gradients(images, labels, settings)
         self._grads = {name: grad.clone() for name, grad in grads.items()}
         self._before = {name: learner.weights[name].clone() for name in grads}
@@ -70,7 +72,8 @@ class Watcher:
             return math.hypot(*(torch.linalg.vector_norm(each).item() for each in tensors))
 
         first = max(names, key=lambda name: abs(self._grads[name][self._places[name]].item()))
-        now, place = self._learner.weights, self._places[first]
+        now = self._learner.weights
+        place = self._places[first]
         return LayerStep(
             name=title,
             weight_norm=norm([self._before[name] for name in names]),

@@ -47,10 +47,13 @@ class MnistApp(SyncedApp):
     def __init__(self, session: Session, start: bool = False) -> None:
         # Without this, Textual greys an ANSI theme into black on black under NO_COLOR.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.session, self.main, self._starts_at_once = session, MainScreen(session), start
+        self.session = session
+        self.main = MainScreen(session)
+        self._starts_at_once = start
         self.animation_level = "none"
         themes.restore(self)
-        self._remembered_theme, self._has_shown_step = self.theme, False
+        self._remembered_theme = self.theme
+        self._has_shown_step = False
 
     def get_default_screen(self) -> Screen[None]:
         if self.session.browser.loader:
@@ -97,7 +100,8 @@ class MnistApp(SyncedApp):
 
     def _mind_size(self, size: Size | None = None) -> None:
         width, height = size or self.size
-        is_small, is_shown = width < WIDTH or height < HEIGHT, isinstance(self.screen, TooSmall)
+        is_small = width < WIDTH or height < HEIGHT
+        is_shown = isinstance(self.screen, TooSmall)
         if is_small and not is_shown:
             self.push_screen(TooSmall())
         elif is_shown and not is_small:
@@ -220,7 +224,8 @@ class MnistApp(SyncedApp):
         return self._open_view(name, make_view(name, self.session))
 
     def action_tab(self, title: str) -> None:
-        names, here = TABS[title], self.screen.name
+        names = TABS[title]
+        here = self.screen.name
         if not names:
             return self.action_close_view(every=True)
         return self.action_view(names[(names.index(here) + 1) % len(names) if here in names else 0])

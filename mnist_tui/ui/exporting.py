@@ -16,7 +16,8 @@ from mnist_tui.ui.widgets.messages import OpenDialog, send
 
 
 def _words(session: Session, output: Path) -> list[str]:
-    run, chosen = session.shown.viewed, FORMATS.get(output.suffix.lower())
+    run = session.shown.viewed
+    chosen = FORMATS.get(output.suffix.lower())
     assert run
     words = ["export", str(run.folder.path), str(output), "--force"]
     if chosen and chosen.module == "report":

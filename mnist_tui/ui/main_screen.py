@@ -47,8 +47,11 @@ class MainScreen(Screen[None]):
         return next(name for name, (w, h, _) in ARRANGEMENTS.items() if width >= w and height >= h)
 
     def compose(self) -> ComposeResult:
-        session, arrangement = self._session, self._arrangement()
-        browser, live, form = session.browser, session.live, session.form
+        session = self._session
+        arrangement = self._arrangement()
+        browser = session.browser
+        live = session.live
+        form = session.form
         panes = (
             SettingsPane(form, session.consent, browser, live),
             Chart(session.shown, live),

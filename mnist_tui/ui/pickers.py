@@ -26,7 +26,9 @@ def picker(browser: Browser, field: str, require_consent: Callable[[], None]) ->
         options = {name: order.about for name, order in ORDERS.items()}
     else:
         options = dict.fromkeys(["any class", *browser.classes], "")
-    names, now, labels = list(options), browser.selection, browser.labels
+    names = list(options)
+    now = browser.selection
+    labels = browser.labels
     values: Sequence[Any] = names if field in ("show", "order") else [None, *range(len(names) - 1)]
 
     def select(position: int) -> None:

@@ -49,7 +49,8 @@ class Answering:
                 return (yield from answer(ask.question, folder, ask.model, ask.step, loop))
 
         work = explained()
-        own_threads, told_at = torch.get_num_threads(), 0.0
+        own_threads = torch.get_num_threads()
+        told_at = 0.0
         while True:
             # A question that trains a copy sets the threads, and they decide a run's rounding.
             threads = torch.get_num_threads()

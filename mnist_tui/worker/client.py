@@ -53,7 +53,8 @@ class Worker:
         self.process.kill()
         self._channel.close()
         self._channel.wait_for_last()
-        replies, self._channel = self.receive(), None
+        replies = self.receive()
+        self._channel = None
         return replies
 
 

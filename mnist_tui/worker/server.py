@@ -32,7 +32,8 @@ GRACE_SECONDS = 10  # to save and leave once the app has gone
 
 class Server:
     def __init__(self, inbox: SimpleQueue[Request], send: Callable[[Reply], None]) -> None:
-        self._inbox, self._send = inbox, send
+        self._inbox = inbox
+        self._send = send
         self._commands: deque[tuple[int, Command | Quit]] = deque()
         self._run: ActiveRun | None = None
         self._unsaved: list[ActiveRun] = []  # ended, but the disk would not take them
@@ -115,14 +116,17 @@ class Server:
 
     def _open(self, command: protocol.Start | protocol.Resume | protocol.Fork) -> ActiveRun:
         if isinstance(command, protocol.Resume):
-            folder, where = RunFolder(command.folder), Overrides(command.model)
+            folder = RunFolder(command.folder)
+            where = Overrides(command.model)
             return launch.resume(folder, where, command.changes, self._report, outlasts_disk=True)
         if isinstance(command, protocol.Fork):
-            parent, where = open_history(RunFolder(command.folder)), Overrides(command.model)
+            parent = open_history(RunFolder(command.folder))
+            where = Overrides(command.model)
             return launch.fork(
                 parent, command.plan, where, "", runs_folder(), self._report, outlasts_disk=True
             )
-        settings, dataset = command.settings, dataset_for(command.settings)
+        settings = command.settings
+        dataset = dataset_for(command.settings)
         try:
             return launch.start(settings, dataset, runs_folder(), self._report, outlasts_disk=True)
         except RunError as error:
@@ -135,7 +139,8 @@ class Server:
 
     def _close(self) -> None:
         if self._run:
-            self._unsaved, self._run = [*self._unsaved, self._run], None
+            self._unsaved = [*self._unsaved, self._run]
+            self._run = None
         self._save_what_is_owed()
 
     def _save_what_is_owed(self) -> None:
@@ -155,7 +160,8 @@ def _app_has_gone() -> Request:
 def main() -> None:
     tune_process()
     # The pipes move to other descriptors, so that a model that prints can't corrupt them.
-    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    source = os.fdopen(os.dup(0), "rb")
+    sink = os.fdopen(os.dup(1), "wb")
     for descriptor in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     channel: Channel[Request, Reply] = Channel(source, sink, _app_has_gone)

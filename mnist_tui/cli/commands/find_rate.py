@@ -20,7 +20,8 @@ def run(arguments: Namespace, out: Output) -> int:
         say(test.verdict())
     else:
         console = Console(file=out.file)
-        size, palette = (max(40, min(console.width, 100)), 18), Palette(colours=colours_of(console))
+        size = (max(40, min(console.width, 100)), 18)
+        palette = Palette(colours=colours_of(console))
         for line in rate_chart(test, settings.lr, size, palette):
             console.print(line, no_wrap=True, crop=True)
         out.line(test.verdict())

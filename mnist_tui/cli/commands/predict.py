@@ -26,7 +26,8 @@ def run(arguments: Namespace, out: Output) -> int:
         inputs = filter(Path.is_file, arguments.files)
         check_csv(arguments.output, arguments.force, stored.history, *inputs)
         found, weights = stored.read(arguments.files, arguments.epoch, step=arguments.step)
-    groups, info = by_picture(found), stored.history.info
+    groups = by_picture(found)
+    info = stored.history.info
     for problem in filter(None, (each.sample.problem for each in found)):
         say(f"mnist-tui: {problem}")
     read = [group for group in groups if not group[0].sample.problem]
@@ -66,8 +67,10 @@ def _record(group: list[Prediction], info: RunInfo) -> dict[str, object]:
 
 
 def _print_text(groups: list[list[Prediction]], info: RunInfo, out: Output) -> None:
-    console, loss = Console(file=out.file), LOSSES[info.settings.loss]
-    palette, has_cards = Palette(colours=colours_of(console)), sum(map(len, groups)) <= MOST_CARDS
+    console = Console(file=out.file)
+    loss = LOSSES[info.settings.loss]
+    palette = Palette(colours=colours_of(console))
+    has_cards = sum(map(len, groups)) <= MOST_CARDS
     for group in groups:
         name = plain(group[0].sample.name)
         if len(group) > 1:

@@ -40,7 +40,9 @@ def run(arguments: Namespace, out: Output) -> int:
         jobs = list_jobs(combinations, arguments.seeds, report)
     say(f"{counted(len(jobs), 'run')}, of which {sum(j.is_done for j in jobs):,} done already.")
 
-    done, said, code = 0, set[str](), dict[str, object]()
+    done = 0
+    said: set[str] = set()
+    code: dict[str, object] = {}
     with (
         stop_requests() as stop,
         out.progress() as report,
@@ -48,7 +50,8 @@ def run(arguments: Namespace, out: Output) -> int:
     ):
         report("Starting", 0.0)
         for job, ending in endings:
-            done, combination = done + 1, combinations[job.combination]
+            done = done + 1
+            combination = combinations[job.combination]
             check_code(ending.run, code)
             tally(combination, ending.run)
             for remark in (each for each in ending.remarks if each not in said):

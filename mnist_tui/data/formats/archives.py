@@ -51,7 +51,8 @@ def _check(archive: Path, count: int, size: int) -> None:
 def unpacked(archive: Path, report: Report) -> Iterator[Path]:
     """A folder in the cache, which lasts for the block. Errors name the archive in its place."""
     holder = draft_of(cache_folder() / "unpacked")
-    folder, total = holder / archive.name, 0
+    folder = holder / archive.name
+    total = 0
     try:
         with reading(archive):
             folder.mkdir(parents=True)

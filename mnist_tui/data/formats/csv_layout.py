@@ -72,7 +72,8 @@ def find_layout(path: Path) -> Layout:
     while columns and not any(any(row[: columns[0] + 1]) for row in (*data, names or [])):
         columns.pop(0)
 
-    label, is_guess = None, False
+    label = None
+    is_guess = False
     if names:
         columns = [c for c in columns if not INDEX_NAME.fullmatch(names[c].lower())]
         label, columns = _named_columns(path, names, columns)

@@ -67,7 +67,8 @@ def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[NDArray[Any
     label = [] if layout.label is None else [names[layout.label]]
     blocks: list[NDArray[Any]] = []
     labels: list[Labels] = []
-    count, size = 0, path.stat().st_size
+    count = 0
+    size = path.stat().st_size
     parsing = arrow.ParseOptions(
         delimiter=layout.delimiter,
         invalid_row_handler=lambda row: "error" if row.text.strip(' \t,;|"') else "skip",
@@ -100,7 +101,8 @@ def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[NDArray[Any
                 texts = np.char.strip(np.array(words))
                 is_blank = (texts == "") & np.isnan(values[:, 0])
                 if is_blank.any() and np.isnan(values[is_blank]).all():
-                    values, texts = values[~is_blank], texts[~is_blank]
+                    values = values[~is_blank]
+                    texts = texts[~is_blank]
                 if not np.isfinite(values).all() or (label and "" in texts):
                     _refuse(path, layout, count, "a cell is empty")
                 as_bytes = values.clip(0, 255).astype(np.uint8)
@@ -166,7 +168,8 @@ def _label_is_last(path: Path, blocks: list[NDArray[Any]], labels: Labels) -> bo
     second, before_last, last = np.concatenate(
         [block[:, [0, -2, -1]] for block in blocks], dtype=float
     ).T
-    is_first, is_last = _like_labels(first, second), _like_labels(last, before_last)
+    is_first = _like_labels(first, second)
+    is_last = _like_labels(last, before_last)
     if is_first and is_last:
         raise InputError(
             f"{path}: the label column is ambiguous: it could be the first or the last. "

@@ -38,7 +38,8 @@ class Folder:
 
 
 def _tree(path: Path, pictures: list[str]) -> Folder:
-    root, found = Folder(path.name), dict[str, Folder]()
+    root = Folder(path.name)
+    found: dict[str, Folder] = {}
     for picture in pictures:
         if (place := picture.rpartition(os.sep)[0]) not in found:
             folder = root
@@ -70,7 +71,8 @@ def _splits(inner: list[Folder], kinds: list[Kind | None]) -> dict[Kind, list[Fo
         named["train"] = others  # as in images/ beside test/
     if not named or ("train" not in named and others):
         return {}
-    first, splits = named.get("train") or next(iter(named.values())), {}
+    first = named.get("train") or next(iter(named.values()))
+    splits = {}
     if not any(each.holds_classes for each in first):
         return {}
     classes = [name for each in first for name in each.unwrapped.folders]

@@ -52,7 +52,8 @@ def read_blocks(path: Path, report: Report) -> list[NDArray[Any]]:
     count, *sides = read_shape(path)
     with reading(path), open_bytes(path) as file:
         kind = np.dtype(TYPES[file.read(8 + 4 * len(sides))[2]])
-        size, blocks = math.prod(sides) * kind.itemsize, []
+        size = math.prod(sides) * kind.itemsize
+        blocks = []
         step = max(1, CHUNK_BYTES // size)
         for start in range(0, count, step):
             report(f"Reading {path.name}", start / count)

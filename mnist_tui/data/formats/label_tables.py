@@ -88,7 +88,8 @@ class Table:
 
 def _file_column(table: Path, rows: list[list[str]], find: Finder) -> tuple[int, int] | None:
     """The column that names the pictures, and its first row. Row numbers can look like stems."""
-    few, ranked = rows[:: max(1, len(rows) // 200)], []
+    few = rows[:: max(1, len(rows) // 200)]
+    ranked = []
     for c in range(len(rows[0])):
         if (count := len({find(row[c]) for row in few} - {None})) and 2 * count >= len(few) - 2:
             first = next(at for at, row in enumerate(rows) if find(row[c]) or is_picture(row[c]))
@@ -113,7 +114,8 @@ def _file_column(table: Path, rows: list[list[str]], find: Finder) -> tuple[int,
 
 def read_table(path: Path, pictures: list[str]) -> Table | None:
     """None for a table of anything else."""
-    rows, find = [row for row in _rows(path) if sum(map(bool, row)) > 1], _finder(path, pictures)
+    rows = [row for row in _rows(path) if sum(map(bool, row)) > 1]
+    find = _finder(path, pictures)
     width = max(map(len, rows), default=0)
     rows = [row + [""] * (width - len(row)) for row in rows]
     if not rows or not (found := _file_column(path, rows, find)):
@@ -148,7 +150,8 @@ def _splits(columns: dict[str, list[str]]) -> list[Kind | None] | None:
             cells
         ) and title not in label_names(columns):
             return [split_named(cell) for cell in columns.pop(title)]
-        kind, is_set = split_named(title), [cell.lower() in ("1", "true") for cell in cells]
+        kind = split_named(title)
+        is_set = [cell.lower() in ("1", "true") for cell in cells]
         if (
             kind
             and words(title)[0] == "is"

@@ -79,7 +79,8 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
             f"{path} holds {len(homes)} datasets; name the folder of one, such as {min(homes)}"
         )
     rows: dict[Kind, list[tuple[Any, Any]]] = defaultdict(list)
-    notes, kinds = [], {table: split_named(table.name, table.parent.name) for table in tables}
+    notes = []
+    kinds = {table: split_named(table.name, table.parent.name) for table in tables}
     if "train" in kinds.values() and (others := [each.name for each in tables if not kinds[each]]):
         notes.append(f"Not used: {', '.join(others)}.")
         tables = [each for each in tables if kinds[each]]

@@ -32,7 +32,8 @@ def claims(files: list[str]) -> bool:
 
 def read(path: Path, files: list[str], report: Report) -> Contents:
     """`path` is a folder, or a table of labels in the pictures' folder."""
-    root, pictures = path if path.is_dir() else path.parent, list(filter(is_picture, files))
+    root = path if path.is_dir() else path.parent
+    pictures = list(filter(is_picture, files))
     paths = list(map(Path, filter(is_table, files)))[:MOST_TABLES] if path.is_dir() else [path]
     paths = [each for each in paths if "submission" not in each.name.lower()]
     try:
@@ -80,7 +81,8 @@ def _tables_beside_folders(
     for each in paths:
         with suppress(InputError):  # a table of something else is no reason to refuse
             tables += filter(None, [read_table(each, pictures)])
-    by_folder, used = _labels(splits) if tables else {}, []
+    by_folder = _labels(splits) if tables else {}
+    used = []
     for table in tables:
         if 2 * sum(picture in by_folder for picture in table.pictures) > len(table.pictures):
             _refuse_if_they_differ(path, by_folder, table)

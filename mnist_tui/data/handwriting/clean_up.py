@@ -70,17 +70,16 @@ def _digits(picture: Pixels) -> list[Mark]:
     for line, row in enumerate(digits_in(ink > 0.3 * ink.max())):
         for strokes in row:
             rows, columns = ndimage.find_objects(strokes.view(np.uint8))[0]
-            across, down = (
-                np.add([columns.start, columns.stop], left),
-                np.add([rows.start, rows.stop], top),
-            )
+            across = np.add([columns.start, columns.stop], left)
+            down = np.add([rows.start, rows.stop], top)
             box = np.column_stack([across / width, down / height]).ravel().clip(0, 1)
             marks.append(Mark(_framed(ink, strokes), line, tuple(box.tolist())))
     return marks
 
 
 def _framed(ink: Floats, strokes: Mask) -> Pixels:
-    ink, strokes = _cropped(ink, strokes), _cropped(strokes.astype(float), strokes) > 0
+    ink = _cropped(ink, strokes)
+    strokes = _cropped(strokes.astype(float), strokes) > 0
     ink = np.clip(ink / np.percentile(ink[strokes], 75), 0, 1)
     return _centred(
         _fitted(_thickened(ink * ndimage.binary_dilation(strokes, NEIGHBOURS)), DIGIT_BOX)
@@ -96,7 +95,8 @@ def _thickened(ink: Floats) -> Floats:
     """A thin pen's line widened to MNIST's stroke, or it would fade away in 20×20."""
     ink = _fitted(ink, 120) if max(ink.shape) < 120 else ink
     inked = np.pad(ink > 0.4, 1)
-    width, wanted = stroke_width(inked), STROKE * max(ink.shape)
+    width = stroke_width(inked)
+    wanted = STROKE * max(ink.shape)
     if width > 0.7 * wanted:
         return ink
     radius = (wanted - width) / (2 - 2 * STROKE)

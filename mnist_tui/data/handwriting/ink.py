@@ -84,7 +84,8 @@ def _smoothed(signal: Floats) -> tuple[Floats, float, float]:
             if signal.shape[1] > 7
             else [0]
         )
-        peak, grain = float(detail.max()), 2.2 * float(np.percentile(quiet, 25))
+        peak = float(detail.max())
+        grain = 2.2 * float(np.percentile(quiet, 25))
         if grain <= 1 or (blur and peak > 15 * grain):
             break
     return smooth, peak, grain

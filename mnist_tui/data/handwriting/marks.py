@@ -30,7 +30,8 @@ class Group:
         return np.asarray(np.minimum(self.stop, other.stop) - np.maximum(self.start, other.start))
 
     def joined(self, other: "Group") -> "Group":
-        start, stop = np.minimum(self.start, other.start), np.maximum(self.stop, other.stop)
+        start = np.minimum(self.start, other.start)
+        stop = np.maximum(self.stop, other.stop)
         return Group(self.patches + other.patches, start, stop, self.area + other.area)
 
 
@@ -71,10 +72,12 @@ def _patches(parts: Ints) -> list[Group]:
 
 
 def _belong_together(a: Group, b: Group, gap: float, stroke: float) -> bool:
-    both, (down, across) = a.joined(b), a.overlap(b)
+    both = a.joined(b)
+    (down, across) = a.overlap(b)
     if gap > max(0.5 * max(a.size.max(), b.size.max()), 3 * stroke):
         return False
-    (short, tall), narrow = sorted([a.size[0], b.size[0]]), min(a.size[1], b.size[1])
+    (short, tall) = sorted([a.size[0], b.size[0]])
+    narrow = min(a.size[1], b.size[1])
     if short < max(4 * stroke, 0.55 * tall):
         return True  # a stray piece, such as the roof of a 5
     is_beside = down > 0.5 * short and across < 0.5 * narrow and short > 0.6 * both.size[0]
@@ -96,14 +99,16 @@ def _grouped(patches: list[Group], parts: Ints, stroke: float) -> list[Group]:
     for position, a in enumerate(patches):
         for b in patches[position + 1 :]:
             if -a.overlap(b).min() <= max(a.size.max(), 3 * stroke):
-                (first,), (second,) = a.patches, b.patches
+                (first,) = a.patches
+                (second,) = b.patches
                 pairs.append((float(np.min(trees[first].query(points[second])[0])), first, second))
     # Several patches that bend as only whole digits do tell how tall a digit is.
     heights = [each.size[0] for each in patches if each.area > 1.3 * stroke * np.hypot(*each.size)]
     tallest = 1.5 * np.median(heights) if len(heights) >= 3 else np.inf
     group_of = {each.patches[0]: each for each in patches}
     for gap, first, second in sorted(pairs) * 2:  # again, for what only the first round made near
-        a, b = group_of[first], group_of[second]
+        a = group_of[first]
+        b = group_of[second]
         if a is not b and a.joined(b).size[0] <= tallest and _belong_together(a, b, gap, stroke):
             both = a.joined(b)
             group_of |= dict.fromkeys(both.patches, both)

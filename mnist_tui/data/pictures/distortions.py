@@ -29,7 +29,8 @@ def _turn(images: Floats, degrees: float) -> Floats:
     source = np.array([cos * down - sin * across, sin * down + cos * across]) + middle
     source = source.clip(0, sides - 1)
     low = source.astype(int)
-    high, part = np.minimum(low + 1, sides - 1), (source - low).astype(np.float32)[..., None, None]
+    high = np.minimum(low + 1, sides - 1)
+    part = (source - low).astype(np.float32)[..., None, None]
     by_pixel = np.ascontiguousarray(np.moveaxis(images, 0, 3))  # so that whole rows are copied
     turned = sum(
         by_pixel[rows, columns] * (row_share * column_share)

@@ -13,8 +13,13 @@ from mnist_tui.data.dataset import Input
 from mnist_tui.data.pictures.conversion import to_frames
 from mnist_tui.data.sources import keys_of
 
-SIDE, TINY = 14, 6  # of the thumbnails that are compared, and searched
-DIMENSIONS, RADIUS, NEIGHBOURS = 14, 0.08, 3  # of the search, among thumbnails of length 1
+# of the thumbnails that are compared, and searched
+SIDE = 14
+TINY = 6
+# of the search, among thumbnails of length 1
+DIMENSIONS = 14
+RADIUS = 0.08
+NEIGHBOURS = 3
 SLACK = 1.5  # a neighbour may be missed for one under 1 + this times as far, which is much faster
 # Of the images' contrast. No two of MNIST's 60,000 training digits are this near.
 MOST_RESIDUAL = 0.045
@@ -29,10 +34,13 @@ def _curvature(images: Floats) -> Floats:
 
 def _differ_by_blur(first: Pixels, second: Pixels) -> Mask:
     """Blurring adds some of an image's curvature to it. What is left once that is fitted away?"""
-    a, b, count = first.astype(float), second.astype(float), len(first)
+    a = first.astype(float)
+    b = second.astype(float)
+    count = len(first)
     once = _curvature(middle := (a + b) / 2)
     basis = np.stack([once, _curvature(once), np.ones_like(a)], 1).reshape(count, 3, SIDE**2)
-    gap, across = (a - b).reshape(count, SIDE**2, 1), basis.swapaxes(1, 2)
+    gap = (a - b).reshape(count, SIDE**2, 1)
+    across = basis.swapaxes(1, 2)
     left = (gap - across @ np.linalg.solve(basis @ across + np.eye(3), basis @ gap))[..., 0]
     most = MOST_RESIDUAL * (middle.std((1, 2)) + 10)
     return np.asarray((left.std(1) < most) & (np.abs(left).max(1) < 6 * most))
@@ -57,13 +65,16 @@ class Copies:
         small, means, keys = map(np.concatenate, zip(*self._parts, strict=True))
         _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
         points = _points(small[firsts])  # exact copies are searched for once
-        tree, earliest = cKDTree(points, balanced_tree=False), firsts.copy()
+        tree = cKDTree(points, balanced_tree=False)
+        earliest = firsts.copy()
         for start in range(0, len(points), CHUNK):
             asked = tree.indices[start : start + CHUNK]  # near ones together, for the caches' sake
             _, found = tree.query(points[asked], NEIGHBOURS + 1, SLACK, distance_upper_bound=RADIUS)
             rows, columns = np.nonzero((found < len(points)) & (found != asked[:, None]))
-            ours, theirs = asked[rows], np.asarray(found)[rows, columns]
-            a, b = firsts[ours], firsts[theirs]
+            ours = asked[rows]
+            theirs = np.asarray(found)[rows, columns]
+            a = firsts[ours]
+            b = firsts[theirs]
             is_copy = (np.abs(means[a] - means[b]) < 2.5 + 0.02 * means[a]).all(1)
             is_copy[is_copy] = _differ_by_blur(small[a[is_copy]], small[b[is_copy]])
             np.minimum.at(earliest, ours[is_copy], b[is_copy])

@@ -120,7 +120,8 @@ def _as_array(image: Image.Image) -> Pixels:
 
 def _flattened(pixels: Pixels) -> Pixels:
     """H×W×4 laid on a backdrop: more of the same paper, or one that the ink stands out on."""
-    colour, opacity = pixels[..., :3], pixels[..., 3:] / np.float32(255)
+    colour = pixels[..., :3]
+    opacity = pixels[..., 3:] / np.float32(255)
     visible = colour[opacity[..., 0] > opacity.max() / 2]
     if 2 * len(visible) > opacity.size:
         backdrop = np.median(visible, axis=0)

@@ -38,7 +38,9 @@ class Decoded:
 
 def decode(sources: Sequence[str | Embedded], to: Input) -> Decoded:
     shape = replace(to, channels=1)
-    frames, problems, extremes = blank_frames(len(sources), shape), {}, list[Levels]()
+    frames = blank_frames(len(sources), shape)
+    problems = {}
+    extremes: list[Levels] = []
     keys = [0] * len(sources)
     for position, source in enumerate(sources):
         try:
@@ -47,7 +49,8 @@ def decode(sources: Sequence[str | Embedded], to: Input) -> Decoded:
             problems[position] = str(error)
             continue
         if shape.channels < to.channels and has_colour(picture.pixels[None]):
-            shape, frames = to, to_frames(frames, to)
+            shape = to
+            frames = to_frames(frames, to)
         frames[position] = to_frames(picture.pixels[None], shape)[0]
         keys[position] = key_of(picture.pixels)
         extremes += filter(None, [picture.extremes])
@@ -56,7 +59,8 @@ def decode(sources: Sequence[str | Embedded], to: Input) -> Decoded:
 
 def decode_all(sources: Sequence[str | Embedded], to: Input) -> Generator[Decoded, None, None]:
     """The same in order, a part at a time."""
-    cores, mine = core_count(), threading.local()
+    cores = core_count()
+    mine = threading.local()
     size = max(8, min(500, len(sources) // (8 * cores)))
 
     def in_a_process(start: int) -> Decoded:

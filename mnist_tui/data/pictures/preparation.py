@@ -167,13 +167,15 @@ def check_scale(arrays: Arrays, to: Input) -> None:
 
 def of_arrays(arrays: Arrays, to: Input) -> Pixels:
     """This uses up `arrays`, to keep memory down."""
-    levels, end = _own_levels(arrays, to), len(arrays)
+    levels = _own_levels(arrays, to)
+    end = len(arrays)
     if len(arrays.blocks) == 1:
         return to_frames(arrays.blocks.pop(), to, levels)
     frames = blank_frames(end, to)
     while arrays.blocks:
         block = arrays.blocks.pop()
-        frames[end - len(block) : end], end = to_frames(block, to, levels), end - len(block)
+        frames[end - len(block) : end] = to_frames(block, to, levels)
+        end = end - len(block)
     return frames
 
 
@@ -203,7 +205,8 @@ def _parted(
     files = [each if isinstance(each, str) else each.file for each in pictures]
     rows = [0 if isinstance(each, str) else each.row for each in pictures]
     sources = sources_of(files, rows, np.array(decoded.keys, np.uint64), root_of(path))
-    is_read, problems = np.ones(len(pictures), bool), decoded.problems
+    is_read = np.ones(len(pictures), bool)
+    problems = decoded.problems
     is_read[list(problems)] = False
     ends = np.cumsum([len(split.labels) for split in splits])[:-1]
     parts = zip(
@@ -216,13 +219,16 @@ def _parted(
 
 
 def _decoded(sources: Pictures, to: Input, path: Path, report: Report) -> Decoded:
-    frames, done = blank_frames(len(sources), replace(to, channels=1)), 0
+    frames = blank_frames(len(sources), replace(to, channels=1))
+    done = 0
     problems: dict[int, str] = {}
-    extremes, keys = list[Levels](), list[int]()
+    extremes: list[Levels] = []
+    keys: list[int] = []
     with closing(decode_all(sources, to)) as parts:
         for part in parts:
             if part.frames.ndim > frames.ndim:
-                grey, frames = frames[:done], blank_frames(len(sources), to)
+                grey = frames[:done]
+                frames = blank_frames(len(sources), to)
                 frames[:done] = grey[..., None]
             is_grey = part.frames.ndim < frames.ndim
             frames[done : done + len(part.frames)] = (

@@ -35,7 +35,8 @@ def _handedness(images: Pixels) -> Floats:
 def is_symmetric(images: Pixels, labels: Ints) -> bool:
     """Whether each class already faces both ways equally, so that mirroring adds nothing false."""
     few = _spread(len(images))
-    features, labels = _handedness(images[few]), labels[few]
+    features = _handedness(images[few])
+    labels = labels[few]
     for found in (features[labels == label] for label in np.unique(labels)):
         lean = np.abs(found.mean(0)) / (found.std(0) + 1e-6)
         if len(found) < 10 or lean.max() > LOPSIDED + 3.5 / np.sqrt(len(found)):

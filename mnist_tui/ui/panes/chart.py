@@ -14,21 +14,24 @@ class Chart(Canvas, can_focus=True):
 
     def __init__(self, shown: ShownRuns, live: LiveRun) -> None:
         super().__init__("pane")
-        self._shown, self._live = shown, live
+        self._shown = shown
+        self._live = live
 
     def state(self) -> object:
         runs = filter(None, (self._shown.viewed, *self._shown.other_pins))
         return self._shown.scale, self._live.phase.is_busy, [run.revision for run in runs]
 
     def titles(self) -> tuple[str, Text]:
-        scale, width = self._shown.scale, self.size.width - 4
+        scale = self._shown.scale
+        width = self.size.width - 4
         runs = [run for run in (*self._shown.other_pins, self._shown.viewed) if run]
         other = "accuracy" if scale.measure == "loss" else "loss"
         title = first_that_fits(width, f"{scale} (y: {other})", str(scale))
         return title, chart_key(runs, scale, width, self.palette)
 
     def draw(self, width: int, height: int) -> Lines:
-        run, pins = self._shown.viewed, self._shown.other_pins
+        run = self._shown.viewed
+        pins = self._shown.other_pins
         if not any(each and each.step for each in (run, *pins)):
             is_busy = self._live.phase.is_busy
             return self.say("Waiting for the first batch." if is_busy else "Press space to train.")

@@ -15,7 +15,8 @@ from mnist_tui.ui.widgets.table import Table
 class Epochs(Table[Epoch]):
     def __init__(self, browser: Browser, form: SettingsForm) -> None:
         super().__init__("pane")
-        self._browser, self._form = browser, form
+        self._browser = browser
+        self._form = form
 
     @property
     def cursor(self) -> int:

@@ -20,7 +20,9 @@ class Inspector(BrowsingCanvas, can_focus=True):
     shows_evidence = False
 
     def queries_for_model(self) -> list[Query]:
-        now, sample, image = self._browser.evaluation, self._browser.sample, self._browser.image
+        now = self._browser.evaluation
+        sample = self._browser.sample
+        image = self._browser.image
         if not (self.shows_evidence and now and image is not None):
             return []
         label = int(now.predicted[sample])
@@ -59,7 +61,8 @@ class Inspector(BrowsingCanvas, can_focus=True):
         browser = self._browser
         if reason := browser.why_empty():
             return self.say(reason)
-        now, sample = browser.evaluation, browser.sample
+        now = browser.evaluation
+        sample = browser.sample
         other = browser.other if browser.split == "test" else None
         bars = Bars(
             browser.classes,
@@ -84,7 +87,9 @@ class Inspector(BrowsingCanvas, can_focus=True):
 
     def _foot(self, width: int, has_room: bool) -> Lines:
         """The sample's past and its loss, or the key to the evidence."""
-        browser, palette, now = self._browser, self.palette, self._browser.evaluation
+        browser = self._browser
+        palette = self.palette
+        now = self._browser.evaluation
         if now is None:
             return [Text()]
         one = np.array([browser.sample])

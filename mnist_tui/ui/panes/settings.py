@@ -45,7 +45,10 @@ class ChoiceField(Canvas, can_focus=True):
 
     def __init__(self, setting: str, rule: Choice, form: SettingsForm, consent: Consent) -> None:
         super().__init__("field", setting)
-        self._setting, self._rule, self._form, self._consent = setting, rule, form, consent
+        self._setting = setting
+        self._rule = rule
+        self._form = form
+        self._consent = consent
 
     @property
     def value(self) -> str:
@@ -113,14 +116,18 @@ class SettingsPane(VerticalScroll):
         self, form: SettingsForm, consent: Consent, browser: Browser, live: LiveRun
     ) -> None:
         super().__init__(classes="pane")
-        self._form, self._consent, self._browser, self._live = form, consent, browser, live
+        self._form = form
+        self._consent = consent
+        self._browser = browser
+        self._live = live
         self._rows: dict[str, tuple[Static, Widget]] = {}
         self._shown_state: object = None
         self._revision = -1
         self._last = "preset"
 
     def compose(self) -> ComposeResult:
-        form, consent = self._form, self._consent
+        form = self._form
+        consent = self._consent
         for name, spec in SPECS.items():
             field: Widget = (
                 TextField(name, form.texts[name])
@@ -136,14 +143,17 @@ class SettingsPane(VerticalScroll):
         self.sync()
 
     def sync(self) -> None:
-        form, run, errors = self._form, self._browser.run, self._form.errors()
+        form = self._form
+        run = self._browser.run
+        errors = self._form.errors()
         edited = form.differences(run.settings) if run and not self._live.phase.is_starting else []
         data = form.loader and form.loader.data
         state = form.revision, form.settings, errors, edited, data, run
         if state == self._shown_state:
             return
         is_replaced = form.revision != self._revision
-        self._shown_state, self._revision = state, form.revision
+        self._shown_state = state
+        self._revision = form.revision
         for name, (label, field) in self._rows.items():
             label.display = field.display = SPECS[name].applies(form.settings)
             mark = "✗" if name in errors else "•" if name in edited else ""
@@ -152,7 +162,8 @@ class SettingsPane(VerticalScroll):
                 label.set_class(mark == "✗", "wrong").set_class(mark == "•", "edited")
             if is_replaced and isinstance(field, TextField) and field.value != form.texts[name]:
                 with field.prevent(Input.Changed):
-                    field.value, field.cursor_position = form.texts[name], 0
+                    field.value = form.texts[name]
+                    field.cursor_position = 0
         shape = (
             data.about.input if data else run.info.data.input if run else dataset.Input()
         ).shape

@@ -20,7 +20,8 @@ def _labels(names: list[str]) -> str:
 
 def _edits(session: Session) -> str:
     """When the form's edits will take effect."""
-    run, form = session.shown.viewed, session.form
+    run = session.shown.viewed
+    form = session.form
     if run is None or session.live.phase.is_starting:
         return ""
     live = list(form.live_changes(run.settings))
@@ -53,7 +54,10 @@ def _about_field(settings: Settings, name: str) -> str:
 
 def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
     """`field` is the one that has the focus, if any has."""
-    form, live, browser, run = session.form, session.live, session.browser, session.shown.viewed
+    form = session.form
+    live = session.live
+    browser = session.browser
+    run = session.shown.viewed
     if errors := form.errors():
         name = field if field in errors and field else next(iter(errors))
         return f"✗ {SPECS[name].label}: {errors[name]}", "bad"
@@ -62,7 +66,8 @@ def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
         edits = _edits(session) if is_edited and field != "preset" else ""
         return (edits, "warning") if edits else (_about_field(form.settings, field), "muted")
 
-    offer, loader = session.offer, browser.loader
+    offer = session.offer
+    loader = browser.loader
     data = browser.data if not run and form.settings.dataset not in DATASETS else None
     elsewhere = "Another process is training this run. It is shown read-only."
     candidates: list[tuple[object, Tone]] = [

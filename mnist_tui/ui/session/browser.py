@@ -24,7 +24,9 @@ from mnist_tui.worker.protocol import Answer
 
 NEVER = np.iinfo(np.int32).max
 PULSE_SECONDS = 0.6
-SCORES, AUDIT = "scores", "audit"  # the topics on which the model is asked
+# the topics on which the model is asked
+SCORES = "scores"
+AUDIT = "audit"
 
 
 @lru_cache(maxsize=2)
@@ -43,7 +45,8 @@ class Browser:
         self.loader: DatasetLoader | None = None  # of the run's images, or else the form's
         self.labels: Ints = np.empty(0, int)
         self.evaluation: Evaluation | None = None
-        self.problem = self.news = ""
+        self.problem = ""
+        self.news = ""
         self._scored: Answer | None = None  # for a split whose logits are not stored
         self._audited: Answer | None = None
         self._indices: Ints | None = None
@@ -57,12 +60,20 @@ class Browser:
         self.loader = loader
         labels = run.labels if run else self.data.test_labels if self.data else np.empty(0, int)
         if not np.array_equal(labels, self.labels):
-            self.selection, self.sample, self._rank = Selection(), 0, 0
+            self.selection = Selection()
+            self.sample = 0
+            self._rank = 0
         if FILTERS[self.selection.show].needs in ("other", "audit"):
             self.selection = Selection()
-        self.split, self._scored, self._audited = "test", None, None
-        self.run, self.labels, self.epoch, self.other = run, labels, None, None
-        self._first_right, self._scanned = np.full(len(labels), NEVER), 0
+        self.split = "test"
+        self._scored = None
+        self._audited = None
+        self.run = run
+        self.labels = labels
+        self.epoch = None
+        self.other = None
+        self._first_right = np.full(len(labels), NEVER)
+        self._scanned = 0
         self._source = object()
         self.update()
 
@@ -71,7 +82,9 @@ class Browser:
             raise InputError("this run's images are not at hand")
         parts = own_parts(self.data, self.run.info) if self.run else _parts(self.data, None)
         self.split = list(parts)[(list(parts).index(self.split) + 1) % len(parts)]
-        self.labels, self._scored, self.sample = parts[self.split].labels, None, 0
+        self.labels = parts[self.split].labels
+        self._scored = None
+        self.sample = 0
         self.update()
         is_for_test = FILTERS[self.selection.show].needs in ("past", "other")
         self.select(Selection() if is_for_test else self.selection)
@@ -87,7 +100,9 @@ class Browser:
         if scored and not scored.problem and scored.value[0] == self.split:
             self._scored = scored
         if audited is not self._audited:
-            is_first, self._audited, self._indices = self._audited is None, audited, None
+            is_first = self._audited is None
+            self._audited = audited
+            self._indices = None
             if audited and is_first:
                 self.select(self.selection)
 
@@ -101,7 +116,10 @@ class Browser:
         if self._indices is not None and self.rank is not None:
             self._rank = self.rank  # in case the sample drops out
         is_new_split = self.evaluation is None and self._scored is not None
-        self._source, self._indices, self.evaluation, self.problem = source, None, None, ""
+        self._source = source
+        self._indices = None
+        self.evaluation = None
+        self.problem = ""
         try:
             if self.split != "test":
                 if run and self._scored:
@@ -266,14 +284,17 @@ class Browser:
             self.sample = int(self.indices[self._rank])
 
     def select(self, selection: Selection) -> None:
-        self.selection, self._indices, self._rank = selection, None, 0
+        self.selection = selection
+        self._indices = None
+        self._rank = 0
         if len(self.indices):
             self.sample = int(self.indices[0])
 
     def toggle_mistakes(self) -> None:
         self.require_evaluation()
         if self.selection.show == "mistakes":
-            self.selection, self._indices = replace(self.selection, show="all", order="index"), None
+            self.selection = replace(self.selection, show="all", order="index")
+            self._indices = None
         else:
             self.select(replace(self.selection, show="mistakes", order="confident mistakes"))
 

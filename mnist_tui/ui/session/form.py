@@ -22,11 +22,13 @@ class SettingsForm:
         """`chosen` holds the values that the user gave, unless all the settings are as given."""
         self.revision = 0  # counts the times that texts were replaced, other than by typing
         self.loader: DatasetLoader | None = None  # of the dataset that the form names
-        self._chosen, self._suited_to = chosen, object()
+        self._chosen = chosen
+        self._suited_to = object()
         self._fill(settings)
 
     def load(self, settings: Settings, chosen: dict[str, Any] | None = None) -> None:
-        self._chosen, self._suited_to = chosen, None
+        self._chosen = chosen
+        self._suited_to = None
         self._fill(settings)
         self.read_data()
 
@@ -46,7 +48,8 @@ class SettingsForm:
         data = self.loader.data if self.loader else None
         if data is None or data is self._suited_to or self._chosen is None:
             return False
-        self._suited_to, before = data, self.settings
+        self._suited_to = data
+        before = self.settings
         values = {k: v for k, v in suited(data, before).items() if k not in self._chosen}
         if "model" in self._chosen:  # which brings its own widths
             values.pop("hidden", None)
@@ -56,11 +59,13 @@ class SettingsForm:
     def follow(self, values: dict[str, Any]) -> None:
         """Take up values from the data or from a fork's plan, where the user has typed none."""
         values = {name: value for name, value in values.items() if name not in self.typed}
-        self.settings, self.revision = self.settings.changed(values), self.revision + 1
+        self.settings = self.settings.changed(values)
+        self.revision = self.revision + 1
         self.texts |= {name: self.settings.text(name) for name in values}
 
     def read_data(self, afresh: bool = False) -> DatasetLoader:
-        source, loader = self.source, self.loader
+        source = self.source
+        loader = self.loader
         if loader is None or source != loader.source or (afresh and loader.is_done):
             if loader:
                 loader.cancel()

@@ -26,7 +26,9 @@ class LiveRun:
         self._worker = worker
         self.phase = Phase()
         self.history: History | None = None
-        self.notice = self.problem = self.progress = ""
+        self.notice = ""
+        self.problem = ""
+        self.progress = ""
         self.unsaved: dict[str, str] = {}  # the runs that the disk refuses, and why
 
     def is_writing(self, folder: RunFolder) -> bool:
@@ -59,10 +61,12 @@ class LiveRun:
                 run.apply(reply)
             case Opened(_, folder, log_length):
                 try:
-                    self.history, self.problem = History(RunFolder(folder), log_length), ""
+                    self.history = History(RunFolder(folder), log_length)
+                    self.problem = ""
                     self.history.apply(Status("training"))
                 except InputError as error:
-                    self.history, self.problem = None, str(error)
+                    self.history = None
+                    self.problem = str(error)
             case Done(problem=problem) if problem:
                 self.problem = problem
             case Died() if run and run.state in UNDER_WAY:

@@ -17,8 +17,10 @@ class DatasetLoader:
     def __init__(self, source: tuple[str, object], load: Callable[[Report], Dataset]) -> None:
         self.source = source  # what is being read
         self.data: Dataset | None = None
-        self.problem = self.progress = ""
-        self.is_done = self._is_cancelled = False
+        self.problem = ""
+        self.progress = ""
+        self.is_done = False
+        self._is_cancelled = False
         self._thread = Thread(target=self._run, args=(load,), daemon=True)
         self._thread.start()
 
@@ -38,4 +40,5 @@ class DatasetLoader:
             self.data = load(self._report)
         except Exception as error:  # a thread's traceback would land on the screen
             self.problem = cause(error)
-        self.progress, self.is_done = "", True
+        self.progress = ""
+        self.is_done = True

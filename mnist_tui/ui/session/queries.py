@@ -42,15 +42,18 @@ class _Topic:
 
 class ModelQueries:
     def __init__(self, worker: Worker, consent: Consent) -> None:
-        self._worker, self._consent = worker, consent
+        self._worker = worker
+        self._consent = consent
         self._requests = count(1)
         self._topics: dict[str, _Topic] = {}
 
     def want(self, queries: Iterable[Query], viewed: History | None, step: int | None) -> None:
         """Put those of `queries` that are new, and forget every other topic."""
-        earlier, self._topics = self._topics, {}
+        earlier = self._topics
+        self._topics = {}
         for query in queries:
-            run, at = query.of or viewed, None if query.is_live else step
+            run = query.of or viewed
+            at = None if query.is_live else step
             if query.of:
                 at = run.evaluated_step if isinstance(run, History) else 0
             source = run.folder if isinstance(run, History) else run
@@ -64,7 +67,9 @@ class ModelQueries:
             has_moved = weights != topic.weights and not (topic.is_waiting and state == "training")
             if not topic.request or topic.key != query.key or has_moved:
                 topic.request = next(self._requests) if topic.request else topic.first
-                topic.key, topic.weights, topic.progress = query.key, weights, ""
+                topic.key = query.key
+                topic.weights = weights
+                topic.progress = ""
                 self._put(query, topic, run, at)
         for name, topic in earlier.items():
             if topic.is_waiting:
@@ -89,7 +94,8 @@ class ModelQueries:
                 topic.answer = Answer(topic.request, name, problem=str(reply))
             elif reply.topic == name and reply.request >= topic.first:
                 if isinstance(reply, Answer):
-                    topic.answer, topic.progress = reply, ""
+                    topic.answer = reply
+                    topic.progress = ""
                 else:
                     topic.progress = progress_line(reply.progress.task, reply.progress.done)
 

@@ -31,7 +31,9 @@ class Session:
         chosen: dict[str, Any] | None = None,
     ) -> None:
         self.worker = worker
-        self.form, self.consent, self.browser = SettingsForm(settings, chosen), Consent(), Browser()
+        self.form = SettingsForm(settings, chosen)
+        self.consent = Consent()
+        self.browser = Browser()
         self.live = LiveRun(worker)
         self.shown = ShownRuns(self.browser, self.live, self.form)
         self.queries = ModelQueries(worker, self.consent)
@@ -42,7 +44,8 @@ class Session:
     @property
     def space(self) -> Literal["Start", "Pause", "Continue", "Resume", ""]:
         """What the space bar does just now. It never trains the run in view over again."""
-        phase, run = self.live.phase, self.shown.viewed
+        phase = self.live.phase
+        run = self.shown.viewed
         if phase.is_busy:
             return "Pause" if phase.is_training else "Continue"
         # A run that was edited on the way is not what the form would train.
@@ -76,7 +79,8 @@ class Session:
         self.go_on(one_batch=True)
 
     def start(self) -> None:
-        form, settings = self.form, self.form.settings
+        form = self.form
+        settings = self.form.settings
         has_failed = form.loader is not None and bool(form.loader.problem)
         form.read_data(afresh=has_failed or settings.dataset not in DATASETS)
         form.check()
@@ -141,7 +145,8 @@ class Session:
         return has_news
 
     def _poll_loaders(self) -> bool:
-        loader, queued = self.form.loader, self.live.phase.queued
+        loader = self.form.loader
+        queued = self.live.phase.queued
         is_done = loader is not None and loader.is_done  # asked first: it may end at any moment
         if self.form.suit_data() and queued:
             settings = self.form.settings.changed({"model": queued.settings.model})
@@ -152,7 +157,8 @@ class Session:
                 self.live.advance(DataRead(is_usable=is_wanted and loader.data is not None))
         loaders = filter(None, (loader, self.browser.loader))
         loading = self.live.phase.queued, [(each, each.progress, each.is_done) for each in loaders]
-        has_news, self._loading = loading != self._loading, loading
+        has_news = loading != self._loading
+        self._loading = loading
         if has_news and self.shown.viewed is None:
             self.shown.view(None)
         return has_news

@@ -26,7 +26,9 @@ def _by_age(first: History, second: History) -> tuple[History, History]:
 
 class ShownRuns:
     def __init__(self, browser: Browser, live: LiveRun, form: SettingsForm) -> None:
-        self._browser, self._live, self._form = browser, live, form
+        self._browser = browser
+        self._live = live
+        self._form = form
         self.pins: list[History] = []
         self.scale = Scale()  # of the chart
         self._pair: tuple[History, History] | None = None
@@ -65,7 +67,8 @@ class ShownRuns:
         self._pair = self._pair if run in (self._pair or ()) else None
         if run is None:
             return self._browser.look_at(None, self._form.read_data())
-        about, parent = run.info.data, store.parent_of(run.info)
+        about = run.info.data
+        parent = store.parent_of(run.info)
         if parent and run is not self.viewed and not self.is_pinned(parent):
             with suppress(InputError):  # so that a fork is seen leaving it
                 self._pin_previous(self.history_of(parent))
@@ -82,7 +85,8 @@ class ShownRuns:
 
     def turn_to(self, new: History) -> None:
         """View a run that has just begun, and pin the last one in place of the one before."""
-        last, self._pair = self.viewed, None
+        last = self.viewed
+        self._pair = None
         self.unpin(new.folder)
         if last and last.step and last.folder != new.folder and not self.is_pinned(last.folder):
             self._pin_previous(last)
@@ -90,7 +94,8 @@ class ShownRuns:
 
     def _pin_previous(self, run: History) -> None:
         chosen = [pin for pin in self.pins if pin is not self._previous]
-        self.pins, self._previous = [*chosen, run][-MOST_PINS:], run
+        self.pins = [*chosen, run][-MOST_PINS:]
+        self._previous = run
 
     def is_pinned(self, folder: RunFolder) -> bool:
         return any(pin.folder == folder for pin in self.pins)
@@ -108,7 +113,8 @@ class ShownRuns:
 
     def moved(self, folder: RunFolder, to: RunFolder | None) -> None:
         """Keep up with a run that has been renamed, or deleted."""
-        live, self._pair = self._live, None
+        live = self._live
+        self._pair = None
         for run in filter(None, (self.viewed, live.history, *self.pins)):
             if run.folder == folder and to:
                 run.folder = to
@@ -121,7 +127,8 @@ class ShownRuns:
 
     def follow(self, even_if_ended: bool) -> bool:
         """Keep up with what other processes do to the run in view. Returns whether they have."""
-        run, now = self.viewed, time.monotonic()
+        run = self.viewed
+        now = time.monotonic()
         if run is None or run is self._live.history or now - self._followed_at < FOLLOW_SECONDS:
             return False
         if run.state in ("finished", "diverged") and not even_if_ended:

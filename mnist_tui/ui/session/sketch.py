@@ -8,7 +8,8 @@ from mnist_tui.data.arrays import Pixels
 from mnist_tui.drawing.image import TILE
 
 Point = tuple[float, float]  # row, column
-PEN_RADIUS, ERASER_RADIUS = 1.7, 2.3
+PEN_RADIUS = 1.7
+ERASER_RADIUS = 2.3
 _PIXELS = np.indices((TILE, TILE)).transpose(1, 2, 0)
 
 
@@ -23,7 +24,8 @@ class Sketch:
 
     def undo(self) -> None:
         while self._earlier:
-            undone, self.pixels = self.pixels, self._earlier.pop()
+            undone = self.pixels
+            self.pixels = self._earlier.pop()
             if not np.array_equal(undone, self.pixels):
                 return
 

@@ -29,10 +29,13 @@ class AlikeView(BrowsingCanvas):
         ) * bool(self._value("alike")) or place
 
     def draw(self, width: int, height: int) -> Lines:
-        browser, palette, now = self._browser, self.palette, self._browser.evaluation
+        browser = self._browser
+        palette = self.palette
+        now = self._browser.evaluation
         if (reason := browser.why_no_image()) or browser.image is None:
             return self.say(reason)
-        names, true = browser.classes, int(browser.labels[browser.sample])
+        names = browser.classes
+        true = int(browser.labels[browser.sample])
         caption = [(f"true {names[true]}", BOLD)]
         predicted = int(now.predicted[browser.sample]) if now else None
         if predicted is not None:
@@ -51,7 +54,9 @@ class AlikeView(BrowsingCanvas):
     def _neighbours(
         self, found: Embeddings, true: int, predicted: int | None, width: int, height: int
     ) -> Lines:
-        browser, names, palette = self._browser, self._browser.classes, self.palette
+        browser = self._browser
+        names = self._browser.classes
+        palette = self.palette
         assert browser.data and browser.run
         train = own_parts(browser.data, browser.run.info)["train"]
         scale, columns, rows = best_grid(width, height - 1, 2, 6)

@@ -35,7 +35,8 @@ class CompareView(Canvas):
 
     def __init__(self, shown: ShownRuns, browser: Browser) -> None:
         super().__init__()
-        self._shown, self._browser = shown, browser
+        self._shown = shown
+        self._browser = browser
 
     @property
     def _pair(self) -> tuple[History, History]:
@@ -57,7 +58,8 @@ class CompareView(Canvas):
         self._shown.compare(*self._pair[::-1], by_age=False)
 
     def action_browse(self, show: str) -> None:
-        (a, b), browser = self._pair, self._browser
+        (a, b) = self._pair
+        browser = self._browser
         other = rival(a, b)
         self._shown.compare(a, b, by_age=False)
         self._shown.view(b)
@@ -71,7 +73,8 @@ class CompareView(Canvas):
         if self._shown.pair is None:
             return self.say(NO_PAIR)
         a, b = self._pair
-        result, is_roomy = compare(a, b), height > 24
+        result = compare(a, b)
+        is_roomy = height > 24
         half = (width - 3) // 2
         images = beside(
             [self._images(a, b, word, half, height * 2 // 5) for word in ("fixed", "broken")], gap=3
@@ -99,7 +102,8 @@ class CompareView(Canvas):
         last = 2 + has_interval
         if len(rows) > (room := max(last + 1, height - 1)):
             rows[room - last - 1 : -last] = [("…", f"{len(rows) - room + 1} more differ", "")]
-        column, lines = (width - LABEL_WIDTH) // 2 - 1, []
+        column = (width - LABEL_WIDTH) // 2 - 1
+        lines = []
         for row in (heading, *rows):
             styles = [BOLD if row is accuracy else PLAIN] * 2
             if row is heading:
@@ -112,8 +116,11 @@ class CompareView(Canvas):
         return lines
 
     def _images(self, a: History, b: History, word: str, width: int, height: int) -> Lines:
-        palette, data, names = self.palette, self._browser.data, b.info.data.classes
-        other, now = rival(a, b), latest_evaluation(b)
+        palette = self.palette
+        data = self._browser.data
+        names = b.info.data.classes
+        other = rival(a, b)
+        now = latest_evaluation(b)
         found = np.flatnonzero(other.fixed(now) if word == "fixed" else other.broken(now))
         sureness = other.scores.max(1) if word == "fixed" else now.confidence  # of the wrong one
         found = found[np.argsort(-sureness[found], kind="stable")]
@@ -125,7 +132,8 @@ class CompareView(Canvas):
             return [title, *notice(f"{word[0]} browses them.", width, 1, palette.muted)]
         is_short = max(map(cell_len, names)) <= 3
         scale, columns, rows = best_grid(width, height, 1 if is_short else 2, 3)
-        tiles, marks = [], "✗✓" if word == "fixed" else "✓✗"
+        tiles = []
+        marks = "✗✓" if word == "fixed" else "✓✗"
         for each in found[: columns * rows]:
             room = 3 if is_short else int(TILE * scale) - 4
             said = zip(

@@ -22,7 +22,8 @@ Row = tuple[str, int, int]  # a class, and its numbers of training and test imag
 
 @lru_cache(maxsize=1)
 def _counts(data: Dataset) -> list[Row]:
-    names, splits = data.about.classes, (data.train_labels, data.test_labels)
+    names = data.about.classes
+    splits = (data.train_labels, data.test_labels)
     counts = (np.bincount(labels, minlength=len(names)).tolist() for labels in splits)
     return list(zip(names, *counts, strict=True))
 
@@ -30,7 +31,8 @@ def _counts(data: Dataset) -> list[Row]:
 class DataView(Table[Row]):
     def __init__(self, form: SettingsForm, browser: Browser) -> None:
         super().__init__()
-        self._form, self._browser = form, browser
+        self._form = form
+        self._browser = browser
 
     @property
     def _loader(self) -> DatasetLoader:
@@ -55,7 +57,8 @@ class DataView(Table[Row]):
         ]
 
     def draw(self, width: int, height: int) -> Lines:
-        loader, data = self._loader, self._loader.data
+        loader = self._loader
+        data = self._loader.data
         if data is None:
             style = self.palette.bad if loader.problem else self.palette.muted
             return notice(loader.problem or loader.progress, width, height, style)

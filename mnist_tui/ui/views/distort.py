@@ -39,7 +39,8 @@ class DistortView(BrowsingCanvas):
 
     def __init__(self, browser: Browser, queries: ModelQueries, shown: ShownRuns) -> None:
         super().__init__(browser, queries)
-        self._shown, self._kind = shown, KINDS[0]
+        self._shown = shown
+        self._kind = KINDS[0]
         self._levels = dict.fromkeys(KINDS, 0)
 
     def action_level(self, by: int) -> None:
@@ -91,10 +92,13 @@ class DistortView(BrowsingCanvas):
         return f"Distort · #{browser.sample}{self._whose('distorted')}", place
 
     def draw(self, width: int, height: int) -> Lines:
-        browser, palette, image = self._browser, self.palette, self._browser.image
+        browser = self._browser
+        palette = self.palette
+        image = self._browser.image
         if (reason := browser.why_no_image()) or image is None:
             return self.say(reason)
-        logits, true = self._value("distorted"), int(browser.labels[browser.sample])
+        logits = self._value("distorted")
+        true = int(browser.labels[browser.sample])
         found = (
             scores(logits[0], browser.run.settings) if browser.run and logits is not None else None
         )
@@ -104,7 +108,8 @@ class DistortView(BrowsingCanvas):
         left = card(picture(self._seen(image)[0], palette, scale), bars, wide, palette)
         left = [*left, Text(), *(self._slider(kind, image) for kind in KINDS)]
 
-        room, kinds = width - wide - 2, self._charted
+        room = width - wide - 2
+        kinds = self._charted
         if len(kinds) == 1:
             right = self._curves(kinds[0], image, room, min(height, len(left) + 2))
         else:
@@ -118,7 +123,8 @@ class DistortView(BrowsingCanvas):
         return f"{each.amount(self._levels[kind], image[None]):.3g}{each.unit}"
 
     def _slider(self, kind: str, image: Pixels) -> Text:
-        level, palette = self._levels[kind], self.palette
+        level = self._levels[kind]
+        palette = self.palette
         return Text.assemble(
             (f" {kind:6}", palette.cursor if kind == self._kind else PLAIN),
             (f" {'━━' * level}●", palette.accent),
@@ -127,21 +133,22 @@ class DistortView(BrowsingCanvas):
         )
 
     def _curves(self, kind: str, image: Pixels, width: int, height: int) -> Lines:
-        palette, level, runs = self.palette, self._levels[kind], self._runs
+        palette = self.palette
+        level = self._levels[kind]
+        runs = self._runs
         amounts = [DISTORTIONS[kind].amount(each, image[None]) for each in range(LEVELS + 1)]
         series = [Series([amounts[level]], [0], palette.muted, RULE)]
         title = f"test accuracy, {kind} {self._amount(kind, image)}"
         heading = [fit(title, width, BOLD if kind == self._kind else palette.muted)]
         labels = legends([run for run, _, _ in runs])
         for (run, mark, style), label in zip(runs, labels, strict=True):
-            news, answer = (
-                self._queries.news(f"{kind} {mark}"),
-                self._queries.latest(f"{kind} {mark}"),
-            )
+            news = self._queries.news(f"{kind} {mark}")
+            answer = self._queries.latest(f"{kind} {mark}")
             if answer is None or answer.problem:
                 heading.append(fit(f"{mark} {news or 'waiting'}", width, style))
                 continue
-            accuracies, shape = answer.value, run.info.data.input
+            accuracies = answer.value
+            shape = run.info.data.input
             own = DISTORTIONS[kind].amount(
                 level, np.empty((0, shape.height, shape.width), np.uint8)
             )

@@ -74,7 +74,8 @@ class FilesView(Table[Prediction], BrowsingCanvas):
         prompt = PathPrompt("A picture, or a folder of them")
 
         def read(typed: str) -> None:
-            self._pictures, self._cursor = Pictures([]), 0
+            self._pictures = Pictures([])
+            self._cursor = 0
             self._read(typed, run)
 
         send(self, OpenDialog(prompt, read))
@@ -113,19 +114,22 @@ class FilesView(Table[Prediction], BrowsingCanvas):
         return self._browser.run, self._pictures, self._news, answer, self.cursor
 
     def titles(self) -> tuple[str, str]:
-        answer, count = self._queries.latest("files"), counted(len(self.rows()), "image")
+        answer = self._queries.latest("files")
+        count = counted(len(self.rows()), "image")
         if answer and not answer.problem:
             count += f" · weights of {self._browser.weights(answer.step)}"
         return "Your pictures, as the model sees them", count
 
     def draw(self, width: int, height: int) -> Lines:
-        browser, answer = self._browser, self._queries.latest("files")
+        browser = self._browser
+        answer = self._queries.latest("files")
         if browser.run is None:
             return self.say(NO_MODEL)
         if not self.rows():
             return self.say(self._news)
         listing = super().draw(min(44, width // 3), height)
-        room, row = width - listing[0].cell_len - 2, self.rows()[self.cursor]
+        room = width - listing[0].cell_len - 2
+        row = self.rows()[self.cursor]
         problem = row.sample.problem or (answer.problem if answer else "")
         if problem or row.sample.image is None:
             shown = notice(problem or "This picture is blank.", room, height, self.palette.warning)

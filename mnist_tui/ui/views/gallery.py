@@ -73,12 +73,16 @@ class GalleryView(BrowsingCanvas):
 
     def on_click(self, event: events.Click) -> None:
         if (sample := event.style.meta.get("sample")) is not None:
-            is_second, self._browser.sample = sample == self._browser.sample, sample
+            is_second = sample == self._browser.sample
+            self._browser.sample = sample
             self.post_message(Attempt(self.action_inspect if is_second else lambda: None))
 
     def _caption(self, sample: int, width: int) -> Caption:
-        browser, names, palette = self._browser, self._browser.classes, self.palette
-        parts, style = [names[browser.labels[sample]], "→ ?"], palette.muted
+        browser = self._browser
+        names = self._browser.classes
+        palette = self.palette
+        parts = [names[browser.labels[sample]], "→ ?"]
+        style = palette.muted
         if now := browser.evaluation:
             mark, style = ("✓", palette.good) if now.right[sample] else ("✗", palette.bad)
             parts[1] = f"→ {abridged(names[now.predicted[sample]], width - 4)} {mark}"
@@ -88,7 +92,9 @@ class GalleryView(BrowsingCanvas):
         return [*lines, (name, palette.muted)][: self._caption_lines]
 
     def draw(self, width: int, height: int) -> Lines:
-        browser, part, scale = self._browser, self._browser.part, self._scale
+        browser = self._browser
+        part = self._browser.part
+        scale = self._scale
         if (reason := self._browser.why_empty()) or part is None:
             return self.say(reason or "This run's images are not at hand.")
         columns, rows = self._grid(scale)

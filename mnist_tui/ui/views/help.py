@@ -31,7 +31,8 @@ class HelpView(Canvas):
     def __init__(self, groups: dict[str, Iterable[BindingType]]) -> None:
         super().__init__()
         self._groups = groups
-        self._top = self._hidden = 0
+        self._top = 0
+        self._hidden = 0
 
     def state(self) -> object:
         return self._top

@@ -20,17 +20,21 @@ from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.table import Table
 from mnist_tui.worker.protocol import Answer
 
-MOST_IMAGES, MOST_PIXELS = 256, 1_000_000  # that gradients and idle units are measured on
+# that gradients and idle units are measured on
+MOST_IMAGES = 256
+MOST_PIXELS = 1_000_000
 LOWER_HEIGHT = 10
 
 
 class LayersView(Table[Layer], BrowsingCanvas):
     BINDINGS = [Binding("tab", "more", "More weights", tooltip="Next units' weights")]
-    _first_unit = _units_shown = 0
+    _first_unit = 0
+    _units_shown = 0
 
     @property
     def _image_count(self) -> int:
-        image, data = self._browser.image, self._browser.data
+        image = self._browser.image
+        data = self._browser.data
         count = max(8, min(MOST_IMAGES, MOST_PIXELS // (1 if image is None else image.size)))
         return min(count, len(data.train_labels)) if data else count
 
@@ -104,7 +108,8 @@ class LayersView(Table[Layer], BrowsingCanvas):
         return centred([*centred(table, width), Text(), *centred(weights, width)], width, height)
 
     def _weights(self, report: LayerReport, width: int, height: int) -> Lines:
-        weights, classes = report.first_weights, self._browser.classes
+        weights = report.first_weights
+        classes = self._browser.classes
         if not len(weights):
             return []
         are_templates = len(report.layers) == 1 and len(weights) == len(classes)

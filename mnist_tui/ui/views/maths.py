@@ -29,12 +29,14 @@ class MathsView(BrowsingCanvas):
         return f"Maths · #{browser.sample} · {browser.moment}", place
 
     def draw(self, width: int, height: int) -> Lines:
-        browser, now = self._browser, self._browser.evaluation
+        browser = self._browser
+        now = self._browser.evaluation
         if (reason := self._browser.why_empty()) or now is None:
             return self.say(
                 reason or "The numbers appear with the first evaluation: train, or start and pause."
             )
-        logits, true = now.logits[browser.sample], int(now.labels[browser.sample])
+        logits = now.logits[browser.sample]
+        true = int(now.labels[browser.sample])
         derivation = derive(logits, true, now.settings)
         pixels = self._browser.image
         has_image = pixels is not None and width >= TEXT_WIDTH + TILE
@@ -54,7 +56,8 @@ class MathsView(BrowsingCanvas):
 
     def _table(self, derivation: Derivation, bars: Bars, width: int, most_rows: int) -> Lines:
         assert bars.scores is not None
-        columns, names = derivation.columns, bars.classes
+        columns = derivation.columns
+        names = bars.classes
         if width - CELL * len(columns) - 2 < min(9, max(map(cell_len, names))):
             columns = {title: each for title, each in columns.items() if title != "z − max"}
         name_width = min(width - CELL * len(columns) - 2, max(5, *map(cell_len, names)))

@@ -55,7 +55,8 @@ class MatrixView(BrowsingCanvas):
 
     def action_step(self, down: int, right: int) -> None:
         if confusion := self.confusion:
-            (row, column), count = self.cell(confusion), len(confusion.counts)
+            (row, column) = self.cell(confusion)
+            count = len(confusion.counts)
             self._cell = (row + down) % count, (column + right) % count
 
     def action_worst(self) -> None:
@@ -71,7 +72,8 @@ class MatrixView(BrowsingCanvas):
 
     def on_click(self, event: events.Click) -> None:
         if cell := event.style.meta.get("cell"):
-            is_second, self._cell = tuple(cell) == self._cell, (cell[0], cell[1])
+            is_second = tuple(cell) == self._cell
+            self._cell = (cell[0], cell[1])
             self.post_message(Attempt(self.action_inspect if is_second else lambda: None))
 
     def _heat(self, count: int, worst: int, is_right: bool) -> Style:
@@ -95,7 +97,9 @@ class MatrixView(BrowsingCanvas):
         return Style(color=ink, bgcolor=ground.rich_color)
 
     def draw(self, width: int, height: int) -> Lines:
-        confusion, names, palette = self.confusion, self._browser.classes, self.palette
+        confusion = self.confusion
+        names = self._browser.classes
+        palette = self.palette
         if confusion is None:
             return self.say(
                 "The matrix appears with the first evaluation: train, or start and pause."
@@ -118,7 +122,8 @@ class MatrixView(BrowsingCanvas):
             return fit(text, wide - 1, style, "center").append(" ")
 
         lit = palette.accent + BOLD
-        shown, count = self._columns, len(names)
+        shown = self._columns
+        count = len(names)
         more = f" {shown.start + 1}–{shown.stop} of {count}" if len(shown) < count else ""
         heads = [small(names[c], lit if c == predicted else BOLD) for c in shown]
         title = fit(f"predicted{more}", wide * len(shown), palette.muted, "center")
@@ -141,7 +146,8 @@ class MatrixView(BrowsingCanvas):
         return centred([*table, Text(), *self._summary(confusion, width)], width, height)
 
     def _summary(self, confusion: Confusion, width: int) -> Lines:
-        names, (true, predicted) = self._browser.classes, self.cell(confusion)
+        names = self._browser.classes
+        (true, predicted) = self.cell(confusion)
         count = counted(int(confusion.counts[true, predicted]), "image")
         here = f"true {names[true]}, predicted {names[predicted]}: {count}"
         worst = "most confused:"

@@ -57,13 +57,17 @@ class PadView(BrowsingCanvas):
         super().__init__(browser, queries)
         self.sketch = Sketch()
         self._at: Point = (6, 14)
-        self._is_down = self._is_erasing = False
+        self._is_down = False
+        self._is_erasing = False
         self._dragging: int | None = None  # the mouse button held
-        self._origin, self._scale = (0, 0), 1  # of the pad on screen
+        # of the pad on screen
+        self._origin = (0, 0)
+        self._scale = 1
 
     @property
     def _drawing(self) -> tuple[bytes, Input, bool]:
-        run, image = self._browser.run, self._browser.image
+        run = self._browser.run
+        image = self._browser.image
         to = run.info.data.input if run else Input(framing="digit")
         is_on_white = to.framing == "whole" and image is not None and bool(np.median(image) > 127)
         return self.sketch.pixels.tobytes(), to, is_on_white
@@ -106,7 +110,8 @@ class PadView(BrowsingCanvas):
             self.action_step(0, 0)
 
     def action_eraser(self) -> None:
-        self._is_erasing, self._is_down = not self._is_erasing, False
+        self._is_erasing = not self._is_erasing
+        self._is_down = False
 
     def action_undo(self) -> None:
         self._is_down = False
@@ -129,7 +134,8 @@ class PadView(BrowsingCanvas):
     def on_mouse_down(self, event: events.MouseDown) -> None:
         point = self._pixel_under(event)
         if all(-1 <= each <= TILE for each in point):
-            self._dragging, self._is_down = event.button, False
+            self._dragging = event.button
+            self._is_down = False
             self.capture_mouse()
             self.sketch.begin()
             self._go(point, False, False)
@@ -149,7 +155,8 @@ class PadView(BrowsingCanvas):
         self.sync()
 
     def _pad(self) -> Lines:
-        pad, scale = picture(self.sketch.pixels, self.palette, self._scale), self._scale
+        pad = picture(self.sketch.pixels, self.palette, self._scale)
+        scale = self._scale
         if self._dragging is None:
             row, column = int((self._at[0] + 0.5) * scale / 2), int((self._at[1] + 0.5) * scale)
             mark = Text("●" if self._is_down else "+", self.palette.cursor)
@@ -162,9 +169,12 @@ class PadView(BrowsingCanvas):
         ]
 
     def draw(self, width: int, height: int) -> Lines:
-        browser, palette, answer = self._browser, self.palette, self._answer
+        browser = self._browser
+        palette = self.palette
+        answer = self._answer
         self._scale = int(image_scale(width - 20, height - 4))
-        prepared, found = _prepared(*self._drawing), None
+        prepared = _prepared(*self._drawing)
+        found = None
         if browser.run and answer and not answer.problem and prepared is not None:
             found = scores(answer.value[0], browser.run.settings)
         if found is not None and len(found) != len(browser.classes):

@@ -20,7 +20,8 @@ class RateView(Canvas):
 
     def __init__(self, form: SettingsForm, queries: ModelQueries) -> None:
         super().__init__()
-        self._form, self._queries = form, queries
+        self._form = form
+        self._queries = queries
         form.read_data()
 
     @property

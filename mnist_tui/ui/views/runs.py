@@ -38,9 +38,12 @@ class RunsView(Table[Summary]):
 
     def __init__(self, shown: ShownRuns, live: LiveRun, form: SettingsForm) -> None:
         super().__init__()
-        self._shown_runs, self._live, self._form = shown, live, form
+        self._shown_runs = shown
+        self._live = live
+        self._form = form
         self._runs = store.summaries()
-        self._order, self._is_descending = "started", True
+        self._order = "started"
+        self._is_descending = True
         self._marked: RunFolder | None = None
 
     def on_mount(self) -> None:
@@ -48,7 +51,8 @@ class RunsView(Table[Summary]):
 
     def _refresh_active(self) -> None:
         """Keep up with the runs that are training, without reading all the others again."""
-        live, listed = self._live.history, [run.folder for run in self._runs]
+        live = self._live.history
+        listed = [run.folder for run in self._runs]
         if live and live.folder not in listed:
             self._runs.insert(0, store.summarise(live.folder))
             self._cursor += bool(listed)
@@ -120,7 +124,8 @@ class RunsView(Table[Summary]):
 
     def action_compare(self) -> None:
         chosen = self._chosen.folder
-        first, self._marked = self._marked, None if self._marked else chosen
+        first = self._marked
+        self._marked = None if self._marked else chosen
         if first and first != chosen:
             a, b = map(self._shown_runs.history_of, (first, chosen))
             compare(a, b)  # refuses runs that can't be compared
@@ -138,7 +143,8 @@ class RunsView(Table[Summary]):
             known = [run for run in self._runs if column.value(run) is not None]
             known.sort(key=column.value, reverse=self._is_descending)
             self._runs = known + [run for run in self._runs if column.value(run) is None]
-            self._order, self._cursor = column.title, 0
+            self._order = column.title
+            self._cursor = 0
 
         options = {column.title: "" for column in columns}
         send(self, OpenDialog(Choose("Sort by", options, self._order), sort))

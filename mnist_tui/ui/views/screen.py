@@ -18,8 +18,11 @@ class ViewScreen(Screen[None]):
 
     def __init__(self, name: str, body: Canvas, session: Session) -> None:
         super().__init__(name)
-        self.body, self._session = body, session
-        body.can_focus, body.least = True, (WIDTH - 2, HEIGHT - 5)  # less the bars and border
+        self.body = body
+        self._session = session
+        # less the bars and border
+        body.can_focus = True
+        body.least = (WIDTH - 2, HEIGHT - 5)
         body.add_class("pane", "view")
 
     def compose(self) -> ComposeResult:

@@ -17,12 +17,15 @@ class SlopesView(Canvas):
         return "Slopes", "a gradient is multiplied by the slope at each layer"
 
     def draw(self, width: int, height: int) -> Lines:
-        names, palette = list(CURVES)[: 3 + (width >= WIDE_ENOUGH_FOR_GELU)], self.palette
+        names = list(CURVES)[: 3 + (width >= WIDE_ENOUGH_FOR_GELU)]
+        palette = self.palette
         wide, tall = (width + 2) // len(names) - 2, min(20, (height - 4) // 2)
-        x, blocks = Axis(-4, 4, [-4, -2, 0, 2, 4]), []
+        x = Axis(-4, 4, [-4, -2, 0, 2, 4])
+        blocks = []
         for name in names:
             curve = CURVES[name]
-            values, slopes = curve.value(INPUTS), curve.slope(INPUTS)
+            values = curve.value(INPUTS)
+            slopes = curve.slope(INPUTS)
             y = Axis(min(values.min(), curve.ticks[0]), curve.ticks[-1], curve.ticks, label=_label)
             same = Axis(-0.15, 1.15, [0, 1], label=_label)  # so that the slopes can be compared
             blocks.append(

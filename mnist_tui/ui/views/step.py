@@ -57,7 +57,8 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         )
 
     def titles(self) -> tuple[str, str]:
-        report, run = self.report, self._browser.run
+        report = self.report
+        run = self._browser.run
         if not (report and run):
             return "Step", ""
         where = f"the one after {run.info.moment(report.step - 1)}, taken on a copy"
@@ -91,7 +92,8 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         if (report := self.report) is None or not report.layers:
             run = self._browser.run
             return self.say(self._queries.news("step") or (run and run.message) or HOW)
-        palette, gap = self.palette, [Text()] * (height > 24)
+        palette = self.palette
+        gap = [Text()] * (height > 24)
         heading = Text.assemble(
             (f"{counted(report.batch_size, 'image')}, rate {report.rate:.3g}.  ", palette.muted),
             (f"Loss {number(report.loss, 4)}, and afterwards ", BOLD),
@@ -100,7 +102,8 @@ class StepView(Table[LayerStep], BrowsingCanvas):
                 BOLD + (palette.good if report.loss_after < report.loss else palette.bad),
             ),
         )
-        errors, weight = self._errors(report, width), self._weight(report, width)
+        errors = self._errors(report, width)
+        weight = self._weight(report, width)
         room = height - 1 - len(errors) - max(len(weight), 3) - 2 * len(gap)
         spare = [Text()] * (room > 8)
         room -= len(spare)
@@ -114,7 +117,8 @@ class StepView(Table[LayerStep], BrowsingCanvas):
 
     def _batch(self, report: StepReport, width: int, height: int) -> Lines:
         scale, columns, rows = best_grid(width, height, 1, 3)
-        chosen, page = self._image % len(report.images), columns * rows
+        chosen = self._image % len(report.images)
+        page = columns * rows
         tiles = []
         for each in range(len(report.images))[chosen // page * page :][:page]:
             style = self.palette.cursor if each == chosen else self.palette.muted
@@ -124,8 +128,11 @@ class StepView(Table[LayerStep], BrowsingCanvas):
 
     def _errors(self, report: StepReport, width: int) -> Lines:
         """The chosen image's scores, less its targets: where backpropagation starts."""
-        names, palette, at = self._browser.classes, self.palette, self._image % len(report.images)
-        true, title = int(report.labels[at]), LOSSES[report.settings.loss].error
+        names = self._browser.classes
+        palette = self.palette
+        at = self._image % len(report.images)
+        true = int(report.labels[at])
+        title = LOSSES[report.settings.loss].error
         found = scores(report.logits[at], report.settings)
         wanted = targets(np.array([true]), len(names), report.settings)[0]
         cell = max(7, min(13, max(map(cell_len, names)) + 1, (width - 6) // len(names)))

@@ -17,7 +17,8 @@ from mnist_tui.ui.widgets.canvas import Canvas
 class TabRow(Canvas):
     def __init__(self, view: str = "", gives_way: Callable[[], bool] = lambda: False) -> None:
         super().__init__()
-        self._view, self._gives_way = view, gives_way
+        self._view = view
+        self._gives_way = gives_way
 
     def state(self) -> object:
         return ()
@@ -27,7 +28,8 @@ class TabRow(Canvas):
         super().sync()
 
     def draw(self, width: int, height: int) -> Lines:
-        palette, line = self.palette, Text()
+        palette = self.palette
+        line = Text()
         group = VIEWS[self._view].group if self._view in VIEWS else MAIN * (not self._view)
         pad = " " * (width >= 100)
         for number, (title, names) in enumerate(TABS.items(), start=1):
@@ -42,7 +44,8 @@ class TabRow(Canvas):
             )
             for name in names if is_open else ():
                 style = palette.cursor if name == self._view else Style()
-                label, meta = f"{pad}{VIEWS[name].label}{pad}", {"@click": f"app.view({name!r})"}
+                label = f"{pad}{VIEWS[name].label}{pad}"
+                meta = {"@click": f"app.view({name!r})"}
                 line.append_text(Text.assemble(" ", (label, style), meta=meta))
             line.append(" " * bool(is_open and names))
         return [line]

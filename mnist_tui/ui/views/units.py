@@ -25,7 +25,9 @@ from mnist_tui.text.figures import number
 from mnist_tui.ui.session.queries import Query
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
-LEAST_WIDTH, LEAST_MAP_WIDTH = 7, 16  # of a layer
+# of a layer
+LEAST_WIDTH = 7
+LEAST_MAP_WIDTH = 16
 ROOMY = 28  # rows, from which a unit's images are shown unasked
 
 
@@ -58,7 +60,8 @@ class UnitsView(BrowsingCanvas):
         return layer, unit % len(maps)
 
     def queries_for_model(self) -> list[Query]:
-        browser, pulse = self._browser, self._browser.pulse
+        browser = self._browser
+        pulse = self._browser.pulse
         if (image := browser.image) is None:
             return []
         trace = Query(
@@ -77,7 +80,8 @@ class UnitsView(BrowsingCanvas):
         return f"Units · #{browser.sample}{self._whose('trace')}", place
 
     def action_layer(self, by: int) -> None:
-        self._layer, self._unit = self._layer + by, None
+        self._layer = self._layer + by
+        self._unit = None
 
     def action_move(self, by: int) -> None:
         if self._stages:
@@ -96,9 +100,13 @@ class UnitsView(BrowsingCanvas):
 
     def _flow(self, width: int, height: int) -> Lines:
         """From left to right: the pixels, each hidden layer, and the logits."""
-        browser, palette, (*hidden, last) = self._browser, self.palette, self._stages
+        browser = self._browser
+        palette = self.palette
+        (*hidden, last) = self._stages
         assert browser.image is not None and browser.run
-        (layer, unit), room, gap = self._chosen, height - 2, 1 if width < 130 else 3
+        (layer, unit) = self._chosen
+        room = height - 2
+        gap = 1 if width < 130 else 3
         scale = 1 if room >= 14 and (width >= 140 or len(hidden) < 2) else 0.5
         shape = browser.run.info.data.input.shape
         first = self._block(
@@ -117,10 +125,8 @@ class UnitsView(BrowsingCanvas):
             self._layer_block(hidden[at], layout, wide, unit if at == layer else None, room)
             for at, (layout, wide) in zip(shown, layouts, strict=True)
         ]
-        arrow, dots = (
-            [Text("→".center(gap), palette.muted)],
-            [Text("…".center(gap), palette.warning)],
-        )
+        arrow = [Text("→".center(gap), palette.muted)]
+        dots = [Text("…".center(gap), palette.warning)]
         joined = [first, dots if shown.start else arrow]
         for block in blocks:
             joined += [block, arrow]
@@ -140,7 +146,8 @@ class UnitsView(BrowsingCanvas):
         self, stage: Stage, layout: Layout, width: int, unit: int | None, room: int
     ) -> Lines:
         lines, shown = mosaic(stage.values, layout, width, unit, self.palette)
-        shape, wide = "×".join(map(str, stage.shape)), max(LEAST_WIDTH, lines[0].cell_len)
+        shape = "×".join(map(str, stage.shape))
+        wide = max(LEAST_WIDTH, lines[0].cell_len)
         if len(shown) < len(stage.values):
             part = f"{len(shown)}/{len(stage.values)}"
             about = first_that_fits(wide, f"{len(shown)} of {shape}", part)
@@ -149,11 +156,14 @@ class UnitsView(BrowsingCanvas):
         return self._block(stage.name, about, unit is not None, lines, room)
 
     def _logits(self, stage: Stage, chosen: int | None, width: int, room: int) -> Lines:
-        browser, logits, palette = self._browser, stage.values.ravel(), self.palette
+        browser = self._browser
+        logits = stage.values.ravel()
+        palette = self.palette
         assert browser.run
         true = int(browser.labels[browser.sample])
         found = scores(logits, browser.run.settings)
-        bars, lines = Bars(browser.classes, found, browser.loss, true), []
+        bars = Bars(browser.classes, found, browser.loss, true)
+        lines = []
         name_width = min(width // 10, max(map(cell_len, browser.classes)))
         for label in shown_classes(found, true if chosen is None else chosen, room):
             mark, style = bars.look(label, palette)
@@ -167,7 +177,8 @@ class UnitsView(BrowsingCanvas):
     def _about_unit(self, width: int) -> Text:
         layer, unit = self._chosen
         stage = self._stages[layer]
-        is_class, values = layer == len(self._stages) - 1, stage.values[unit]
+        is_class = layer == len(self._stages) - 1
+        values = stage.values[unit]
         name = f"class {self._browser.classes[unit]}" if is_class else f"unit {unit}"
         word = "at most " * (values.size > 1)
         text = Text(f"{stage.name}, {name}: {word}{number(float(values.max()), 2)}", BOLD)
@@ -179,8 +190,11 @@ class UnitsView(BrowsingCanvas):
         return fit(Text.assemble(text, rest), width, align="center")
 
     def _images(self, width: int, height: int) -> Lines:
-        browser, palette, found = self._browser, self.palette, self._value("excite")
-        (layer, unit), data = self._chosen, browser.data
+        browser = self._browser
+        palette = self.palette
+        found = self._value("excite")
+        (layer, unit) = self._chosen
+        data = browser.data
         assert data
         is_sound = found and len(found) == len(self._stages) and unit < len(found[layer])
         samples = [each for each in found[layer][unit] if each >= 0] if is_sound else []

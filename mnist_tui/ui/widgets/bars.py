@@ -25,14 +25,19 @@ MOST_MESSAGE_LINES = 4
 class StatusLine(Canvas):
     def __init__(self, browser: Browser, live: LiveRun, form: SettingsForm) -> None:
         super().__init__()
-        self._browser, self._live, self._form = browser, live, form
+        self._browser = browser
+        self._live = live
+        self._form = form
 
     def state(self) -> object:
-        run, is_starting = self._browser.run, self._live.phase.is_starting
+        run = self._browser.run
+        is_starting = self._live.phase.is_starting
         return run and run.revision, is_starting, self._form.settings.preset, self._browser.data
 
     def draw(self, width: int, height: int) -> Lines:
-        palette, data, is_starting = self.palette, self._browser.data, self._live.phase.is_starting
+        palette = self.palette
+        data = self._browser.data
+        is_starting = self._live.phase.is_starting
         run = None if is_starting else self._browser.run
         word = run.state if run else "starting" if is_starting else "ready"
         tone: Style = getattr(palette, TONES.get(word, "warning" if run else "accent"))
@@ -82,7 +87,8 @@ class MessageLine(Canvas):
         return self._advice(self.screen.focused.name if self.screen.focused else None)
 
     def sync(self) -> None:
-        (text, _), (width, height) = self.state(), self.app.size
+        (text, _) = self.state()
+        (width, height) = self.app.size
         needed = len(wrapped(text, width - 2)) if text else 0
         self.styles.height = min(MOST_MESSAGE_LINES, max(needed, height > 24))
         super().sync()
@@ -100,7 +106,8 @@ class KeyBar(Canvas):
 
     def __init__(self, space: Callable[[], str], first: Sequence[str] = ("train",)) -> None:
         super().__init__()
-        self._space, self._first = space, first
+        self._space = space
+        self._first = first
 
     def state(self) -> list[tuple[str, str, str, str]]:
         keys: dict[str, tuple[str, str, str, str]] = {}

@@ -76,16 +76,20 @@ class Canvas(Widget):
 
     def sync(self) -> None:
         try:
-            state, titles = (self.state(), self.size, self.palette, self.has_focus), self.titles()
+            state = (self.state(), self.size, self.palette, self.has_focus)
+            titles = self.titles()
         except InputError:  # a damaged file, which `lines` will report
-            state, titles = None, self._titles
+            state = None
+            titles = self._titles
         if titles != self._titles:
             self._titles = titles
             self.border_title, self.border_subtitle = (
                 Text(plain(text)) if isinstance(text, str) else text for text in titles
             )
         if state is None or state != self._drawn_state:
-            self._drawn_state, self._lines, self._strips = state, None, {}
+            self._drawn_state = state
+            self._lines = None
+            self._strips = {}
             self.refresh()
 
     @property
@@ -112,7 +116,8 @@ class BrowsingCanvas(Canvas):
 
     def __init__(self, browser: Browser, queries: ModelQueries) -> None:
         super().__init__("pane")
-        self._browser, self._queries = browser, queries
+        self._browser = browser
+        self._queries = queries
 
     def state(self) -> object:
         return self._browser.state

@@ -78,7 +78,9 @@ class Prompt(Dialog[str]):
 
 
 class _Tree(DirectoryTree):
-    ICON_NODE, ICON_NODE_EXPANDED, ICON_FILE = "▸ ", "▾ ", "  "
+    ICON_NODE = "▸ "
+    ICON_NODE_EXPANDED = "▾ "
+    ICON_FILE = "  "
 
     def filter_paths(self, paths: Iterable[Path]) -> Iterable[Path]:
         return [path for path in paths if not path.name.startswith(".") and path.name.isprintable()]
@@ -101,20 +103,23 @@ class PathPrompt(Prompt):
     def contents(self) -> ComposeResult:
         yield Input(self._value, "type a path, or browse", compact=True, select_on_focus=False)
         tree = _Tree(Path.cwd())
-        tree.can_focus = tree.show_root = False
+        tree.can_focus = False
+        tree.show_root = False
         yield tree
 
     def _fill(self, text: str) -> None:
         field = self.query_one(Input)
         with field.prevent(Input.Changed):
-            field.value, field.cursor_position = plain(text), len(text)
+            field.value = plain(text)
+            field.cursor_position = len(text)
 
     async def action_tree(self, action: str) -> None:
         tree = self.query_one(_Tree)
         if self._is_browsing:
             await tree.run_action(action)
         else:
-            tree.cursor_line, self._is_browsing = 0, True
+            tree.cursor_line = 0
+            self._is_browsing = True
         if tree.cursor_node and tree.cursor_node.data:
             self._fill(str(tree.cursor_node.data.path))
 
@@ -127,7 +132,8 @@ class PathPrompt(Prompt):
     def follow(self, event: Input.Changed) -> None:
         folder = Path(os.path.expanduser(event.value))  # noqa: PTH111 - leaves an unknown ~user as it is
         if event.value.endswith("/") and os.path.isdir(folder):  # noqa: PTH112 - never raises
-            self.query_one(_Tree).path, self._is_browsing = folder.resolve(), False
+            self.query_one(_Tree).path = folder.resolve()
+            self._is_browsing = False
 
     @on(DirectoryTree.FileSelected)
     @on(DirectoryTree.DirectorySelected)
@@ -151,7 +157,8 @@ class Choose(Dialog[int]):
 
     def __init__(self, title: str, options: Mapping[str, str], current: str | None = None) -> None:
         super().__init__(title)
-        self._options, self._current = options, current
+        self._options = options
+        self._current = current
 
     def contents(self) -> ComposeResult:
         yield Input(placeholder="type to narrow the list", compact=True)

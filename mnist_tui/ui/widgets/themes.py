@@ -84,7 +84,8 @@ def _palette(name: str, colours: int) -> Palette:
     def style(chosen: Color) -> Style:
         return Style(color=chosen.rich_color)
 
-    primary, grey = colour("primary"), background.blend(foreground, 0.66, 1)
+    primary = colour("primary")
+    grey = background.blend(foreground, 0.66, 1)
     return Palette(
         muted=style(grey),
         faint=style(background.blend(primary, 0.42, 1)),
