@@ -70,10 +70,10 @@ def small_file(mnist, tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "small.npz"
     np.savez(
         path,
-        x_train=mnist.train_images[:1000],
-        y_train=mnist.train_labels[:1000],
-        x_test=mnist.test_images[:300],
-        y_test=mnist.test_labels[:300],
+        x_train=mnist.train.images[:1000],
+        y_train=mnist.train.labels[:1000],
+        x_test=mnist.test.images[:300],
+        y_test=mnist.test.labels[:300],
     )
     return path
 
@@ -81,8 +81,8 @@ def small_file(mnist, tmp_path_factory):
 @pytest.fixture
 def splits(mnist):
     return {
-        "train": (mnist.train_images[:60], mnist.train_labels[:60]),
-        "test": (mnist.test_images[:20], mnist.test_labels[:20]),
+        "train": (mnist.train.images[:60], mnist.train.labels[:60]),
+        "test": (mnist.test.images[:20], mnist.test.labels[:20]),
     }
 
 

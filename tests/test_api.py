@@ -72,8 +72,8 @@ def test_a_call_leaves_the_process_as_it_found_it(small, tmp_path, mnist):
         )
     run.history.folder.kept_file(16).unlink()  # so that it is replayed
     for call in (
-        lambda: run.predict(mnist.test_images[:3], epoch=1),
-        lambda: run.evaluate((mnist.test_images[:9], mnist.test_labels[:9])),
+        lambda: run.predict(mnist.test.images[:3], epoch=1),
+        lambda: run.evaluate((mnist.test.images[:9], mnist.test.labels[:9])),
         run.audit,
         run.model,
         lambda: run.fork(epochs=3),

@@ -1,6 +1,5 @@
 """From what a reader found to a dataset: classes, a test split, a title and fingerprints."""
 
-import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -12,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from mnist_tui.data.arrays import Ints, Pixels
+from mnist_tui.data.arrays import Ints
 from mnist_tui.data.built_in.recognition import Known, recognise
 from mnist_tui.data.dataset import (
     MAX_CLASSES,
@@ -22,9 +21,11 @@ from mnist_tui.data.dataset import (
     Input,
     Report,
     Sizing,
+    Split,
     check_count,
 )
 from mnist_tui.data.formats.contents import KINDS, Contents
+from mnist_tui.data.identity import fingerprint
 from mnist_tui.data.pictures.preparation import framed, root_of
 from mnist_tui.data.pictures.traits import is_photographic, is_symmetric
 from mnist_tui.data.splits import TEST_SHARE, stratified_test
@@ -38,65 +39,74 @@ def assemble(
     """`stamp` tells these files from others. `known` is given for a dataset named as built in."""
     # The first split present is trained on, and the next tested on, whatever they are called.
     kinds = [kind for kind in KINDS if kind in contents.splits]
-    kinds = ["validation", "test"] if kinds == ["test", "validation"] else kinds
-    splits = [contents.splits[kind] for kind in kinds]
+    if kinds == ["test", "validation"]:
+        kinds = ["validation", "test"]
+    raw = [contents.splits[kind] for kind in kinds]
     notes = list(contents.notes)
     if kinds[:2] == ["train", "validation"]:
         notes.append("No test split, so the validation split is tested on.")
-    check_count(sum(len(split.labels) for split in splits), path)
-    _number_classes([split.labels for split in splits], contents.names, path)  # to refuse at once
-    frames = framed(splits, sizing, path, report)
-    classes, numbered = _number_classes(
-        [split.labels for split in frames.splits], contents.names, path
-    )
-    parts = [s._replace(labels=labels) for s, labels in zip(frames.splits, numbered, strict=True)]
-    if frames.input.shape == Input().shape:
-        known = recognise(*(part[:2] for part in parts[:2]))
-    notes += frames.notes
+    check_count(sum(len(split.labels) for split in raw), path)
+    _number_classes([split.labels for split in raw], contents.names, path)  # to refuse at once
 
-    is_by_key = len(parts) == 1 and sizing.reading >= WITH_SOURCES
-    if len(parts) == 1:
-        (whole,) = parts
-        is_test = stratified_test(whole.labels, whole.sources["key"] if is_by_key else None)
-        if not is_test.any():
-            raise InputError(f"{path}: one image in each class is too few to hold out a test split")
-        parts = [whole.only(~is_test), whole.only(is_test)]
+    frames = framed(raw, sizing, path, report)
+    notes += frames.notes
+    named = [split.labels for split in frames.splits]
+    classes, numbered = _number_classes(named, contents.names, path)
+    splits = [
+        Split(split.images, labels, split.sources)
+        for split, labels in zip(frames.splits, numbered, strict=True)
+    ]
+    if frames.input.shape == Input().shape:
+        known = recognise(*((split.images, split.labels) for split in splits[:2]))
+
+    is_by_key = len(splits) == 1 and sizing.reading >= WITH_SOURCES
+    if len(splits) == 1:
+        splits = _with_test_held_out(splits[0], path, is_by_key=is_by_key)
         notes.append(
             f"No test split, so {TEST_SHARE:.0%} of each class is held out, the same for any seed."
         )
-    parts = [*parts, parts[0].only(np.zeros(len(parts[0].labels), bool))][:3]
-    train, test, validation = (part[:2] for part in parts)
-    sources = {str(kind): part.sources for kind, part in zip(KINDS, parts, strict=True)}
-    notes += _oddities(classes, train[1], test[1])
-    if len(test[1]) > 10 and not np.ptp(test[1]):
-        notes.append(f"Every test image is labelled {classes[test[1][0]]}: is that a placeholder?")
-    if not known and (leaks := np.isin(sources["test"]["key"], sources["train"]["key"]).sum()):
-        share = "All" if leaks == len(test[1]) else f"{leaks:,} of the"
+    train, test = splits[:2]
+    validation = splits[2] if len(splits) > 2 else train.emptied()
+    notes += _oddities(classes, train.labels, test.labels)
+    if len(test) > 10 and not np.ptp(test.labels):
         notes.append(
-            f"{share} {len(test[1]):,} test images are in the training set too, "
+            f"Every test image is labelled {classes[test.labels[0]]}: is that a placeholder?"
+        )
+    if not known and (leaks := np.isin(test.keys, train.keys).sum()):
+        share = "All" if leaks == len(test) else f"{leaks:,} of the"
+        notes.append(
+            f"{share} {len(test):,} test images are in the training set too, "
             "which flatters the test accuracy."
         )
 
-    counts = np.bincount(train[1])
-    is_photo = is_photographic(train[0])
-    test_fingerprint = _fingerprint(*test)
+    counts = np.bincount(train.labels)
+    is_photo = is_photographic(train.images)
+    test_fingerprint = fingerprint(test)
+    files_fingerprint = stamp + fingerprint(Split(test.images[:0], test.labels))
+    if is_by_key:
+        files_fingerprint += "-by-key"
     about = DatasetInfo(
         title=known.title if known else plain(path.name),
         classes=known.classes if known else classes,
-        fingerprint=_fingerprint(*train) + test_fingerprint,
+        fingerprint=fingerprint(train) + test_fingerprint,
         test_fingerprint=test_fingerprint,
-        files_fingerprint=stamp
-        + _fingerprint(test[0][:0], test[1])
-        + ("-by-key" if is_by_key else ""),
-        validation_fingerprint=_fingerprint(*validation) if len(validation[1]) else "",
+        files_fingerprint=files_fingerprint,
+        validation_fingerprint=fingerprint(validation) if len(validation) else "",
         input=replace(frames.input, framing=known.framing if known else "whole"),
         imbalance=float(counts.max() / counts[counts > 0].min()),
         is_photographic=is_photo,
-        is_symmetric=is_photo and is_symmetric(*train),
+        is_symmetric=is_photo and is_symmetric(train.images, train.labels),
         notes=tuple(map(plain, notes)),
         reading=sizing.reading,
     )
-    return Dataset(about, *train, *test, *validation, sources, str(root_of(path)))
+    return Dataset(about, train, validation, test, str(root_of(path)))
+
+
+def _with_test_held_out(whole: Split, path: Path, *, is_by_key: bool) -> list[Split]:
+    is_test = stratified_test(whole.labels, whole.keys if is_by_key else None)
+    if not is_test.any():
+        raise InputError(f"{path}: one image in each class is too few to hold out a test split")
+    return [whole.only(~is_test), whole.only(is_test)]
 
 
 def _oddities(classes: tuple[str, ...], train: Ints, test: Ints) -> list[str]:
@@ -156,9 +166,3 @@ def _number_classes(
         for names, (_, positions) in zip(spellings, found, strict=True)
     ]
     return tuple(plain(better_names.get(name, name)) for name in classes), list(numbered)
-
-
-def _fingerprint(images: Pixels, labels: Ints) -> str:
-    digest = hashlib.sha256(np.ascontiguousarray(images).ravel().data)
-    digest.update(labels.tobytes())
-    return digest.hexdigest()[:16]

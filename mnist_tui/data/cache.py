@@ -7,16 +7,15 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from mnist_tui.data.dataset import Dataset, DatasetInfo, Sizing
-from mnist_tui.data.formats.contents import KINDS
-from mnist_tui.data.sources import Sources
+from mnist_tui.data.dataset import Dataset, DatasetInfo, Sizing, Split
 from mnist_tui.system.storage import cache_folder, draft_of
 
-ARRAYS = [f"{kind}_{part}" for kind in KINDS for part in ("images", "labels")]
 MAX_CACHE_BYTES = 8_000_000_000
 
 
@@ -40,22 +39,28 @@ def entry(source: Path, stamp: str, sizing: Sizing | None) -> Path:
     return _shelf(source) / (f"{stamp}-{asked}" if sizing else stamp)
 
 
+def _load_split(folder: Path, name: str) -> Split:
+    def mapped(part: str) -> NDArray[Any]:
+        return np.asarray(np.load(folder / f"{name}_{part}.npy", mmap_mode="r"))
+
+    has_sources = (folder / "folder").exists()
+    return Split(mapped("images"), mapped("labels"), mapped("sources") if has_sources else None)
+
+
 def load(folder: Path) -> Dataset | None:
     try:
         about = msgspec.json.decode((folder / "about.json").read_bytes(), type=DatasetInfo)
-        names = ARRAYS if about.validation_fingerprint else ARRAYS[:4]
-        arrays = [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names]
-        sources: dict[str, Sources] = {}
-        root = ""
-        if (folder / "folder").exists():
-            sources = {kind: np.load(folder / f"{kind}_sources.npy", "r") for kind in KINDS}
-            root = os.fsdecode((folder / "folder").read_bytes())
+        train = _load_split(folder, "train")
+        test = _load_split(folder, "test")
+        validation = train.emptied()
+        if about.validation_fingerprint:
+            validation = _load_split(folder, "validation")
+        root = "" if test.sources is None else os.fsdecode((folder / "folder").read_bytes())
     except (OSError, ValueError, EOFError):
         return None
     with suppress(OSError):
         os.utime(folder, ns=(time.time_ns(),) * 2)  # so that it is pruned last
-    named = zip(ARRAYS, [*arrays, arrays[0][:0], arrays[1][:0]], strict=False)
-    return Dataset(about, **dict(named), sources=sources, folder=root)
+    return Dataset(about, train, validation, test, root)
 
 
 def copies(source: Path, test_fingerprint: str) -> Iterator[Dataset]:
@@ -71,10 +76,11 @@ def save(folder: Path, dataset: Dataset) -> None:
     draft = draft_of(folder)
     with suppress(OSError):
         draft.mkdir(parents=True)
-        for name in ARRAYS:
-            np.save(draft / f"{name}.npy", np.ascontiguousarray(getattr(dataset, name)))
-        for kind, sources in dataset.sources.items():
-            np.save(draft / f"{kind}_sources.npy", sources)
+        for name, split in dataset.splits.items():
+            assert split.sources is not None  # since it has just been read from its files
+            np.save(draft / f"{name}_images.npy", np.ascontiguousarray(split.images))
+            np.save(draft / f"{name}_labels.npy", np.ascontiguousarray(split.labels))
+            np.save(draft / f"{name}_sources.npy", split.sources)
         (draft / "folder").write_bytes(os.fsencode(dataset.folder))
         (draft / "about.json").write_bytes(msgspec.json.encode(dataset.about))
         if load(folder) is None:

@@ -77,7 +77,7 @@ def read_again(about: DatasetInfo, source: str, report: Report = quietly) -> Dat
         if not copy.about.files_fingerprint and cache.entry(path, stamp, None).exists():
             if source not in DATASETS:
                 return copy
-        elif copy.sources and copy.about.files_fingerprint.startswith(stamp):
+        elif copy.has_sources and copy.about.files_fingerprint.startswith(stamp):
             return copy
     reading = about.reading if about.files_fingerprint else FIRST_READING
     return load_dataset(source, report, replace(about.input.sizing, reading=reading))
@@ -92,7 +92,7 @@ def dataset_of_run(about: DatasetInfo, source: str, report: Report = quietly) ->
     def fit(copy: Dataset) -> tuple[bool, ...]:
         names = ("test_fingerprint", "fingerprint", "files_fingerprint")
         test, whole, files = (getattr(copy.about, n) == getattr(about, n) for n in names)
-        return test, whole, bool(copy.sources), files
+        return test, whole, copy.has_sources, files
 
     found = list(cache.copies(Path(source), about.test_fingerprint))
     if not any(all(fit(copy)) for copy in found):

@@ -1,14 +1,15 @@
 """A dataset as every other part of the program sees it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct
 
-from mnist_tui.data.arrays import Ints, Pixels
-from mnist_tui.data.sources import Sources
+from mnist_tui.data.arrays import Ints, Mask, Pixels
+from mnist_tui.data.sources import Sources, keys_of
 from mnist_tui.errors import InputError
 from mnist_tui.settings.definition import Settings
 
@@ -19,6 +20,7 @@ WITH_SHARED_SCALE = 2  # a held-out test split goes by position
 WITH_SOURCES = 3
 READING = 3
 
+SPLITS = ("train", "validation", "test")
 MAX_IMAGES = 5_000_000
 MAX_CLASSES = 100
 MAX_BYTES = 4_000_000_000  # of a dataset's pixels
@@ -76,7 +78,7 @@ class Input(Struct, frozen=True):
 class DatasetInfo(Struct, frozen=True):
     title: str
     classes: tuple[str, ...]
-    fingerprint: str  # of the training and test images and labels
+    fingerprint: str  # of the training and test images and labels, but not of validation's
     test_fingerprint: str  # two runs have the same test set if this is the same…
     files_fingerprint: str = ""  # …or this, which doesn't depend on the shape
     validation_fingerprint: str = ""  # empty unless a validation split comes with the data
@@ -88,28 +90,64 @@ class DatasetInfo(Struct, frozen=True):
     reading: int = WITH_SHARED_SCALE
 
     @property
+    def whole_fingerprint(self) -> str:
+        """Of every image and label, in the order and the shape that they have here."""
+        return self.fingerprint + self.validation_fingerprint
+
+    @property
     def is_unbalanced(self) -> bool:
         return self.imbalance >= 1.5
 
 
 @dataclass(frozen=True, eq=False)
+class Split:
+    images: Pixels
+    labels: Ints  # positions among the dataset's classes
+    sources: Sources | None = None  # None in what version 0.1.0 cached
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def keys(self) -> Ints:
+        """A checksum of each image, by which it is known wherever it is moved to."""
+        return keys_of(self.images) if self.sources is None else np.asarray(self.sources["key"])
+
+    def only(self, chosen: Mask) -> "Split":
+        if chosen.all():
+            return self
+        sources = None if self.sources is None else self.sources[chosen]
+        return Split(self.images[chosen], self.labels[chosen], sources)
+
+    def emptied(self) -> "Split":
+        """A split of the same shape, with no images."""
+        sources = None if self.sources is None else self.sources[:0]
+        return Split(self.images[:0], self.labels[:0], sources)
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     about: DatasetInfo
-    train_images: Pixels
-    train_labels: Ints  # positions in `about.classes`
-    test_images: Pixels
-    test_labels: Ints
-    validation_images: Pixels  # perhaps none
-    validation_labels: Ints
-    sources: dict[str, Sources] = field(default_factory=dict)  # by split; old copies have none
-    folder: str = ""  # that their files are named from
+    train: Split
+    validation: Split  # empty, unless the files have one as well as a test split
+    test: Split
+    folder: str = ""  # that the sources' files are named from
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return dict(zip(SPLITS, (self.train, self.validation, self.test), strict=True))
+
+    @property
+    def has_sources(self) -> bool:
+        return self.test.sources is not None
 
     def describe(self) -> str:
-        own = f", {len(self.validation_labels):,} validation" * bool(len(self.validation_labels))
+        counts = f"{len(self.train):,} training"
+        if len(self.validation):
+            counts += f", {len(self.validation):,} validation"
         return (
-            f"{self.about.title}: {len(self.train_labels):,} training{own} and "
-            f"{len(self.test_labels):,} test images in {len(self.about.classes)} classes, "
-            f"as {self.about.input}"
+            f"{self.about.title}: {counts} and {len(self.test):,} test images "
+            f"in {len(self.about.classes)} classes, as {self.about.input}"
         )
 
     def describe_with_notes(self) -> str:

@@ -18,7 +18,7 @@ def suited(data: Dataset, settings: Settings) -> dict[str, Any]:
     if settings.preset not in SUITED_PRESETS:
         return {}
     about = data.about
-    count = settings.train_size or len(data.train_labels)
+    count = settings.train_size or len(data.train)
     batch = next(
         size
         for most, size in ((500, 32), (5000, 64), (100_000, 128), (count, 256))

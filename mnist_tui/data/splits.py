@@ -1,5 +1,6 @@
 """Splits that never depend on a run's seed, so that runs are scored on the same images."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from mnist_tui.data.arrays import Ints, Mask, Pixels
-from mnist_tui.data.dataset import Dataset
+from mnist_tui.data.dataset import Dataset, Split
 from mnist_tui.data.sources import Source
-from mnist_tui.errors import SettingError
+from mnist_tui.errors import InputError, SettingError
 from mnist_tui.settings.definition import Settings
 
 TEST_SHARE = 0.15
@@ -22,12 +23,12 @@ def _fixed_shuffle(count: int) -> Ints:
 
 def check_sizes(data: Dataset, settings: Settings) -> int:
     """Returns how many training images are left once any are held out."""
-    count = len(data.train_labels)
+    count = len(data.train)
     wanted = settings.validation
     left = count - (max(1, round(count * wanted)) if 0 < wanted < 1 else int(wanted))
     if left < 1:
         raise SettingError("validation", f"must be fewer than the {count:,} training images")
-    if settings.patience and not (wanted or len(data.validation_labels)):
+    if settings.patience and not (wanted or len(data.validation)):
         raise SettingError("patience", "needs a validation split, such as --validation 0.1")
     if settings.train_size > left:
         raise SettingError("train_size", f"must be at most the {left:,} images there are")
@@ -36,54 +37,66 @@ def check_sizes(data: Dataset, settings: Settings) -> int:
 
 def training_split(data: Dataset, settings: Settings) -> tuple[Ints, Ints]:
     """The positions of the images to train on, and of those held out for validation."""
-    order = _fixed_shuffle(len(data.train_labels))
+    order = _fixed_shuffle(len(data.train))
     left = check_sizes(data, settings)
     return np.sort(order[: settings.train_size or left]), np.sort(order[left:])
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A split as one run has it: some of the images of one of the dataset's own."""
+    """The images that one run trains, validates or tests on: some of those of a split."""
 
-    data: Dataset
-    kind: str  # of the dataset's split
+    split: Split
     positions: Ints
+    folder: str  # that the sources' files are named from
 
     def __len__(self) -> int:
         return len(self.positions)
 
     @cached_property
     def labels(self) -> Ints:
-        return np.asarray(getattr(self.data, f"{self.kind}_labels")[self.positions])
+        return np.asarray(self.split.labels[self.positions])
 
     def images(self, samples: int | slice | Ints = slice(None)) -> Pixels:
-        return np.asarray(getattr(self.data, f"{self.kind}_images")[self.positions[samples]])
+        return np.asarray(self.split.images[self.positions[samples]])
 
     def chunks(self, size: int) -> Iterator[tuple[Ints, Pixels]]:
         """Samples and their images, in even lots of up to `size`. None holds a single image."""
-        for samples in np.array_split(np.arange(len(self)), -(-len(self) // max(4, size))):
+        lots = math.ceil(len(self) / max(4, size))
+        for samples in np.array_split(np.arange(len(self)), lots):
             yield samples, self.images(samples)
 
-    def source(self, sample: int, in_full: bool = False) -> Source | None:
-        if self.kind not in self.data.sources:
+    def source(self, sample: int, *, in_full: bool = False) -> Source | None:
+        """With `in_full`, its file's path includes the dataset's folder."""
+        if self.split.sources is None:
             return None
-        record = self.data.sources[self.kind][self.positions[sample]]
-        return Source.of(record, self.data.folder * in_full) if record["file"] else None
+        record = self.split.sources[self.positions[sample]]
+        if not record["file"]:
+            return None
+        return Source.of(record, self.folder if in_full else "")
 
 
-def parts_of(data: Dataset, settings: Settings | None) -> dict[str, Part]:
-    """Those of train, validation and test that have any images."""
-    whole = {
-        kind: Part(data, kind, np.arange(len(getattr(data, f"{kind}_labels"))))
-        for kind in ("train", "validation", "test")
+def places_of_parts(data: Dataset, settings: Settings | None) -> dict[str, tuple[str, Ints]]:
+    """For each part that has any images, the split that it is taken from, and the positions."""
+    places: dict[str, tuple[str, Ints]] = {
+        name: (name, np.arange(len(split))) for name, split in data.splits.items()
     }
     if settings:
+        if not len(data.train):
+            raise InputError("this run's training images are not at hand")
         used, held_out = training_split(data, settings)
-        whole["train"] = Part(data, "train", used)
-        whole["validation"] = (
-            Part(data, "train", held_out) if len(held_out) else whole["validation"]
-        )
-    return {name: part for name, part in whole.items() if len(part)}
+        places["train"] = "train", used
+        if len(held_out):
+            places["validation"] = "train", held_out
+    return {name: place for name, place in places.items() if len(place[1])}
+
+
+def parts_of(data: Dataset, settings: Settings | None = None) -> dict[str, Part]:
+    """Train, validation and test, as a run with these settings has them."""
+    return {
+        name: Part(data.splits[split], positions, data.folder)
+        for name, (split, positions) in places_of_parts(data, settings).items()
+    }
 
 
 def stratified_test(labels: Ints, keys: Ints | None) -> Mask:

@@ -85,7 +85,7 @@ def content(request: Request) -> bytes:
     runs = [run, *others]
     mistakes = None
     with suppress(InputError):  # the rest is of use without the images
-        mistakes = _mistakes(run, found, parts_of(data_of(run.folder, run.info), None)["test"])
+        mistakes = _mistakes(run, found, parts_of(data_of(run.folder, run.info))["test"])
     if mistakes is None:
         request.note("The run's images are not at hand, so the report has no pictures.")
 

@@ -35,10 +35,11 @@ def _folders(run: History, gaps: list[str]) -> tuple[dict[str, str], list[str]] 
     names: dict[int, set[str]] = defaultdict(set)
     with suppress(InputError):
         data = read_again(run.info.data, run.settings.dataset)
-        is_alike = data.sources and data.about.classes == run.info.data.classes
+        is_alike = data.has_sources and data.about.classes == run.info.data.classes
         for kind in ("train", "test") if is_alike else ():
-            labels = getattr(data, f"{kind}_labels").tolist()
-            table = data.sources[kind]
+            labels = data.splits[kind].labels.tolist()
+            table = data.splits[kind].sources
+            assert table is not None
             folders = np.char.rpartition(table["file"], os.fsencode(os.sep))[:, 0].tolist()
             for file, label in set(zip(folders, labels, strict=True)):
                 place = Path(os.fsdecode(file))

@@ -105,7 +105,7 @@ def answer(
         case questions.Trace(image):
             return trace(network, image, info.scaling), step
     data = data_of(folder, info)
-    test = parts_of(data, None)["test"]
+    test = parts_of(data)["test"]
     match question:
         case questions.Excite():
             return (yield from surveys.most_exciting(network, test, info)), step

@@ -31,7 +31,7 @@ def audit(
             label = names[part.labels[sample]]
             suggested = names[logits[sample].argmax()]
             score = float(1 / (1 + np.exp(float(mean[sample]))))
-            source = part.source(sample, True)
+            source = part.source(sample, in_full=True)
             suspects.append(Finding("label", split, sample, source, label, suggested, score))
     suspects.sort(key=lambda each: -(each.score or 0))
     return suspects + (yield from _copies(parts, names))
@@ -62,9 +62,9 @@ def _copies(parts: dict[str, Part], names: tuple[str, ...]) -> Survey[list[Findi
                 "leak" if other == "train" != split else "duplicate",
                 split,
                 sample,
-                part.source(sample, True),
+                part.source(sample, in_full=True),
                 names[part.labels[sample]],
-                twin=its.source(twin, True),
+                twin=its.source(twin, in_full=True),
                 twin_split=other,
                 twin_index=twin,
                 twin_label=names[its.labels[twin]],

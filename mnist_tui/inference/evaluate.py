@@ -37,7 +37,7 @@ def on_own_test(run: History, weights: Weights, logits: Logits, moved_to: str | 
     notes: list[str] = []
     try:
         data, notes = data_with_sources(run.folder, run.info, quietly, moved_to)
-        test = parts_of(data, None)["test"]
+        test = parts_of(data)["test"]
     except InputError as error:
         if not weights.epoch:
             raise
@@ -46,7 +46,9 @@ def on_own_test(run: History, weights: Weights, logits: Logits, moved_to: str | 
         found = run.evaluation(weights.epoch or 0)
     else:
         found = Evaluation(logits(test.images(), weights), run.labels, run.settings)
-    sources = [test.source(sample, True) if test else None for sample in range(len(run.labels))]
+    sources = [
+        test.source(sample, in_full=True) if test else None for sample in range(len(run.labels))
+    ]
     return scorecard(found, run.info.data.classes, sources, weights.epoch, notes)
 
 
@@ -54,7 +56,7 @@ def on_set(run: History, weights: Weights, logits: Logits, data: LabelledSet) ->
     seen = None
     with suppress(InputError, KeyError):  # a model is of use without its data
         train = own_parts(data_of(run.folder, run.info), run.info)["train"]
-        seen = np.isin(data.keys, train.data.sources["train"]["key"][train.positions])
+        seen = np.isin(data.keys, train.split.keys[train.positions])
     with suppress(InputError):  # the set that its test split was held out of, moved or cleaned up
         is_test = np.isin(data.keys, keys_of_test(run.folder, run.info))
         is_whole = len(run.labels) / 2 <= is_test.sum() <= 2 * TEST_SHARE * len(is_test)

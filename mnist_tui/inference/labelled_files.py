@@ -11,7 +11,7 @@ import numpy as np
 from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.assemble import spelling
 from mnist_tui.data.catalogue import files_of, locate
-from mnist_tui.data.dataset import DatasetInfo, Report
+from mnist_tui.data.dataset import DatasetInfo, Report, Split
 from mnist_tui.data.formats.contents import Arrays, Contents
 from mnist_tui.data.formats.folders import listed
 from mnist_tui.data.formats.readers import contents_of
@@ -84,7 +84,9 @@ def labelled(
     if unknown:
         count = counted(int((numbers[positions] < 0).sum()), "image")
         notes.append(f"Left out {count} of classes that the run doesn't have: {listed(unknown)}.")
-    images, labels, records = part._replace(labels=numbers[positions]).only(numbers[positions] >= 0)
+    known = Split(part.images, numbers[positions], part.sources).only(numbers[positions] >= 0)
+    images, labels, records = known.images, known.labels, known.sources
+    assert records is not None
 
     if about.input.framing != "whole" and isinstance(split.images, list):
         for at, record in enumerate(records):

@@ -8,8 +8,8 @@ import numpy as np
 
 from mnist_tui.data.arrays import Ints
 from mnist_tui.data.catalogue import ChangedError, dataset_of_run, read_again
-from mnist_tui.data.dataset import Dataset, Report, quietly
-from mnist_tui.data.sources import keys_of, matched
+from mnist_tui.data.dataset import Dataset, Report, Split, quietly
+from mnist_tui.data.sources import matched
 from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.errors import InputError
 from mnist_tui.runs.folder import RunFolder
@@ -26,16 +26,16 @@ def data_of(
         if (keys := folder.keys()) is None:
             raise
         now = error.now
-    images = np.zeros((len(keys), *now.test_images.shape[1:]), np.uint8)
-    width = max(each.dtype["file"].itemsize for each in now.sources.values())
+    tables = [(each, each.sources) for each in now.splits.values() if each.sources is not None]
+    images = np.zeros((len(keys), *now.test.images.shape[1:]), np.uint8)
+    width = max(table.dtype["file"].itemsize for _, table in tables)
     sources = np.zeros(len(keys), [("file", f"S{width}"), ("row", "<u4"), ("key", "<u8")])
-    for kind, table in now.sources.items():
+    for split, table in tables:
         is_found = (places := matched(keys.tolist(), table["key"].tolist())) >= 0
-        images[is_found] = getattr(now, f"{kind}_images")[places[is_found]]
+        images[is_found] = split.images[places[is_found]]
         sources[is_found] = table[places[is_found]]
     about = msgspec.structs.replace(info.data, fingerprint="")  # the rest are not the run's
-    now = replace(now, about=about, sources=now.sources | {"test": sources})
-    return replace(now, test_images=images, test_labels=folder.labels())
+    return replace(now, about=about, test=Split(images, folder.labels(), sources))
 
 
 def data_with_sources(
@@ -49,7 +49,7 @@ def data_with_sources(
     data = data_of(folder, info, report, moved_to)
     names = (
         ", and some of these files may have moved or gone"
-        if data.sources
+        if data.has_sources
         else ", and it kept no file names"
     )
     return data, [
@@ -68,4 +68,4 @@ def keys_of_test(folder: RunFolder, info: RunInfo) -> Ints:
     if (keys := folder.keys()) is not None:
         return keys
     data = dataset_of_run(info.data, info.settings.dataset)
-    return np.asarray(data.sources["test"]["key"]) if data.sources else keys_of(data.test_images)
+    return data.test.keys

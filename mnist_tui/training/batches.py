@@ -20,7 +20,7 @@ class Batches:
         self._info = info
         self._dtype = dtype
         self._per_block = max(
-            1, at_a_time(dataset.train_images, BLOCK_IMAGES) // info.settings.batch_size
+            1, at_a_time(dataset.train.images, BLOCK_IMAGES) // info.settings.batch_size
         )
         self._order = used
         self._place = (-1, -1)  # the epoch and block that are ready
@@ -42,7 +42,7 @@ class Batches:
     def _shuffled(self, random: np.random.Generator) -> Ints:
         if not self._info.settings.balance:
             return random.permutation(len(self._used))
-        labels = self._dataset.train_labels[self._used]
+        labels = self._dataset.train.labels[self._used]
         members = [
             random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)
         ]
@@ -58,7 +58,7 @@ class Batches:
         size = self._per_block * settings.batch_size
         chosen = self._used[self._order[block * size : (block + 1) * size]]
 
-        pixels = as_floats(self._dataset.train_images[chosen], device)
+        pixels = as_floats(self._dataset.train.images[chosen], device)
         random = np.random.default_rng([settings.seed, epoch, block + 1])
         if settings.augment and not settings.is_transfer:
             pixels = augment(pixels, settings.augment, random)
@@ -66,7 +66,7 @@ class Batches:
             flipped = torch.from_numpy(random.random(len(pixels)) < 0.5).to(device)
             pixels[flipped] = pixels[flipped].flip(3)
         images = scale_(pixels, self._info.scaling).to(self._dtype)
-        labels = torch.from_numpy(self._dataset.train_labels[chosen]).to(device, torch.long)
+        labels = torch.from_numpy(self._dataset.train.labels[chosen]).to(device, torch.long)
         self._place = epoch, block
         self._block = list(
             zip(images.split(settings.batch_size), labels.split(settings.batch_size), strict=True)

@@ -13,8 +13,6 @@ from mnist_tui.runs.events import Event, Progress, Tick
 from mnist_tui.runs.info import Scaling
 from mnist_tui.settings.architectures import FEATURES
 
-SPLITS = ("train_images", "test_images", "validation_images")
-
 
 def features_of(
     backbone: nn.Module, data: Dataset, shards: int, should_stop: Callable[[], bool]
@@ -22,14 +20,14 @@ def features_of(
     """Returns None if it is stopped on the way."""
     found: dict[str, Any] = {}
     done = 0
-    total = sum(len(getattr(data, name)) for name in SPLITS)
-    for name in SPLITS:
+    total = sum(map(len, data.splits.values()))
+    for name, split in data.splits.items():
         chunks = [np.empty((0, FEATURES), np.float32)]
-        for chunk in logits_in_chunks(backbone, getattr(data, name), Scaling(0, 255), shards):
+        for chunk in logits_in_chunks(backbone, split.images, Scaling(0, 255), shards):
             if should_stop():
                 return None
             chunks.append(chunk)
             yield Progress("Computing features", (done := done + len(chunk)) / total)
             yield Tick()
-        found[name] = np.concatenate(chunks)
+        found[name] = replace(split, images=np.concatenate(chunks))
     return replace(data, **found)

@@ -62,10 +62,10 @@ def _choose_device(
     if gpu is None:
         return "cpu", ""
     few = np.linspace(
-        0, len(dataset.train_labels) - 1, max(8, at_a_time(dataset.train_images, TRIAL_IMAGES))
+        0, len(dataset.train) - 1, max(8, at_a_time(dataset.train.images, TRIAL_IMAGES))
     ).astype(int)
-    images = scale_(as_floats(dataset.train_images[few], torch.device("cpu")), scaling)
-    batch = images, torch.from_numpy(dataset.train_labels[few]).long()
+    images = scale_(as_floats(dataset.train.images[few], torch.device("cpu")), scaling)
+    batch = images, torch.from_numpy(dataset.train.labels[few]).long()
     problem = (
         f"this run is too small to gain from {gpu}"
         if not is_large

@@ -65,7 +65,7 @@ def prepare(
         raise SettingError(name, f"has no effect: {settings.model} has no such parameter")
 
     scaling = choose_scaling(
-        "unit" if settings.is_transfer else settings.scaling, dataset.train_images, used
+        "unit" if settings.is_transfer else settings.scaling, dataset.train.images, used
     )
     chosen, why = hardware.choose(settings, model, dataset, scaling, len(used))
     info = RunInfo(
@@ -103,9 +103,9 @@ def start(
     model, dataset, info = prepare(settings, dataset, report, swept)
     loop = Loop(model, dataset, info)  # first, so that a lack of memory leaves no empty run
     contents = model.code.contents if isinstance(model, OwnModel) else {}
-    keys = np.array(dataset.sources["test"]["key"]) if dataset.sources else None
+    keys = np.array(dataset.test.keys)
     folder = store.create(
-        info, dataset.test_labels, keys, root, lambda new: new.write_code(contents)
+        info, dataset.test.labels, keys, root, lambda new: new.write_code(contents)
     )
     return ActiveRun(loop, History(folder), Writer(folder), outlasts_disk)
 

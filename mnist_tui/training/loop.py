@@ -15,7 +15,7 @@ from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.margins import Margins
 from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.data.dataset import Dataset
-from mnist_tui.data.splits import Part, parts_of
+from mnist_tui.data.splits import parts_of
 from mnist_tui.errors import DivergedError, SettingError
 from mnist_tui.models.inputs import as_pixels
 from mnist_tui.models.logits import logits_in_chunks
@@ -65,7 +65,7 @@ class Loop:
             self._apply(event)
 
         self._dataset = dataset
-        self._pixels = dataset.train_images
+        self._pixels = dataset.train.images
         self._scaling = info.scaling
         parts = parts_of(dataset, info.settings)
         self._used = parts["train"].positions
@@ -197,7 +197,7 @@ class Loop:
         position = self._position
         scored: dict[str, Evaluation] = {}
         for split, part in self._unseen.items():
-            images = Part(self._dataset, part.kind, part.positions).images()  # or their features
+            images = parts_of(self._dataset, self.settings)[split].images()  # or their features
             if found := (yield from self._evaluate(images, part.labels)):
                 scored[split] = found
                 self._margins.add(split, np.arange(len(part)), found.logits, found.labels)
@@ -252,7 +252,7 @@ class Loop:
         # Before a frozen network's features have been computed, that would take too long.
         if (self.step == 0 or self.step % self.info.steps_per_epoch) and not self._backbone:
             data = self._dataset
-            if test := (yield from self._evaluate(data.test_images, data.test_labels, should_stop)):
+            if test := (yield from self._evaluate(data.test.images, data.test.labels, should_stop)):
                 yield events.Preview(self.step, test.loss, test.accuracy, test.logits)
 
     def checked(self, values: dict[str, Any]) -> dict[str, Any]:

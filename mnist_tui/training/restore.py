@@ -109,9 +109,9 @@ def _gives_stored_logits(model: nn.Module, run: History, step: int, dataset: Dat
     epoch, rest = divmod(step, run.info.steps_per_epoch)
     if rest or not 0 < epoch <= len(run.epochs):
         return True  # there are none to compare with
-    few = at_a_time(dataset.test_images, CHUNK)
-    found = logits_of(model, dataset.test_images[:few], run.info.scaling)
-    if not np.array_equal(found, logits_of(model, dataset.test_images[:few], run.info.scaling)):
+    few = at_a_time(dataset.test.images, CHUNK)
+    found = logits_of(model, dataset.test.images[:few], run.info.scaling)
+    if not np.array_equal(found, logits_of(model, dataset.test.images[:few], run.info.scaling)):
         return True  # it draws random numbers even in eval mode
     return np.allclose(found, run.logits(epoch)[:few], TOLERANCE, TOLERANCE)
 

@@ -50,9 +50,9 @@ def labels():
                 30_000 + random.permutation(30_000)[:10_000],
                 random.permutation(10_000)[:500],
             )
-            images, given = data.train_images[chosen], data.train_labels[chosen].astype(int)
+            images, given = data.train.images[chosen], data.train.labels[chosen].astype(int)
             given[wrong] = (given[wrong] + random.integers(1, 10, 500)) % 10
-            test = data.test_images[:500], data.test_labels[:500]
+            test = data.test.images[:500], data.test.labels[:500]
             run, training = timed(mnist_tui.train, dataset=(images, given, *test))
             found, auditing = timed(run.audit)
             ours = [each.index for each in found if each.score and each.split == "train"]
@@ -90,7 +90,7 @@ def copies():
         return found.originals != np.arange(len(images))
 
     for name in ("mnist", "fashion-mnist"):
-        images = load_dataset(name).train_images
+        images = load_dataset(name).train.images
         ways = [{"turn": turn, "shift": shift} for turn in range(5) for shift in (0, 2)]
         search(images[:1000])
         for each in (images, np.concatenate([distorted(images, way) for way in ways])):
@@ -108,8 +108,8 @@ def interfaces():
     data = load_dataset("fashion-mnist")
     for count in (1000, 60_000):
         part = count // 6
-        arrays = data.train_images[:count], data.train_labels[:count]
-        test = data.test_images[:part], data.test_labels[:part]
+        arrays = data.train.images[:count], data.train.labels[:count]
+        test = data.test.images[:part], data.test.labels[:part]
         run = mnist_tui.train(dataset=(*arrays, *test), preset="fast", epochs=2)
         np.savez(other := home() / f"new-{count}.npz", x=test[0][:, ::-1], y=test[1])
         page = home() / "r.html"

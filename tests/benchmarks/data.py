@@ -31,7 +31,7 @@ def load(name, path, rounds=3):
 
 def arrays():
     mnist = load_dataset("mnist")
-    images, labels = mnist.train_images, mnist.train_labels
+    images, labels = mnist.train.images, mnist.train.labels
     np.savetxt(home() / "one.csv", np.column_stack([labels, images.reshape(-1, 784)]), "%d", ",")
     for copies in (1, 10):
         with (home() / "d.csv").open("wb") as table:
@@ -54,7 +54,7 @@ def arrays():
 def pictures():
     mnist, root = load_dataset("mnist"), home() / "pictures"
     for position, (image, label) in enumerate(
-        zip(mnist.train_images, mnist.train_labels, strict=True)
+        zip(mnist.train.images, mnist.train.labels, strict=True)
     ):
         (root / str(label)).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(root / str(label) / f"{position}.png")
@@ -70,11 +70,11 @@ def handwriting():
     mnist, accuracies = load_dataset("mnist"), []
     train("--preset=fast")
     for way in WAYS:
-        render(way, mnist.test_images[:500], home() / way.__name__)
+        render(way, mnist.test.images[:500], home() / way.__name__)
         run = ours("predict", "latest", home() / way.__name__, "--json")
         right = [
             line["label"] == str(label)
-            for line, label in zip(run.lines, mnist.test_labels[:500], strict=True)
+            for line, label in zip(run.lines, mnist.test.labels[:500], strict=True)
         ]
         accuracies.append(100 * np.mean(right))
         report(way.__name__, accuracies[-1], f"% in {run.wall:.1f} s")

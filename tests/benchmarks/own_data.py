@@ -26,11 +26,11 @@ def measure(path, *words):
     line = f"{Path(path).name} {' '.join(words)}: {fmean(scores):.2f}% ({min(scores):.2f} to "
     line += f"{max(scores):.2f}), training {fmean(run.seconds for run in runs):.1f} s"
     data, began = load_dataset(str(path)), time.perf_counter()
-    if len(data.train_labels) <= MOST_FOR_SVC:
+    if len(data.train) <= MOST_FOR_SVC:
         rows, tests = (
-            each.reshape(len(each), -1) for each in (data.train_images, data.test_images)
+            each.reshape(len(each), -1) for each in (data.train.images, data.test.images)
         )
-        score = SVC().fit(rows, data.train_labels).score(tests, data.test_labels)
+        score = SVC().fit(rows, data.train.labels).score(tests, data.test.labels)
         line += f"; SVC {score:.2%} in {time.perf_counter() - began:.1f} s"
     print(line, flush=True)
 
@@ -42,6 +42,6 @@ if __name__ == "__main__":
             measure(*sys.argv[1:])
         for count in () if sys.argv[1:] else (1000, 200):
             mnist, root = load_dataset("mnist"), Path(home, f"{count}-digits")
-            write_folders(root / "train", mnist.train_images[:count], mnist.train_labels[:count])
-            write_folders(root / "test", mnist.test_images, mnist.test_labels)
+            write_folders(root / "train", mnist.train.images[:count], mnist.train.labels[:count])
+            write_folders(root / "test", mnist.test.images, mnist.test.labels)
             measure(root)

@@ -144,10 +144,10 @@ def large_runs():
     mnist, random = load_dataset("mnist"), np.random.default_rng(0)
     np.savez(
         home() / "d.npz",
-        x_train=mnist.train_images,
-        y_train=mnist.train_labels * 10 + random.integers(0, 10, 60_000),
-        x_test=mnist.test_images,
-        y_test=mnist.test_labels * 10 + random.integers(0, 10, 10_000),
+        x_train=mnist.train.images,
+        y_train=mnist.train.labels * 10 + random.integers(0, 10, 60_000),
+        x_test=mnist.test.images,
+        y_test=mnist.test.labels * 10 + random.integers(0, 10, 10_000),
     )
     train("--dataset", home() / "d.npz", "--model=linear", "--epochs=100", "--train-size=2000")
     tour("100 classes and 100 epochs")

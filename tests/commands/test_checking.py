@@ -54,7 +54,7 @@ def resaved(image, scale, **options):
 @pytest.fixture
 def messy(mnist, tmp_path):
     """A folder of digits, and the wrong labels, duplicates and leaks that were planted in it."""
-    root, images, labels = tmp_path / "digits", mnist.train_images[:800], mnist.train_labels[:800]
+    root, images, labels = tmp_path / "digits", mnist.train.images[:800], mnist.train.labels[:800]
     wrong = np.arange(0, 800, 40)
     given = np.where(np.isin(np.arange(800), wrong), (labels + 5) % 10, labels)
     write_folders(root / "train", images[:600], given[:600])
@@ -102,23 +102,23 @@ def test_margins_are_summed_over_the_batches_that_each_sample_was_in(small):
             lead = logits[label] - np.delete(logits, label).max()
             expected[image.tobytes()] = expected.get(image.tobytes(), 0) + lead
     saved = checkpoint.read(closed(run).folder).part("margins")
-    images = load_dataset(small.dataset).train_images[run.loop._used]
+    images = load_dataset(small.dataset).train.images[run.loop._used]
     assert saved["train"][0] == pytest.approx([expected[i.tobytes()] for i in images], abs=1e-4)
     tested = sum(margins(run.history.logits(epoch), run.history.labels) for epoch in (1, 2, 3))
     assert saved["test"][0] == pytest.approx(tested) and set(saved["train"][1]) == {3}
 
 
 def test_a_label_that_was_memorised_is_still_found(mnist):
-    labels = mnist.train_labels[:300].copy()
+    labels = mnist.train.labels[:300].copy()
     labels[:8] = (labels[:8] + 5) % 10
-    data = mnist.train_images[:300], labels, mnist.test_images[:20], mnist.test_labels[:20]
+    data = mnist.train.images[:300], labels, mnist.test.images[:20], mnist.test.labels[:20]
     run = mnist_tui.train(dataset=data, **RECIPE | {"epochs": 25, "lr": 0.0003})
     memorised = set(np.flatnonzero(run.predict(data[0][:8]).argmax(1) == labels[:8]))
     assert memorised & {each.index for each in run.audit() if each.split == "train"}
 
 
 def test_distinct_digits_and_the_same_shape_in_another_colour_are_not_copies(mnist):
-    ones = mnist.test_images[mnist.test_labels == 1]
+    ones = mnist.test.images[mnist.test.labels == 1]
     red, green = (ones[:50, ..., None] * np.array(c) for c in ((1, 0, 0), (0, 0.51, 0)))
     for images in (ones, np.concatenate([red, green]).astype(np.uint8)):
         (copies := Copies()).add(images)
@@ -131,7 +131,7 @@ def test_after_a_clean_up_the_runs_are_compared_on_what_they_share(messy, capsys
     root, wrong, _ = messy
     root = root if has_splits else root / "train"
     first = mnist_tui.train(dataset=root, name="before", **RECIPE)
-    images, old = data_of(find("before"), first.history.info).test_images.copy(), first.evaluate()
+    images, old = data_of(find("before"), first.history.info).test.images.copy(), first.evaluate()
     gone = {str(each.source) for each in old.samples[:7]} - set(wrong)
     for file in gone:
         Path(file).unlink()
@@ -156,7 +156,7 @@ def test_after_a_clean_up_the_runs_are_compared_on_what_they_share(messy, capsys
     (swapped,) = lines(capsys, "compare", "after", "before")
     assert (swapped["a"], swapped["fixed"]) == (result["b"], result["broken"])
 
-    found = data_of(find("before"), first.history.info).test_images
+    found = data_of(find("before"), first.history.info).test.images
     is_gone = np.array([str(each.source) in gone for each in old.samples])
     assert np.array_equal(found[~is_gone], images[~is_gone]) and not found[is_gone].any()
 
@@ -195,7 +195,7 @@ def test_deleting_a_mislabelled_copy_changes_no_label(messy):
 
 
 def test_a_run_whose_test_split_went_by_position_resumes_without_the_cache(small, tmp_path, mnist):
-    np.savez(tmp_path / "one.npz", x=mnist.train_images[:400], y=mnist.train_labels[:400])
+    np.savez(tmp_path / "one.npz", x=mnist.train.images[:400], y=mnist.train.labels[:400])
     settings = small.changed({"dataset": str(tmp_path / "one.npz")})
     early = load_dataset(settings.dataset, sizing=Sizing(reading=2))
     assert (
@@ -232,9 +232,9 @@ def test_evaluate_equals_the_table_and_scikit_learn(small, capsys, tmp_path):
 
 
 def test_a_row_of_totals_is_named_and_does_not_darken_the_rest(small, mnist):
-    images = np.concatenate([mnist.test_images[:60], mnist.test_images[:60].sum(0)[None]])
+    images = np.concatenate([mnist.test.images[:60], mnist.test.images[:60].sum(0)[None]])
     with pytest.raises(mnist_tui.InputError, match="image 60 holds values up to"):
-        mnist_tui.open_run(train(small).name).evaluate((images, mnist.test_labels[:61]))
+        mnist_tui.open_run(train(small).name).evaluate((images, mnist.test.labels[:61]))
 
 
 def test_evaluate_matches_classes_by_name_in_any_form_and_size(capsys, tmp_path):

@@ -59,7 +59,7 @@ def test_runs_come_back_as_local_ones_through_a_death_and_an_interruption(
     cluster, mnist, tmp_path, capsys, monkeypatch
 ):
     address, workers = cluster
-    np.savez(tmp_path / "d.npz", x=mnist.train_images[:600, 2:, 2:], y=mnist.train_labels[:600])
+    np.savez(tmp_path / "d.npz", x=mnist.train.images[:600, 2:, 2:], y=mnist.train.labels[:600])
     (tmp_path / "sizes.py").write_text("WIDTH = 4")
     (tmp_path / "net.py").write_text(
         "from sizes import WIDTH\n" + OWN_MODEL.replace("1, 4,", "1, WIDTH,")
@@ -85,7 +85,7 @@ def test_runs_come_back_as_local_ones_through_a_death_and_an_interruption(
         and first.items() <= {r.folder: r.created for r in store.summaries()}.items()
     )
     best = json_lines(out)[-1]["run"]
-    predicted(capsys, best, mnist.test_images[:2], "--model", f"{tmp_path}/net.py:Net")
+    predicted(capsys, best, mnist.test.images[:2], "--model", f"{tmp_path}/net.py:Net")
     assert "8 done already" in run_command(capsys, *words)[2]
 
     monkeypatch.setenv("MNIST_TUI_HOME", str(tmp_path / "second"))

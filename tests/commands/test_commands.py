@@ -104,7 +104,7 @@ def test_code_runs_only_when_it_is_named_in_this_invocation(small, tmp_path, cap
     (tmp_path / "net.py").write_text(OWN_MODEL)
     model, ran = f"{tmp_path}/net.py:Net", tmp_path / "net.ran"
     train(small.changed({"model": model}), 20)
-    Image.fromarray(mnist.test_images[0]).save(tmp_path / "7.png")
+    Image.fromarray(mnist.test.images[0]).save(tmp_path / "7.png")
     assert run_command(capsys, "export", "latest", tmp_path / "run.toml")[0] == 0
     for words in (
         ["resume", "--json"],
@@ -222,7 +222,7 @@ def test_exported_weights_load_into_plain_pytorch(small, tmp_path, capsys, mnist
     run_command(capsys, "export", "latest", tmp_path / "w.safetensors")
     model = nn.Sequential(nn.Flatten(), nn.Linear(784, 32), nn.ReLU(), nn.Linear(32, 10))
     model.load_state_dict(safetensors.torch.load_file(tmp_path / "w.safetensors"))
-    logits = model(torch.tensor(mnist.test_images[:300]) / 255).detach().numpy()
+    logits = model(torch.tensor(mnist.test.images[:300]) / 255).detach().numpy()
     assert logits == pytest.approx(run.logits(3), abs=1e-4)
 
 
@@ -233,7 +233,7 @@ def test_exported_weights_load_into_plain_pytorch(small, tmp_path, capsys, mnist
 def test_onnxruntime_gives_the_same_probabilities(small, tmp_path, capsys, mnist, values, score):
     run = train(small.changed(values))
     assert run_command(capsys, "export", "latest", tmp_path / "m.onnx")[:2] == (0, "")
-    pixels = mnist.test_images[:300, None].astype(np.float32)
+    pixels = mnist.test.images[:300, None].astype(np.float32)
     (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"pixels": pixels})
     assert np.abs(found - score(run.logits(3))).max() < 1e-4
     assert b"site-packages" not in (tmp_path / "m.onnx").read_bytes()
@@ -257,7 +257,7 @@ def test_predict_agrees_with_the_inspector_and_goes_on_past_bad_files(
     folder.mkdir()
     (folder / "a.png").write_text("not a picture")
     Image.new("L", (90, 90), 255).save(folder / "b.png")
-    Image.fromarray(mnist.test_images[0]).save(folder / "c.png")
+    Image.fromarray(mnist.test.images[0]).save(folder / "c.png")
     (folder / "d.png").write_bytes(huge_png())
     status, out, err = run_command(
         capsys, "predict", "latest", folder, tmp_path / "gone.png", "--json"
@@ -283,14 +283,14 @@ def test_predict_writes_a_kaggle_submission_that_is_safe_in_a_spreadsheet(
     names = np.array(["=evil()", *"123456789"])
     np.savez(
         tmp_path / "d.npz",
-        x_train=mnist.train_images[:900],
-        y_train=names[mnist.train_labels[:900]],
+        x_train=mnist.train.images[:900],
+        y_train=names[mnist.train.labels[:900]],
     )
     train(small.changed({"dataset": str(tmp_path / "d.npz")}))
     header = ",".join(f"pixel{number}" for number in range(784))
     np.savetxt(
         tmp_path / "test.csv",
-        mnist.test_images[:4].reshape(4, -1),
+        mnist.test.images[:4].reshape(4, -1),
         "%d",
         ",",
         header=header,

@@ -48,7 +48,7 @@ def test_a_report_is_whole_and_safe_and_its_command_repeats_the_run(
     mnist, tmp_path, capsys, monkeypatch
 ):
     names = np.array([f"<script>$\\bad{digit}$ 類" for digit in range(10)])
-    np.savez(tmp_path / "my d.npz", x=mnist.train_images[:400], y=names[mnist.train_labels[:400]])
+    np.savez(tmp_path / "my d.npz", x=mnist.train.images[:400], y=names[mnist.train.labels[:400]])
     run = mnist_tui.train(dataset=tmp_path / "my d.npz", epochs=2, augment=0, threads=1, seed=3)
     monkeypatch.chdir(tmp_path)
     assert run_command(capsys, "export", run.name, "report.html")[0] == 0
@@ -157,5 +157,5 @@ def test_the_metadata_is_enough_to_rebuild_the_model(small, tmp_path, mnist):
     model = nn.Sequential(*(eval(each) for each in json.loads(about["architecture"])["layers"]))
     model.load_state_dict(load_file(tmp_path / "w.safetensors"))
     formula = json.loads(about["preparation"])["scaling"].replace("−", "-")
-    images = eval(formula, {"pixel": torch.tensor(mnist.test_images[:300])[:, None].float()})
+    images = eval(formula, {"pixel": torch.tensor(mnist.test.images[:300])[:, None].float()})
     assert model.eval()(images).detach().numpy() == pytest.approx(run.history.logits(1), abs=1e-4)

@@ -53,8 +53,8 @@ def assert_predict_agrees(capsys, run, path, *words):
 
 
 def test_two_hundred_digits_give_a_good_model_with_no_flags(tmp_path, mnist, capsys):
-    write_folders(tmp_path / "d" / "train", mnist.train_images[:200], mnist.train_labels[:200])
-    write_folders(tmp_path / "d" / "test", mnist.test_images[:200], mnist.test_labels[:200])
+    write_folders(tmp_path / "d" / "train", mnist.train.images[:200], mnist.train.labels[:200])
+    write_folders(tmp_path / "d" / "test", mnist.test.images[:200], mnist.test.labels[:200])
     run, _, err = trained(capsys, tmp_path / "d")
     assert run.last.test_accuracy > 0.92 and not run.settings.mirror
     assert "as 28×28 grey: 0, 1, 2" in err and "--batch-size 32" in err
@@ -155,8 +155,8 @@ def test_unbalanced_classes_get_balanced_accuracy_and_a_hint_that_helps(
 ):
     from sklearn.metrics import balanced_accuracy_score
 
-    keep = np.flatnonzero((mnist.train_labels < 2) | (np.arange(60_000) % 25 == 0))[:3000]
-    np.savez(tmp_path / "d.npz", x=mnist.train_images[keep], y=mnist.train_labels[keep])
+    keep = np.flatnonzero((mnist.train.labels < 2) | (np.arange(60_000) % 25 == 0))[:3000]
+    np.savez(tmp_path / "d.npz", x=mnist.train.images[keep], y=mnist.train.labels[keep])
     words = ["--preset=quick", "--epochs=1", "--batch-size=8", "--lr=0.0003"]
     run, lines, err = trained(capsys, tmp_path / "d.npz", *words)
     expected = balanced_accuracy_score(run.labels, run.logits(1).argmax(1))
@@ -272,7 +272,7 @@ def test_few_photos_that_train_badly_are_sent_to_transfer(tmp_path, capsys):
 
 def test_a_page_is_read_digit_by_digit(cached_mnist, mnist, tmp_path, capsys):
     run_command(capsys, "train", "--preset=quick")
-    rows = mnist.test_images[:8].reshape(2, 4, 28, 28)
+    rows = mnist.test.images[:8].reshape(2, 4, 28, 28)
     page_of(rows, np.random.default_rng(0))[0].save(tmp_path / "page.png")
     (line,) = json_lines(
         run_command(capsys, "predict", "latest", tmp_path / "page.png", "--json")[1]
@@ -289,7 +289,7 @@ def test_a_page_is_read_digit_by_digit(cached_mnist, mnist, tmp_path, capsys):
 def test_rows_of_two_files_get_ids_of_their_own(small, mnist, tmp_path, capsys):
     train(small, 16)
     for name in "ab":
-        np.save(tmp_path / f"{name}.npy", mnist.test_images[:2])
+        np.save(tmp_path / f"{name}.npy", mnist.test.images[:2])
     files = tmp_path / "a.npy", tmp_path / "b.npy"
     run_command(capsys, "predict", "latest", *files, "--output", tmp_path / "out.csv")
     ids = [

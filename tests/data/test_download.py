@@ -50,7 +50,7 @@ def test_a_download_reports_progress_and_happens_once(fashion_folder, mirror):
     )
     reports = []
     data = load_dataset("fashion-mnist", lambda task, done: reports.append((task, done)))
-    assert (data.about.title, len(data.train_labels)) == ("Fashion-MNIST", 60_000)
+    assert (data.about.title, len(data.train)) == ("Fashion-MNIST", 60_000)
     assert any(task.startswith("Downloading") and 0 < done < 1 for task, done in reports)
     mirror.answer = lambda request: request.reply(b"", 403)
     assert load_dataset("fashion-mnist").about == data.about

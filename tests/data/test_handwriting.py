@@ -23,7 +23,7 @@ def likeness(first, second):
 
 @pytest.mark.parametrize("way", WAYS, ids=lambda way: way.__name__)
 def test_a_digit_is_recovered_from_what_people_have(mnist, tmp_path, way):
-    digits = mnist.train_images[:6]
+    digits = mnist.train.images[:6]
     prepared = np.array(
         [prepare(read_picture(path).pixels, "digit") for path in render(way, digits, tmp_path)]
     )
@@ -32,7 +32,7 @@ def test_a_digit_is_recovered_from_what_people_have(mnist, tmp_path, way):
 
 
 def test_an_mnist_image_is_left_as_it_is_even_inverted_or_enlarged(mnist):
-    for image in mnist.test_images[:2000]:
+    for image in mnist.test.images[:2000]:
         assert np.array_equal(prepare(image, "digit"), image)
     assert np.array_equal(prepare(255 - image.repeat(5, 0).repeat(5, 1), "digit"), image)
 
@@ -52,7 +52,7 @@ def test_an_empty_page_is_blank_despite_grain_and_shadow(tmp_path, way):
 
 def test_a_fashion_item_is_made_to_fill_the_frame(fashion_folder):
     scores = []
-    for item in load_dataset(str(fashion_folder)).test_images[:20]:
+    for item in load_dataset(str(fashion_folder)).test.images[:20]:
         photo = Image.new("L", (500, 400), 255)
         photo.paste(Image.fromarray(255 - item).resize((224, 224)), (30, 90))
         scores.append(likeness(prepare(np.asarray(photo), "item"), item))
@@ -61,11 +61,11 @@ def test_a_fashion_item_is_made_to_fill_the_frame(fashion_folder):
 
 
 def test_separate_digits_are_found_in_rows(mnist):
-    rows = mnist.train_images[:16].reshape(2, 8, 28, 28)
+    rows = mnist.train.images[:16].reshape(2, 8, 28, 28)
     page, spans = page_of(rows, np.random.default_rng(0))
     marks = clean_up.prepare(np.asarray(page), Input(framing="digit"))
     assert [mark.line for mark in marks] == [0] * 8 + [1] * 8
-    assert min(map(likeness, (mark.image for mark in marks), mnist.train_images)) > 0.6
+    assert min(map(likeness, (mark.image for mark in marks), mnist.train.images)) > 0.6
     assert np.array([mark.box[::2] for mark in marks]) * page.width == pytest.approx(
         np.array(spans), abs=5
     )
@@ -73,7 +73,7 @@ def test_separate_digits_are_found_in_rows(mnist):
 
 def test_a_tightly_cropped_number_keeps_all_its_digits(mnist):
     for start in range(0, 40, 4):
-        page, _ = page_of([mnist.train_images[start : start + 4]], np.random.default_rng(start))
+        page, _ = page_of([mnist.train.images[start : start + 4]], np.random.default_rng(start))
         tight = page.crop(page.convert("L").point(lambda grey: grey < 130).getbbox())
         assert len(clean_up.prepare(np.asarray(tight), Input(framing="digit"))) == 4
 

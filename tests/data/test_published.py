@@ -87,10 +87,10 @@ def test_splits_without_classes_are_not_taken_for_classes(tmp_path, splits):
 
 
 def test_a_validation_split_and_leaks_are_found(tmp_path, splits, mnist):
-    splits["valid"] = mnist.train_images[100:130], mnist.train_labels[100:130]
+    splits["valid"] = mnist.train.images[100:130], mnist.train.labels[100:130]
     root = laid_out(tmp_path / "d", splits, train="train", test="test", valid="valid")
     data = assert_holds(root, splits)
-    assert pairs(data.validation_images, data.validation_labels) == pairs(*splits["valid"])
+    assert pairs(data.validation.images, data.validation.labels) == pairs(*splits["valid"])
     write(root / "test" / "5" / "copy.png", png(splits["train"][0][0]))
     assert (
         "1 of the 21 test images are in the training set" in load_dataset(str(root)).about.notes[0]
@@ -166,7 +166,7 @@ def test_one_split_of_idx_alone_and_emnists_mapping(tmp_path, splits):
     write(tmp_path / "d" / "emnist-mine-mapping.txt", "".join(f"{n} {97 + n}\n" for n in range(10)))
     data = load_dataset(str(tmp_path / "d"))
     assert data.about.classes == tuple("abcdefghij")
-    assert len(data.train_labels) + len(data.test_labels) == 60
+    assert len(data.train) + len(data.test) == 60
 
 
 def test_parquet_with_named_labels(tmp_path, splits):
@@ -271,9 +271,9 @@ def test_shards_are_not_classes_when_a_table_names_their_pictures(tmp_path, spli
 )
 def test_odd_folders_never_become_classes_or_splits(tmp_path, mnist, places, classes, counts):
     labels = np.repeat(places.split(), 6)
-    write_folders(tmp_path / "d", mnist.train_images[: len(labels)], labels)
+    write_folders(tmp_path / "d", mnist.train.images[: len(labels)], labels)
     data = load_dataset(str(tmp_path / "d"))
-    assert (data.about.classes, len(data.train_labels), len(data.test_labels)) == (
+    assert (data.about.classes, len(data.train), len(data.test)) == (
         tuple(classes),
         *counts,
     )
@@ -320,7 +320,7 @@ def test_rgb_rows(tmp_path, splits, order):
 
 
 def test_an_image_that_pandas_made_a_header_of_is_no_image(tmp_path, splits, mnist):
-    cells = rows_of(mnist.test_images[99:100], [9])[0]
+    cells = rows_of(mnist.test.images[99:100], [9])[0]
     header = [f"{c}.{cells[:at].count(c)}".removesuffix(".0") for at, c in enumerate(cells)]
     for split, arrays in splits.items():
         write(tmp_path / "d" / f"{split}.csv", as_text([header, *rows_of(*arrays)]))
@@ -383,7 +383,7 @@ def test_colour_aspect_and_size_are_kept_or_chosen(tmp_path, size, sizing, shape
     first = Image.fromarray(images[0]).convert("L" if sizing.is_grey else "RGB")
     expected = np.asarray(first.resize(shape[:0:-1], Image.Resampling.BILINEAR))
     assert data.about.input.shape == shape
-    assert np.abs(data.train_images[0].astype(int) - expected).max() <= 1
+    assert np.abs(data.train.images[0].astype(int) - expected).max() <= 1
 
 
 def test_a_set_too_large_is_refused_with_a_size_that_fits(tmp_path, splits, monkeypatch):
@@ -391,7 +391,7 @@ def test_a_set_too_large_is_refused_with_a_size_that_fits(tmp_path, splits, monk
     root = laid_out(tmp_path / "d", splits, train="train", test="test")
     with pytest.raises(InputError, match="--image-size 18 would fit"):
         load_dataset(str(root))
-    assert load_dataset(str(root), sizing=Sizing(size=(18,))).train_images.shape == (60, 18, 18)
+    assert load_dataset(str(root), sizing=Sizing(size=(18,))).train.images.shape == (60, 18, 18)
 
 
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path, splits, home, monkeypatch):
@@ -406,7 +406,7 @@ def test_the_cache_drops_what_was_used_longest_ago(tmp_path, splits, home, monke
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_a_turned_tiff_is_upright(tmp_path, mnist, orientation):
-    upright = mnist.test_images[0][:, 4:24]
+    upright = mnist.test.images[0][:, 4:24]
     turned = [upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1]]
     turned += [upright.T, np.rot90(upright), upright[::-1, ::-1].T, np.rot90(upright, -1)]
     Image.fromarray(turned[orientation - 1]).save(tmp_path / "a.tif", tiffinfo={274: orientation})
@@ -420,6 +420,6 @@ def test_heic_and_jfif(tmp_path):
         pillow_heif.from_pillow(image).save(folder / f"{number}.HEIC")
         image.save(folder / f"{number}.jfif", "JPEG")
     data = load_dataset(str(tmp_path / "d"))
-    assert len(data.train_labels) == 14
-    expected = np.array([(200, 0, 0), (0, 102, 0)])[data.train_labels]
-    assert data.train_images[:, 9, 9] == pytest.approx(expected, abs=5)
+    assert len(data.train) == 14
+    expected = np.array([(200, 0, 0), (0, 102, 0)])[data.train.labels]
+    assert data.train.images[:, 9, 9] == pytest.approx(expected, abs=5)

@@ -33,8 +33,8 @@ def pairs(images, labels):
 
 def assert_holds(path, splits):
     data = load_dataset(str(path))
-    assert pairs(data.train_images, data.train_labels) == pairs(*splits["train"])
-    assert pairs(data.test_images, data.test_labels) == pairs(*splits["test"])
+    assert pairs(data.train.images, data.train.labels) == pairs(*splits["train"])
+    assert pairs(data.test.images, data.test.labels) == pairs(*splits["test"])
     return data
 
 
@@ -50,10 +50,10 @@ def as_text(rows, delimiter=",", newline="\n"):
 
 def test_the_bundled_mnist_has_the_published_checksums(mnist):
     assert (
-        hashlib.md5(idx_bytes(mnist.train_images)).hexdigest() == "6bbc9ace898e44ae57da46a324031adb"
+        hashlib.md5(idx_bytes(mnist.train.images)).hexdigest() == "6bbc9ace898e44ae57da46a324031adb"
     )
     assert (
-        hashlib.md5(idx_bytes(mnist.test_labels)).hexdigest() == "27ae3e4e09519cfbb04c329615203637"
+        hashlib.md5(idx_bytes(mnist.test.labels)).hexdigest() == "27ae3e4e09519cfbb04c329615203637"
     )
 
 
@@ -123,8 +123,8 @@ HEADERS = {
 )
 def test_csv_as_it_really_comes(mnist, header, delimiter, newline, suffix, quirks):
     splits = {
-        "train": (mnist.train_images[:60], mnist.train_labels[:60]),
-        "test": (mnist.test_images[:40], mnist.test_labels[:40]),
+        "train": (mnist.train.images[:60], mnist.train.labels[:60]),
+        "test": (mnist.test.images[:40], mnist.test.labels[:40]),
     }
     with tempfile.TemporaryDirectory() as folder:
         for split, (images, labels) in splits.items():
@@ -168,8 +168,8 @@ def test_every_format_gives_the_same_arrays_at_any_size(seed, side, count):
             assert data.about.classes == tuple(str(2 * label) for label in range(count))
             found.append(
                 sorted(
-                    pairs(data.train_images, data.train_labels)
-                    + pairs(data.test_images, data.test_labels)
+                    pairs(data.train.images, data.train.labels)
+                    + pairs(data.test.images, data.test.labels)
                 )
             )
     assert all(each == found[0] for each in found)
@@ -178,7 +178,7 @@ def test_every_format_gives_the_same_arrays_at_any_size(seed, side, count):
 
 @given(suffix=st.sampled_from([".csv", ".csv.gz", ".npz", "-images-idx3-ubyte"]), data=st.data())
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(mnist, suffix, data):
-    images, labels = mnist.train_images[:30, ::4, ::4], mnist.train_labels[:30]
+    images, labels = mnist.train.images[:30, ::4, ::4], mnist.train.labels[:30]
     archive = io.BytesIO()
     np.savez_compressed(archive, x_train=images, y_train=labels)
     table = as_text(rows_of(images, labels)).encode()
@@ -192,7 +192,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(mnist, suffix, data
         write(Path(folder) / "train-labels-idx1-ubyte", idx_bytes(labels))
         (path := Path(folder) / f"train{suffix}").write_bytes(content)
         try:
-            assert load_dataset(str(path)).train_images.dtype == np.uint8
+            assert load_dataset(str(path)).train.images.dtype == np.uint8
         except InputError as error:
             assert folder in str(error)
 
@@ -211,9 +211,9 @@ def test_scikit_learns_digits_are_read_with_their_label_last():
 
     path = Path(sklearn.datasets.__file__).parent / "data" / "digits.csv.gz"
     data = load_dataset(str(path))
-    counts = np.bincount(np.concatenate([data.train_labels, data.test_labels]))
+    counts = np.bincount(np.concatenate([data.train.labels, data.test.labels]))
     assert np.array_equal(counts, np.bincount(sklearn.datasets.load_digits().target))
-    assert data.train_images.max() == 255 and data.about.input.shape == (1, 8, 8)
+    assert data.train.images.max() == 255 and data.about.input.shape == (1, 8, 8)
 
 
 def test_labels_may_be_words_in_any_script(tmp_path, splits):
@@ -225,9 +225,9 @@ def test_labels_may_be_words_in_any_script(tmp_path, splits):
 
 def test_without_a_test_split_each_class_gives_the_same_share(tmp_path, mnist):
     labels = np.repeat([0, 1, 2], [200, 40, 1])
-    np.savez(tmp_path / "d.npz", x_train=mnist.train_images[:241], y_train=labels)
+    np.savez(tmp_path / "d.npz", x_train=mnist.train.images[:241], y_train=labels)
     data = load_dataset(str(tmp_path / "d.npz"))
-    assert np.bincount(data.test_labels).tolist() == [30, 6]
+    assert np.bincount(data.test.labels).tolist() == [30, 6]
     assert "held out" in data.about.notes[0]
 
 
@@ -239,7 +239,7 @@ def test_kaggles_unlabelled_test_file_is_never_taken_for_labelled(tmp_path, spli
     )
     write(tmp_path / "d" / "sample_submission.csv", "ImageId,Label\n1,0\n")
     data = load_dataset(str(tmp_path / "d"))
-    assert len(data.train_labels) + len(data.test_labels) == 60
+    assert len(data.train) + len(data.test) == 60
     assert "test.csv has no labels" in data.about.notes[0]
     with pytest.raises(InputError, match="no label column"):
         load_dataset(str(test))
@@ -283,7 +283,7 @@ def test_picture_folders_as_they_really_come(tmp_path, splits):
 def test_mnist_and_fashion_are_recognised_in_any_order_and_place(tmp_path, mnist, fashion_folder):
     fashion = load_dataset(str(fashion_folder))
     for data, title, first in ((mnist, "MNIST", "0"), (fashion, "Fashion-MNIST", "T-shirt/top")):
-        np.savez(tmp_path / "d.npz", x_train=data.test_images[::-1], y_train=data.test_labels[::-1])
+        np.savez(tmp_path / "d.npz", x_train=data.test.images[::-1], y_train=data.test.labels[::-1])
         about = load_dataset(str(tmp_path / "d.npz")).about
         assert (about.title, about.classes[0]) == (title, first)
 
@@ -292,7 +292,7 @@ def test_a_runs_images_are_still_shown_after_its_data_has_gone(tmp_path, splits)
     path = write(tmp_path / "d.csv", as_text(rows_of(*splits["train"])))
     data = load_dataset(str(path))
     path.unlink()
-    assert np.array_equal(dataset_of_run(data.about, str(path)).test_images, data.test_images)
+    assert np.array_equal(dataset_of_run(data.about, str(path)).test.images, data.test.images)
 
 
 def cell(rows, row, column, value):

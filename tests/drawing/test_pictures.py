@@ -24,7 +24,7 @@ def painted(lines):
 
 
 def test_an_image_is_drawn_whole_in_its_true_greys(mnist):
-    image = mnist.test_images[0]
+    image = mnist.test.images[0]
     assert np.array_equal(painted(picture(image, TRUE_COLOUR))[..., 0], image)
     doubled = painted(picture(image, TRUE_COLOUR, 2))[..., 1]
     assert np.array_equal(doubled, np.kron(image, np.ones((2, 2))))

@@ -32,7 +32,7 @@ def gives(capsys, mnist):
     """Whether `predict` answers as the run's table did after an epoch."""
 
     def gives(folder, epoch, *words):
-        scores, said = predicted(capsys, folder.path, mnist.test_images[:40], *words)
+        scores, said = predicted(capsys, folder.path, mnist.test.images[:40], *words)
         expected = softmax(folder.logits(epoch)[:40], 1)
         return np.abs(scores - expected).max() < 1e-3 and f"those of epoch {epoch}:" in said
 
@@ -245,7 +245,7 @@ def test_a_format_1_run_that_cannot_be_replayed_says_which_weights_it_has(
     np.save(stored_run.logits_file(2), stored_run.logits(2) + 0.1)
     assert (
         "those of step 80: not in the table"
-        in predicted(capsys, "stored", mnist.test_images[:9])[1]
+        in predicted(capsys, "stored", mnist.test.images[:9])[1]
     )
 
 

@@ -43,7 +43,7 @@ def test_a_run_stopped_again_and_again_ends_bit_for_bit_the_same(small, values, 
 def test_pausing_and_looking_never_change_a_run(small, mnist):
     settings = small.changed(EVERYTHING)
     watched = begun(settings)
-    images, labels = mnist.test_images[:8], mnist.test_labels[:8]
+    images, labels = mnist.test.images[:8], mnist.test.labels[:8]
     while watched.history.state == "training":
         list(watched.recorded(watched.loop.preview()))
         for question in (Classify(images), Explain(images[0], 7), Examine(images, labels)):

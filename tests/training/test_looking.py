@@ -118,7 +118,7 @@ def test_watching_changes_nothing_and_a_copy_takes_the_same_step(small, precisio
         report.loss_after,
         report.layers,
     )
-    stored = {image.tobytes() for image in dataset_for(settings).train_images}
+    stored = {image.tobytes() for image in dataset_for(settings).train.images}
     assert not any(image.tobytes() in stored for image in report.images)  # they are augmented
 
 
@@ -155,7 +155,7 @@ def test_models_that_keep_outputs_or_have_two_or_recur_are_stepped_and_traced(
     (tmp_path / "odd.py").write_text(ODD_MODELS)
     run = begun(settings := small.changed({"model": f"{tmp_path}/odd.py:{name}", "epochs": 1}))
     assert np.isfinite(one_batch(run).loss_after)
-    work = answer(questions.Trace(mnist.test_images[0]), run.history.folder, "", None, run.loop)
+    work = answer(questions.Trace(mnist.test.images[0]), run.history.folder, "", None, run.loop)
     stages, _ = completed(work, lambda *_: None)
     assert [(each.name, each.shape) for each in stages] == [stage, ("logits", (10,))]
     advance(run)
@@ -171,9 +171,9 @@ def test_units_exciting_images_and_neighbours_are_the_hidden_layers_own(small):
     run, data = train(small.changed({"hidden": "32,16", "validation": 100})), dataset_for(small)
     model = load_model(run.folder, "mlp")
     with torch.no_grad():
-        first, second = (model[:end](fed(data.test_images, run)) for end in (3, 5))
-        trained = model[:5](fed(data.train_images, run))
-    stages = ask(run, questions.Trace(data.test_images[7]))
+        first, second = (model[:end](fed(data.test.images, run)) for end in (3, 5))
+        trained = model[:5](fed(data.train.images, run))
+    stages = ask(run, questions.Trace(data.test.images[7]))
     assert [stage.name for stage in stages] == ["dense 1", "dense 2", "logits"]
     for stage, expected in zip(stages, (first[7], second[7], run.logits(3)[7]), strict=True):
         assert stage.values.ravel() == pytest.approx(np.asarray(expected), abs=1e-4)
@@ -210,7 +210,7 @@ def test_every_question_works_for_every_model_at_an_odd_shape(tmp_path, model):
 
 
 def test_distortions_match_scipy(mnist):
-    images = mnist.test_images[:3, :26]
+    images = mnist.test.images[:3, :26]
     floats = images.astype(float)
     for levels, expected in [
         ({"shift": 3}, ndimage.shift(floats, (0, 0, 3), order=0, mode="nearest")),
@@ -224,10 +224,10 @@ def test_distortions_match_scipy(mnist):
 
 def test_the_curve_is_the_accuracy_on_shifted_test_images(small):
     run, data = train(small), dataset_for(small)
-    shifted = np.pad(data.test_images, ((0, 0), (0, 0), (4, 0)), "edge")[:, :, :28]
+    shifted = np.pad(data.test.images, ((0, 0), (0, 0), (4, 0)), "edge")[:, :, :28]
     predicted = load_model(run.folder, "mlp")(fed(shifted, run)).argmax(1).numpy()
     curve = ask(run, questions.Distort("shift"))
-    assert (curve[0], curve[4]) == (run.last.test_accuracy, (predicted == data.test_labels).mean())
+    assert (curve[0], curve[4]) == (run.last.test_accuracy, (predicted == data.test.labels).mean())
 
 
 @pytest.mark.parametrize("name", CURVES)
@@ -243,7 +243,7 @@ def test_the_suggested_rate_is_just_below_where_least_squares_must_diverge(small
     """Gradient descent on a quadratic is stable up to 2 over its greatest curvature."""
     values = {"model": "linear", "loss": "squared-error", "momentum": 0, "scaling": scaling}
     data = dataset_for(small)
-    x = data.train_images.reshape(1000, -1) / (255 if scaling == "unit" else 1)
+    x = data.train.images.reshape(1000, -1) / (255 if scaling == "unit" else 1)
     edge = 2 / (2 / 10 * np.linalg.eigvalsh(x.T @ x / len(x))[-1])
     test = completed(range_test(small.changed(values), data), lambda *_: None)
     assert edge / 10 < test.suggested < edge

@@ -53,9 +53,9 @@ def test_the_loop_matches_plain_pytorch(mnist, cached_mnist, values, make_optimi
     )
     optimizer, losses = make_optimizer(model.parameters()), []
     for batch in np.random.default_rng([0, 0]).permutation(60_000)[: steps * 64].reshape(-1, 64):
-        images = (torch.tensor(mnist.train_images[batch]) - scaling.mean) / scaling.deviation
+        images = (torch.tensor(mnist.train.images[batch]) - scaling.mean) / scaling.deviation
         optimizer.zero_grad()
-        loss = nn.CrossEntropyLoss()(model(images), torch.tensor(mnist.train_labels[batch]).long())
+        loss = nn.CrossEntropyLoss()(model(images), torch.tensor(mnist.train.labels[batch]).long())
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
@@ -69,8 +69,8 @@ def test_the_loop_matches_plain_pytorch(mnist, cached_mnist, values, make_optimi
 def test_train_accuracy_and_loss_count_every_image_once(cached_mnist, mnist):
     run = train(Settings(model="linear", lr=1e-12, epochs=1, batch_size=700, precision="float32"))
     model = load_model(run.folder, "linear")
-    scaling, labels = run.info.scaling, torch.tensor(mnist.train_labels).long()
-    logits = model((torch.tensor(mnist.train_images) - scaling.mean) / scaling.deviation)
+    scaling, labels = run.info.scaling, torch.tensor(mnist.train.labels).long()
+    logits = model((torch.tensor(mnist.train.images) - scaling.mean) / scaling.deviation)
     expected = (logits.argmax(1) == labels).double().mean().item()
     assert run.epochs[0].train_accuracy == pytest.approx(expected, abs=5e-5)
     assert run.epochs[0].train_loss == pytest.approx(
@@ -181,7 +181,7 @@ def test_validation_is_held_out_of_training_and_scaling_whatever_the_seed(small,
         held, training_split(load_dataset(small.dataset), settings.changed({"seed": 9}))[1]
     )
     run = train(settings)
-    assert run.info.scaling.mean == pytest.approx(mnist.train_images[used].mean())
+    assert run.info.scaling.mean == pytest.approx(mnist.train.images[used].mean())
     assert 0.6 < run.epochs[-1].validation_accuracy < 1
 
 
@@ -195,7 +195,7 @@ def test_augmentation_differs_for_each_image_and_never_mirrors():
 
 def test_no_two_images_of_a_run_are_distorted_alike(small, mnist):
     info = new_run(small.changed({"augment": 1, "batch_size": 512})).history.info
-    copies = replace(mnist, train_images=mnist.train_images[[0] * 2048])
+    copies = replace(mnist, train=replace(mnist.train, images=mnist.train.images[[0] * 2048]))
     info = msgspec.structs.replace(info, train_size=2048)
     batches = Batches(copies, np.arange(2048), info, torch.float32)
     assert len(torch.cat([batches.at(step)[0] for step in range(8)]).unique(dim=0)) == 4096
@@ -223,15 +223,15 @@ def test_a_torch_without_its_private_calls_gives_the_same_run(small, monkeypatch
 def test_a_users_layers_are_evaluated_by_plain_pytorch(mnist):
     model = nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
     model[1].bias = nn.Parameter(torch.arange(20.0)[::2])  # strided, which oneDNN misreads
-    expected = model(torch.tensor(mnist.test_images[:9]) / 255).detach().numpy()
-    found = logits_of(model, mnist.test_images[:9], Scaling(0, 255))
+    expected = model(torch.tensor(mnist.test.images[:9]) / 255).detach().numpy()
+    found = logits_of(model, mnist.test.images[:9], Scaling(0, 255))
     assert found == pytest.approx(expected, abs=1e-5)
 
 
 def test_gradients_vanish_toward_the_input_through_sigmoids(small, mnist):
     run = train(small.changed({"hidden": "512,256,128,64", "activation": "sigmoid", "lr": 0.01}), 5)
     model = load_model(run.folder, "mlp")
-    report = examine(model, mnist.train_images[:256], mnist.train_labels[:256], run.info)
+    report = examine(model, mnist.train.images[:256], mnist.train.labels[:256], run.info)
     norms = [layer.gradient_norm for layer in report.layers]
     assert norms[0] < norms[-1] / 20
     assert [layer.shape for layer in report.layers] == [(512,), (256,), (128,), (64,), (10,)]
@@ -241,7 +241,7 @@ def test_dead_units_are_counted(small, mnist):
     run = train(small, 1)
     model = load_model(run.folder, "mlp")
     model[1].bias.data[:8], model[1].bias.data[8:] = -1000, 1000
-    layer = examine(model, mnist.train_images[:64], mnist.train_labels[:64], run.info).layers[0]
+    layer = examine(model, mnist.train.images[:64], mnist.train.labels[:64], run.info).layers[0]
     assert (layer.idle_share, layer.idle_word) == (0.25, "dead")
 
 

@@ -94,7 +94,7 @@ def test_a_model_with_a_softmax_and_a_precision_of_its_own_exports(own, capsys, 
         assert run.state == "finished" and run_command(capsys, *words)[0] == 0
     finally:
         torch.backends.cudnn.allow_tf32 = True
-    pixels = mnist.test_images[:300, None].astype(np.float32)
+    pixels = mnist.test.images[:300, None].astype(np.float32)
     (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"pixels": pixels})
     assert found == pytest.approx(softmax(run.logits(2), 1), abs=1e-4)
 
@@ -193,7 +193,7 @@ def test_edited_code_is_refused_with_a_command_that_uses_the_stored_copy(
     assert run_command(capsys, *command)[0] == 0 and outcome(stopped.folder) == outcome(
         whole.folder
     )
-    scores, _ = predicted(capsys, stopped.name, mnist.test_images[:9], *command[-2:])
+    scores, _ = predicted(capsys, stopped.name, mnist.test.images[:9], *command[-2:])
     assert scores == pytest.approx(softmax(whole.logits(2)[:9], 1), abs=1e-5)
     if edit != "deleted":
         out = run_command(capsys, "compare", whole.name, train(settings).name, "--json")[1]

@@ -37,7 +37,7 @@ def distorted(images, random):
 
 def plain_pytorch(mnist, rates, dropout=0.0, augment=False, smoothing=0.0, decay=0.0, momenta=()):
     """Every batch's loss, each epoch's row, and the last weights."""
-    images, labels = mnist.train_images[:1000].astype(np.float32), mnist.train_labels[:1000]
+    images, labels = mnist.train.images[:1000].astype(np.float32), mnist.train.labels[:1000]
     used, held = map(np.sort, np.split(np.random.RandomState(0).permutation(1000), [-HELD_OUT]))
     mean, deviation = images[used].mean(dtype=float), images[used].std(dtype=float)
     torch.manual_seed(SEED)
@@ -72,7 +72,7 @@ def plain_pytorch(mnist, rates, dropout=0.0, augment=False, smoothing=0.0, decay
             losses.append(loss.item())
             total, right = total + loss.item() * len(truth), right + hits
         model.eval()
-        test = score(mnist.test_images[:300], mnist.test_labels[:300])
+        test = score(mnist.test.images[:300], mnist.test.labels[:300])
         validation = score(images[held], labels[held])
         rows.append(
             {
@@ -128,8 +128,8 @@ def test_a_cnn_with_batch_norm_under_adamw(small, mnist):
     )
     optimizer, losses = torch.optim.AdamW(model.parameters(), 0.003, (0.9, 0.8), weight_decay=0), []
     for batch in np.random.default_rng([0, 0]).permutation(1000)[: 12 * 64].reshape(-1, 64):
-        logits = model(torch.tensor(mnist.train_images[batch, None]) / 255)
-        loss = nn.functional.cross_entropy(logits, torch.tensor(mnist.train_labels[batch]).long())
+        logits = model(torch.tensor(mnist.train.images[batch, None]) / 255)
+        loss = nn.functional.cross_entropy(logits, torch.tensor(mnist.train.labels[batch]).long())
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

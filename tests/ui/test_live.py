@@ -158,7 +158,7 @@ async def test_the_views_that_need_the_model(small, tmp_path, mnist, cached_mnis
             {"dataset": "mnist", "train_size": 1000, "model": "linear", "lr": 0.01, "epochs": 5}
         )
     )
-    Image.fromarray(255 - mnist.test_images[1]).resize((200, 200)).save(tmp_path / "two.png")
+    Image.fromarray(255 - mnist.test.images[1]).resize((200, 200)).save(tmp_path / "two.png")
     async with running(folder=run.folder, size=(80, 24)) as ui:
         score = f"{run.evaluation(5).confidence[0]:.1%}"
         await ui.press("v")

@@ -199,7 +199,7 @@ async def test_damaged_logits_are_reported_in_place(stored_run):
 
 async def test_a_caption_tells_apart_long_names_that_begin_alike(small, tmp_path, mnist):
     names = np.array([f"photographs_of_number_{digit}" for digit in range(10)])
-    np.savez(tmp_path / "d.npz", x=mnist.train_images[:500], y=names[mnist.train_labels[:500]])
+    np.savez(tmp_path / "d.npz", x=mnist.train.images[:500], y=names[mnist.train.labels[:500]])
     run = train(small.changed({"dataset": str(tmp_path / "d.npz")}))
     async with running(folder=run.folder, size=(80, 24)) as ui:
         await ui.press("m", "g")
@@ -211,7 +211,7 @@ async def test_a_caption_tells_apart_long_names_that_begin_alike(small, tmp_path
 async def test_every_pane_copes_with_a_hundred_classes(small, tmp_path, mnist):
     names = np.array([f"[/]類{number}\x1b" for number in range(100)])
     np.savez(
-        tmp_path / "d.npz", x_train=mnist.train_images[:1000], y_train=names[np.arange(1000) % 100]
+        tmp_path / "d.npz", x_train=mnist.train.images[:1000], y_train=names[np.arange(1000) % 100]
     )
     run = train(small.changed({"dataset": str(tmp_path / "d.npz")}))
     async with running(folder=run.folder, size=(80, 24)) as ui:

@@ -114,7 +114,7 @@ def test_a_run_that_ended_on_a_full_disk_is_saved_once_there_is_room(
 def test_a_question_goes_to_the_weights_that_it_names(client, small, mnist):
     run = train(small, 40)
     run.folder.kept_file(16).unlink()
-    question = Classify(mnist.test_images[:5])
+    question = Classify(mnist.test.images[:5])
     client.send(*(Ask(str(step), run.folder.path, "mlp", question, step) for step in (32, 16)))
     second, first = client.until(Answer) + client.until(Answer)
     assert second.value == pytest.approx(run.logits(2)[:5], abs=1e-4)
@@ -125,7 +125,7 @@ def test_only_the_newest_question_on_a_topic_is_answered(client, small, mnist):
     run = train(small)
     client.send(
         *(
-            Ask(topic, run.folder.path, "mlp", Classify(mnist.test_images[[index]]))
+            Ask(topic, run.folder.path, "mlp", Classify(mnist.test.images[[index]]))
             for index, topic in enumerate("aab")
         )
     )
@@ -164,7 +164,7 @@ def test_questions_take_no_random_numbers_from_an_evaluation(client, small, tmp_
 
 def test_a_long_question_shows_progress_lets_others_by_and_can_be_left(client, small, mnist):
     path = train(small).folder.path
-    quick = Ask("quick", path, "mlp", Classify(mnist.test_images[:1]))
+    quick = Ask("quick", path, "mlp", Classify(mnist.test.images[:1]))
     client.send(Ask("long", path, "mlp", FindRate(small.changed({"hidden": "4000,4000"}))), quick)
     working, answered = client.until(Answer)
     assert (type(working), working.topic, answered.topic) == (Working, "long", "quick")
@@ -177,7 +177,7 @@ def test_a_long_question_shows_progress_lets_others_by_and_can_be_left(client, s
 def test_questions_are_answered_during_training_and_quitting_saves(client, small, mnist):
     client.send(Start(small.changed({"epochs": 100_000})))
     folder = client.until(Epoch)[0].folder
-    client.send(Ask("pad", folder, "mlp", Classify(mnist.test_images[:3])))
+    client.send(Ask("pad", folder, "mlp", Classify(mnist.test.images[:3])))
     assert client.until(Answer)[-1].value.shape == (3, 10)
     client.quit()
     assert client.until(Status("stopped")) and store.summaries()[0].state == "stopped"

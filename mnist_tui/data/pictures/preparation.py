@@ -1,19 +1,26 @@
 """From the images that a reader found to one shape and one scale for all of a dataset."""
 
+import dataclasses
 import math
 import os
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from mnist_tui.data.arrays import Mask, Pixels
-from mnist_tui.data.dataset import MAX_BYTES, WITH_SHARED_SCALE, Input, Levels, Report, Sizing
+from mnist_tui.data.arrays import Pixels
+from mnist_tui.data.dataset import (
+    MAX_BYTES,
+    WITH_SHARED_SCALE,
+    Input,
+    Levels,
+    Report,
+    Sizing,
+    Split,
+)
 from mnist_tui.data.formats.contents import Arrays, Pictures, RawSplit
 from mnist_tui.data.pictures.conversion import (
     BYTES,
@@ -25,7 +32,7 @@ from mnist_tui.data.pictures.conversion import (
 )
 from mnist_tui.data.pictures.opening import read_picture
 from mnist_tui.data.pictures.parallel_decoding import Decoded, decode_all
-from mnist_tui.data.sources import Sources, keys_of, sources_of
+from mnist_tui.data.sources import keys_of, sources_of
 from mnist_tui.errors import InputError
 from mnist_tui.text.figures import counted
 
@@ -34,21 +41,10 @@ MOST_UNREADABLE = 0.03
 OVERSHOOT = 1.25  # as resampling leaves; it is clipped
 
 
-class Labelled(NamedTuple):
-    images: Pixels
-    labels: NDArray[Any]
-    sources: Sources
-
-    def only(self, chosen: Mask) -> "Labelled":
-        if chosen.all():
-            return self
-        return Labelled(self.images[chosen], self.labels[chosen], self.sources[chosen])
-
-
 @dataclass(frozen=True)
 class Frames:
     input: Input
-    splits: list[Labelled]
+    splits: list[Split]
     notes: list[str]
 
 
@@ -70,7 +66,7 @@ def framed(splits: list[RawSplit], sizing: Sizing, path: Path, report: Report) -
     return Frames(to, [in_shape(split, to, path, report)[0] for split in splits], notes)
 
 
-def in_shape(split: RawSplit, to: Input, path: Path, report: Report) -> tuple[Labelled, list[str]]:
+def in_shape(split: RawSplit, to: Input, path: Path, report: Report) -> tuple[Split, list[str]]:
     """A split as the input `to`, and notes on what had to be skipped."""
     if isinstance(arrays := split.images, Arrays):
         levels = _own_levels(arrays, to)
@@ -82,10 +78,10 @@ def in_shape(split: RawSplit, to: Input, path: Path, report: Report) -> tuple[La
             ]
         )
         sources = sources_of([arrays.file], np.arange(len(keys)) + 1, keys, root_of(path))
-        return Labelled(of_arrays(arrays, to), split.labels, sources), []
+        return Split(of_arrays(arrays, to), split.labels, sources), []
     decoded = _decoded(arrays, to, path, report)
     (found,), notes = _parted([split], arrays, decoded, path)
-    return found._replace(images=to_frames(found.images, to)), notes
+    return dataclasses.replace(found, images=to_frames(found.images, to)), notes
 
 
 def root_of(path: Path) -> Path:
@@ -200,7 +196,7 @@ def _of_pictures(splits: list[RawSplit], sizing: Sizing, path: Path, report: Rep
 
 def _parted(
     splits: list[RawSplit], pictures: Pictures, decoded: Decoded, path: Path
-) -> tuple[list[Labelled], list[str]]:
+) -> tuple[list[Split], list[str]]:
     """Pictures that were decoded together, as their splits again, less those that can't be read."""
     files = [each if isinstance(each, str) else each.file for each in pictures]
     rows = [0 if isinstance(each, str) else each.row for each in pictures]
@@ -212,7 +208,7 @@ def _parted(
     parts = zip(
         splits, *(np.split(a, ends) for a in (decoded.frames, sources, is_read)), strict=True
     )
-    found = [Labelled(images, split.labels, at).only(read) for split, images, at, read in parts]
+    found = [Split(images, split.labels, at).only(read) for split, images, at, read in parts]
     named = "; ".join(problem.removeprefix(f"{path}{os.sep}") for problem in problems.values())
     notes = [f"Skipped {counted(len(problems), 'unreadable picture')}: {named}."] * bool(problems)
     return found, notes

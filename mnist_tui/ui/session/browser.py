@@ -14,7 +14,6 @@ from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.errors import InputError
 from mnist_tui.inference.questions import Audit, Score
-from mnist_tui.runs.data import own_parts
 from mnist_tui.runs.history import History
 from mnist_tui.settings.definition import DATASETS, Settings
 from mnist_tui.settings.losses import LOSSES, Loss
@@ -58,7 +57,7 @@ class Browser:
     def look_at(self, run: History | None, loader: DatasetLoader | None) -> None:
         """Turn to another run or test set. On the same images, the sample and the filters stay."""
         self.loader = loader
-        labels = run.labels if run else self.data.test_labels if self.data else np.empty(0, int)
+        labels = run.labels if run else self.data.test.labels if self.data else np.empty(0, int)
         if not np.array_equal(labels, self.labels):
             self.selection = Selection()
             self.sample = 0
@@ -80,7 +79,7 @@ class Browser:
     def next_split(self) -> None:
         if self.data is None:
             raise InputError("this run's images are not at hand")
-        parts = own_parts(self.data, self.run.info) if self.run else _parts(self.data, None)
+        parts = _parts(self.data, self.run)
         self.split = list(parts)[(list(parts).index(self.split) + 1) % len(parts)]
         self.labels = parts[self.split].labels
         self._scored = None

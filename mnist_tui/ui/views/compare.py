@@ -147,5 +147,5 @@ class CompareView(Canvas):
                 for run, name, mark in said
             ]
             caption = [("  ".join(text for text, _ in answers), style)] if is_short else answers
-            tiles.append(tile(data.test_images[each], caption, scale, palette))
+            tiles.append(tile(data.test.images[each], caption, scale, palette))
         return [title, *centred(in_rows(tiles, columns), width)]

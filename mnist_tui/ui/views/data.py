@@ -23,7 +23,7 @@ Row = tuple[str, int, int]  # a class, and its numbers of training and test imag
 @lru_cache(maxsize=1)
 def _counts(data: Dataset) -> list[Row]:
     names = data.about.classes
-    splits = (data.train_labels, data.test_labels)
+    splits = (data.train.labels, data.test.labels)
     counts = (np.bincount(labels, minlength=len(names)).tolist() for labels in splits)
     return list(zip(names, *counts, strict=True))
 
@@ -66,12 +66,8 @@ class DataView(Table[Row]):
         text += wrapped(" ".join(data.about.notes), width, self.palette.warning)
         room = max(TILE // 2, height - len(text) - 1)
         table = super().draw(44, room)
-        images, labels = (
-            (data.train_images, data.train_labels)
-            if self.rows()[self.cursor][1]
-            else (data.test_images, data.test_labels)
-        )
-        sample = images[(labels == self.cursor).argmax()]
+        split = data.train if self.rows()[self.cursor][1] else data.test
+        sample = split.images[(split.labels == self.cursor).argmax()]
         image = picture(sample, self.palette, min(3, image_scale(width - 18, room)))
         body = beside([table, image], gap=3)
         return [*body, *[Text()] * (len(body) + len(text) < height), *text]

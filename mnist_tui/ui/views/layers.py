@@ -36,16 +36,16 @@ class LayersView(Table[Layer], BrowsingCanvas):
         image = self._browser.image
         data = self._browser.data
         count = max(8, min(MOST_IMAGES, MOST_PIXELS // (1 if image is None else image.size)))
-        return min(count, len(data.train_labels)) if data else count
+        return min(count, len(data.train)) if data else count
 
     def queries_for_model(self) -> list[Query]:
         if (data := self._browser.data) is None:
             return []
-        few = np.linspace(0, len(data.train_labels) - 1, self._image_count).astype(int)
+        few = np.linspace(0, len(data.train) - 1, self._image_count).astype(int)
         pulse = self._browser.pulse
 
         def question() -> Examine:
-            return Examine(data.train_images[few], data.train_labels[few])
+            return Examine(data.train.images[few], data.train.labels[few])
 
         return [Query("layers", pulse, question, bool(pulse))]
 

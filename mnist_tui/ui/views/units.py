@@ -205,8 +205,8 @@ class UnitsView(BrowsingCanvas):
         scale, columns, _ = best_grid(width, height, 1, 5)
         tiles = [
             tile(
-                data.test_images[each],
-                [(f"{browser.classes[data.test_labels[each]]}", palette.muted)],
+                data.test.images[each],
+                [(f"{browser.classes[data.test.labels[each]]}", palette.muted)],
                 scale,
                 palette,
             )
