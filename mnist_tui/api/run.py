@@ -29,18 +29,19 @@ from mnist_tui.data.pictures.preparation import check_scale, of_arrays
 from mnist_tui.errors import InputError
 from mnist_tui.export.request import Request, export
 from mnist_tui.inference import evaluate
+from mnist_tui.inference.comparison import Comparison, compare
 from mnist_tui.inference.labelled_files import labelled, read_labelled
 from mnist_tui.inference.predictions import Prediction, predictions
 from mnist_tui.inference.unlabelled_files import read_samples
 from mnist_tui.inference.weights import Weights, remember_pretrained, weights_of
 from mnist_tui.runs import kept, store
-from mnist_tui.runs.comparison import Comparison, compare
 from mnist_tui.runs.data import data_with_sources, own_parts
 from mnist_tui.runs.events import Epoch, State, completed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import CHANGEABLE, plan_fork
 from mnist_tui.runs.history import History, open_history
 from mnist_tui.runs.info import Overrides, Scaling
+from mnist_tui.runs.wording import lineage, result
 from mnist_tui.settings.config import anchored, with_consent
 from mnist_tui.settings.definition import Settings, parse, setting_name
 from mnist_tui.system.storage import runs_folder
@@ -86,7 +87,7 @@ class Run:
         self._moved = anchored({"dataset": os.fspath(dataset)}, Path.cwd()) if dataset else {}
 
     def __repr__(self) -> str:
-        return f"<Run {self.history.result()}>"
+        return f"<Run {result(self.history)}>"
 
     @property
     def history(self) -> History:
@@ -308,6 +309,6 @@ class Run:
             from mnist_tui.training import launch
 
             active = launch.fork(parent, plan, where, name, runs_folder(), self._observer.progress)
-            self._observer.note(active.history.lineage())
+            self._observer.note(lineage(active.history))
             fork = train_to_end(active, {}, self._observer)
         return Run(fork.folder, self._model, observer=self._observer)

@@ -7,6 +7,7 @@ from mnist_tui.data.dataset import Dataset
 from mnist_tui.errors import RunError
 from mnist_tui.runs.events import Event
 from mnist_tui.runs.history import History
+from mnist_tui.runs.wording import result, way_on
 from mnist_tui.system.signals import stop_requests
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Observer:
         if stopped_by is not None:
             signal.raise_signal(stopped_by)
         if run.state in ("failed", "diverged"):
-            raise RunError(f"{run.result()} {run.way_on()}".strip())
+            raise RunError(f"{result(run)} {way_on(run)}".strip())
 
 
 def train_to_end(

@@ -13,7 +13,9 @@ from mnist_tui.data.recipe import suited
 from mnist_tui.data.splits import parts_of
 from mnist_tui.drawing.tables import epoch_columns
 from mnist_tui.runs.events import Epoch, Event, Progress, Steps
+from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import History
+from mnist_tui.runs.wording import result, way_on
 from mnist_tui.text.figures import clock, dashed, speed
 
 EXIT_STATUS = {"finished": 0, "stopped": 130}
@@ -91,9 +93,9 @@ class Printer(Observer):
                 "step": run.step,
             }
             best = run.best and run.best.epoch
-            extras = {"message": run.message, "hint": run.hint(), "best_epoch": best}
+            extras = {"message": run.message, "hint": hint(run), "best_epoch": best}
             self._out.json(record | {name: value for name, value in extras.items() if value})
-        for line in filter(None, (run.result(), run.hint(), run.way_on())):
+        for line in filter(None, (result(run), hint(run), way_on(run))):
             say(line)
 
 

@@ -16,10 +16,12 @@ from mnist_tui.drawing.tables import epoch_columns
 from mnist_tui.errors import InputError
 from mnist_tui.export import figures
 from mnist_tui.export.request import Request
-from mnist_tui.runs.comparison import compare, latest_evaluation
+from mnist_tui.inference.comparison import compare, latest_evaluation
 from mnist_tui.runs.data import data_of
 from mnist_tui.runs.differences import can_share_loss_axis, legends, repeatable, short_text
+from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import History
+from mnist_tui.runs.wording import lineage
 from mnist_tui.settings.definition import DATASETS, SPECS, Settings, from_preset
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.system.storage import arrays_folder
@@ -104,6 +106,7 @@ def content(request: Request) -> bytes:
         settings={SPECS[name].label: short_text(settings, name) for name in settings.recipe()},
         command=command(settings),
         edits=edits,
+        remarks=(lineage(run), run.message, hint(run)),
         curves=figures.curves(runs, labels),
         left_out=[other.name for other in others if not can_share_loss_axis(run, other)],
         confusion=figures.confusion(Confusion.of(found), names),

@@ -1,64 +1,91 @@
 """A one-line hint for a run that is going badly. Each gives a change that is known to help."""
 
-from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
 
 from mnist_tui.data.recipe import SUITED_PRESETS
+from mnist_tui.errors import InputError, safer_rate
 from mnist_tui.runs.events import Epoch
-from mnist_tui.runs.info import RunInfo
+from mnist_tui.runs.history import BLOWN_UP, History
 from mnist_tui.settings.definition import DATASETS, Settings
 
 FEW_PHOTOS = 10_000
 FEW_STEPS = 300
+NEAR_CHANCE = 0.03
+POOR = 0.85  # an accuracy below which another recipe is worth a try
+UNMOVED = 0.95  # of the first batch's loss
+ENOUGH_TO_MISS = 5  # test images of a class, so that never predicting it is no accident
 
 
-def hint(
-    epochs: Sequence[Epoch], info: RunInfo, settings: Settings, chance: float, has_blown_up: bool
-) -> str:
-    """`chance` is the accuracy of always guessing the commonest class."""
-    if not epochs:
+def hint(run: History) -> str:
+    """The first of these that has anything to say."""
+    if run.info.warning:
+        return run.info.warning
+    if run.last is None or run.state in ("diverged", "failed"):
+        return ""  # a run that has come to grief has a message of its own
+    checks = (_relu_on_logits, _stall, _no_learning, _overfitting, _poor_result, _neglected_classes)
+    return next(filter(None, (check(run, run.last) for check in checks)), "")
+
+
+def _is_over(run: History) -> bool:
+    return run.state == "finished" or len(run.epochs) >= run.settings.epochs
+
+
+def _is_short(run: History) -> bool:
+    return run.total_steps < FEW_STEPS
+
+
+def _score(last: Epoch) -> str:
+    if last.balanced_accuracy is None:
+        return f"{last.test_accuracy:.1%}"
+    return f"{last.balanced_accuracy:.1%} balanced"
+
+
+def _usual_rate(settings: Settings) -> float:
+    return 0.05 if settings.optimizer == "sgd" else 0.001
+
+
+@lru_cache(maxsize=8)  # the app asks at every redraw
+def _never_predicted(run: History, last: Epoch) -> str:
+    """A clause that names the classes of the test set that get no prediction, if there are any."""
+    names = run.info.data.classes
+    try:
+        predicted = np.bincount(run.logits(last.epoch).argmax(1), minlength=len(names))
+    except InputError:  # whatever shows the logits reports their damage
         return ""
-    last = epochs[-1]
-    is_over = len(epochs) >= settings.epochs
-    balanced = last.balanced_accuracy
-    if balanced is None:
-        is_stalled = max(last.test_accuracy, last.train_accuracy) <= chance + 0.03
+    present = np.bincount(run.labels, minlength=len(names))
+    missed = [names[at] for at in np.flatnonzero((predicted == 0) & (present >= ENOUGH_TO_MISS))]
+    if not missed:
+        return ""
+    if len(missed) == 1:
+        return f"Class {missed[0]} is never predicted"
+    more = f" and {len(missed) - 3} more" if len(missed) > 3 else ""
+    return f"Classes {', '.join(missed[:3])}{more} are never predicted"
+
+
+def _relu_on_logits(run: History, last: Epoch) -> str:
+    if not run.info.fit.ends_in_relu:
+        return ""
+    if missed := _never_predicted(run, last):
+        return f"{missed}: a ReLU on the logits stops their gradients. Remove it."
+    return "A ReLU on the logits stops the gradient of any that fall below 0. Remove it."
+
+
+def _stall(run: History, last: Epoch) -> str:
+    commonest = np.bincount(run.labels).max() / len(run.labels)
+    if last.balanced_accuracy is None:
+        is_guessing = last.test_accuracy <= commonest + NEAR_CHANCE
     else:
-        is_stalled = (
-            balanced <= 1 / len(info.data.classes) + 0.03 and last.train_accuracy <= chance + 0.03
-        )
-    score = f"{last.test_accuracy:.1%}" if balanced is None else f"{balanced:.1%} balanced"
-    is_poor = (last.test_accuracy if balanced is None else balanced) < 0.85
-    other = _other_recipe(info, settings) if is_poor else ""
-    if is_stalled and (
-        advice := _cause_of_stall(settings, has_blown_up)
-        or other
-        or _last_resort(info, settings, is_over)
-    ):
-        return f"Stalled at chance ({score}): {advice}."
-    if overfitting := _overfitting(epochs, settings, other):
-        return overfitting
-    if is_over and other:
-        return f"Only {score}: {other}."
-    if (
-        is_over
-        and balanced is not None
-        and balanced < last.test_accuracy - 0.05
-        and not settings.balance
-    ):
-        return f"The rare classes do worse ({score}): try --balance."
-    return ""
+        is_guessing = last.balanced_accuracy <= 1 / len(run.info.data.classes) + NEAR_CHANCE
+    if not is_guessing or last.train_accuracy > commonest + NEAR_CHANCE:
+        return ""
+    advice = _cause_of_stall(run) or _other_recipe(run, last) or _last_resort(run)
+    return f"Stalled at chance ({_score(last)}): {advice}." if advice else ""
 
 
-def _other_recipe(info: RunInfo, settings: Settings) -> str:
-    if info.data.is_photographic and info.train_size < FEW_PHOTOS and not settings.is_transfer:
-        return "too few photos to learn from scratch; try --preset transfer"
-    is_short = settings.epochs * info.steps_per_epoch < FEW_STEPS or info.data.is_photographic
-    if settings.dataset not in DATASETS and settings.preset not in SUITED_PRESETS and is_short:
-        return "this recipe was made for other data; try --preset auto"
-    return ""
-
-
-def _cause_of_stall(settings: Settings, has_blown_up: bool) -> str:
+def _cause_of_stall(run: History) -> str:
+    settings = run.settings
     in_use = settings.in_use()
     if settings.init == "zeros":
         return "zero weights keep all units alike; try the default init"
@@ -68,41 +95,101 @@ def _cause_of_stall(settings: Settings, has_blown_up: bool) -> str:
         return "gradients vanish through sigmoids; try relu"
     if in_use.get("scaling") == "raw":
         return "raw pixels make huge steps; try standard scaling"
-    if has_blown_up or settings.lr > 10 * _usual_rate(settings):
+    if run.blown_up_at or settings.lr > 10 * _usual_rate(settings):
         lower = min(settings.lr / 10, _usual_rate(settings))
         return f"try a lower rate than {settings.lr:g}, such as {lower:g}"
     return ""
 
 
-def _usual_rate(settings: Settings) -> float:
-    return 0.05 if settings.optimizer == "sgd" else 0.001
+def _other_recipe(run: History, last: Epoch) -> str:
+    about = run.info.data
+    settings = run.settings
+    accuracy = last.test_accuracy if last.balanced_accuracy is None else last.balanced_accuracy
+    if accuracy >= POOR:
+        return ""
+    if about.is_photographic and run.info.train_size < FEW_PHOTOS and not settings.is_transfer:
+        return "too few photos to learn from scratch; try --preset transfer"
+    is_for_other_data = settings.dataset not in DATASETS and settings.preset not in SUITED_PRESETS
+    if is_for_other_data and (_is_short(run) or about.is_photographic):
+        return "this recipe was made for other data; try --preset auto"
+    return ""
 
 
-def _last_resort(info: RunInfo, settings: Settings, is_over: bool) -> str:
-    if settings.lr < _usual_rate(settings):
-        return f"try a higher rate than {settings.lr:g}, such as {_usual_rate(settings):g}"
-    is_short = settings.epochs * info.steps_per_epoch < FEW_STEPS
-    return ("try more epochs" if is_short else "check that the labels match the images") * is_over
+def _last_resort(run: History) -> str:
+    usual = _usual_rate(run.settings)
+    if run.settings.lr < usual:
+        return f"try a higher rate than {run.settings.lr:g}, such as {usual:g}"
+    if not _is_over(run):
+        return ""
+    return "try more epochs" if _is_short(run) else "check that the labels match the images"
 
 
-def _overfitting(epochs: Sequence[Epoch], settings: Settings, other: str) -> str:
-    last = epochs[-1]
+def _has_blown_up(run: History, last: Epoch) -> bool:
+    is_training_ruined = run.blown_up_at is not None and last.train_loss > run.curve.first
+    return is_training_ruined or last.test_loss > BLOWN_UP * run.curve.first
+
+
+def _has_learned(run: History, last: Epoch) -> bool:
+    return last.train_loss < UNMOVED * run.curve.first and not _has_blown_up(run, last)
+
+
+def _no_learning(run: History, last: Epoch) -> str:
+    rate = run.settings.lr
+    if _has_blown_up(run, last):
+        return (
+            f"The loss has blown up: try a lower rate than {rate:g}, such as {safer_rate(rate):g}."
+        )
+    if _has_learned(run, last) or not _is_over(run) or last.epoch < 2:
+        return ""
+    advice = _cause_of_stall(run) or _other_recipe(run, last) or _last_resort(run)
+    return f"The training loss has not fallen: {advice}."
+
+
+def _overfitting(run: History, last: Epoch) -> str:
+    if not _has_learned(run, last):
+        return ""
     split = "test" if last.validation_loss is None else "validation"
-    remedy = " Try --augment." * (settings.in_use().get("augment") == 0)
-    remedy = f" {other.capitalize()}." if other else remedy
+    remedy = ""
+    if other := _other_recipe(run, last):
+        remedy = f" {other.capitalize()}."
+    elif run.settings.in_use().get("augment") == 0:
+        remedy = " Try --augment."
 
     def loss(row: Epoch) -> float:
         return row.test_loss if row.validation_loss is None else row.validation_loss
 
-    best = min(epochs, key=loss)
-    has_turned = last.epoch >= best.epoch + 2 and min(map(loss, epochs[-2:])) > 1.1 * loss(best)
+    best = min(run.epochs, key=loss)
+    recent = min(map(loss, run.epochs[-2:]))
+    has_turned = last.epoch >= best.epoch + 2 and recent > 1.1 * loss(best)
     if has_turned and last.mistakes and last.train_loss < best.train_loss:
+        rise = loss(last) / max(loss(best), 1e-9) - 1
         return (
-            f"Overfitting: {split} loss is up {loss(last) / max(loss(best), 1e-9) - 1:.0%} since "
-            f"epoch {best.epoch}, as train loss falls.{remedy}"
+            f"Overfitting: {split} loss is up {rise:.0%} since epoch {best.epoch}, "
+            f"as train loss falls.{remedy}"
         )
     unseen = last.test_accuracy if last.validation_accuracy is None else last.validation_accuracy
     if last.epoch >= 3 and last.train_accuracy - unseen > 0.08:
         gap = f"{last.train_accuracy:.1%} on train but {unseen:.1%} on {split}"
         return f"Overfitting: {gap}.{remedy or ' More images would help.'}"
+    return ""
+
+
+def _poor_result(run: History, last: Epoch) -> str:
+    other = _other_recipe(run, last)
+    if not (other and _is_over(run)):
+        return ""
+    if missed := _never_predicted(run, last):
+        return f"{missed} ({_score(last)}): {other}."
+    return f"Only {_score(last)}: {other}."
+
+
+def _neglected_classes(run: History, last: Epoch) -> str:
+    if not _is_over(run):
+        return ""
+    can_balance = last.balanced_accuracy is not None and not run.settings.balance
+    if missed := _never_predicted(run, last):
+        advice = "try --balance" if can_balance else _cause_of_stall(run) or "try more epochs"
+        return f"{missed}: {advice}."
+    if can_balance and (last.balanced_accuracy or 0) < last.test_accuracy - 0.05:
+        return f"The rare classes do worse ({_score(last)}): try --balance."
     return ""

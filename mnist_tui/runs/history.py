@@ -9,13 +9,10 @@ from mnist_tui.analysis.curve import Curve
 from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.step import StepReport
 from mnist_tui.data.arrays import Floats, Ints
-from mnist_tui.errors import safer_rate
 from mnist_tui.runs import events
 from mnist_tui.runs.events import UNDER_WAY, Changed, Epoch, Event, Preview, State, Steps
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.runs.hints import hint
 from mnist_tui.settings.definition import Settings
-from mnist_tui.text.figures import counted, percent
 
 BLOWN_UP = 10  # times the untrained model's loss
 
@@ -126,12 +123,6 @@ class History:
     def evaluation(self, epoch: int) -> Evaluation:
         return Evaluation(np.array(self.logits(epoch)), self.labels, self.settings)
 
-    def hint(self) -> str:
-        if self.state in ("diverged", "failed"):
-            return ""  # its message says what to do
-        chance = np.bincount(self.labels).max() / len(self.labels)
-        return hint(self.epochs, self.info, self.settings, chance, bool(self.blown_up_at))
-
     @property
     def last(self) -> Epoch | None:
         return self.epochs[-1] if self.epochs else None
@@ -178,50 +169,6 @@ class History:
         epochs_left = (self.total_steps - self.step) / self.info.steps_per_epoch
         evaluating = self.epochs[-1].eval_seconds if self.epochs else 0.0
         return epochs_left * (self.info.train_size / self.images_per_second + evaluating)
-
-    def result(self) -> str:
-        """How the run stands, in one line."""
-        line = f"{self.name}: {self.state}"
-        if self.epochs:
-            last = self.epochs[-1]
-            line += (
-                f", {percent(last.test_accuracy)} test accuracy "
-                f"({counted(last.mistakes, 'mistake')}) after {counted(last.epoch, 'epoch')}"
-            )
-            if last.balanced_accuracy is not None:
-                line += f", {percent(last.balanced_accuracy)} balanced"
-        return f"{line}. {self.message}".strip()
-
-    def lineage(self) -> str:
-        """Where a fork left its parent, and what it does differently."""
-        if (parent := self.info.parent) is None:
-            return ""
-        own = [c for c in self.changes if c.step == parent.step and c not in parent.planned]
-        changed = f", with {', '.join(map(str, own))}" if own else ""
-        to_come = "; ".join(f"{change} at step {change.step:,}" for change in self.planned)
-        repeats = f" It repeats the later edits: {to_come}." if to_come else ""
-        return f"Forked from {parent.name} at {self.info.moment(parent.step)}{changed}.{repeats}"
-
-    def way_on(self) -> str:
-        """How to go on with a run that has stopped short, or has passed its best."""
-        consent = ["--model", self.settings.model] if self.settings.own_model else []
-        if self.state == "stopped":
-            return f"Go on with: {self.folder.command('resume', *consent)}"
-        if self.state == "diverged" and self.last_good_step:
-            moment = self.info.moment(self.last_good_step)
-            return f"Go back to {moment} with: {self.folder.command('fork', *consent)}"
-        scores = [row.train_accuracy for row in self.epochs]
-        is_ruined = self.blown_up_at and (self.hint() or (scores and scores[-1] < max(scores)))
-        if self.state == "finished" and is_ruined and (step := self.last_good_step):
-            rate = f"{safer_rate(self.settings.lr):g}"
-            way = self.folder.command("fork", "--step", str(step), "--lr", rate, *consent)
-            return f"The loss blew up at step {self.blown_up_at:,}. Go back with: {way}"
-        if self.state == "finished" and self.best and self.best is not self.last:
-            score = percent(self.best.validation_accuracy)
-            return (
-                f"Epoch {self.best.epoch} was best on validation ({score}): --epoch best uses it."
-            )
-        return ""
 
 
 def open_history(folder: RunFolder) -> History:

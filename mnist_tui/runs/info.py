@@ -1,6 +1,7 @@
 """What is fixed when a run starts: the contents of its run.json."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
@@ -35,6 +36,20 @@ class CodeFile(Struct, frozen=True):
     sha256: str
 
 
+Layout = Literal["images", "rows", "planes", "rgb"]
+
+
+class ModelFit(Struct, frozen=True, omit_defaults=True):
+    """What was found out about a user's model as its run began, and is done for it ever after."""
+
+    layout: Layout = "images"  # in which it is given a batch
+    takes_class_count: bool = False  # as num_classes, among its **kwargs
+    has_one_output: bool = False  # which serves two classes
+    drops_final_layer: bool = False  # a softmax or sigmoid, even if the loss could bear it
+    stops_dropout: bool = False  # in eval mode, where the model itself leaves it on
+    ends_in_relu: bool = False
+
+
 class Parent(Struct, frozen=True):
     """The run that a fork left, and where."""
 
@@ -65,6 +80,8 @@ class RunInfo(Struct, frozen=True):
     versions: dict[str, str]
     code: dict[str, CodeFile] = {}  # by name in the run's folder; the model's own file is first
     adapts_model: bool = False  # leaves out a user's final softmax and spares frozen layers
+    fit: ModelFit = ModelFit()
+    warning: str = ""  # why its results can't be trusted
     notes: tuple[str, ...] = ()  # choices made at the start, which the user should know of
     parent: Parent | None = None
     sweep_data: str = ""  # in a sweep, the fingerprint of the data that it asked for

@@ -18,6 +18,7 @@ from mnist_tui.runs.events import Changed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.info import CodeFile, Overrides
 from mnist_tui.runs.store import Summary, summaries, summarise
+from mnist_tui.runs.wording import result
 from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps.plan import Combination
 from mnist_tui.system.signals import StopRequest
@@ -152,7 +153,7 @@ def train_job(active: "ActiveRun", should_stop: Callable[[], bool]) -> Ending | 
     run = active.history
     for _ in active.to_end(should_stop, {}):
         pass
-    failure = [run.result()] if run.state == "failed" else []
+    failure = [result(run)] if run.state == "failed" else []
     remarks = (*run.info.notes, *failure)
     return None if run.state == "stopped" else Ending(summarise(run.folder), remarks)
 

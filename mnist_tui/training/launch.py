@@ -26,6 +26,7 @@ from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import ForkPlan, create_fork
 from mnist_tui.runs.history import History, open_history
 from mnist_tui.runs.info import FORMAT, Overrides, RunInfo
+from mnist_tui.runs.wording import way_on
 from mnist_tui.runs.writer import Writer
 from mnist_tui.settings.definition import Settings
 from mnist_tui.text.figures import counted
@@ -129,7 +130,7 @@ def resume(
         way = folder.command("fork", "--epoch", str(whole.info.epoch_of(epochs[-1])))
         raise InputError(f"{error}. To go on from its last kept epoch: {way}") from None
     if whole.state == "diverged":
-        way = whole.way_on() or "Start one with a lower rate."
+        way = way_on(whole) or "Start one with a lower rate."
         raise InputError(f"run {folder.name} diverged, and would again. {way}")
     if whole.state == "finished" and changes.get("epochs", 0) <= len(whole.epochs):
         done = counted(len(whole.epochs), "epoch")

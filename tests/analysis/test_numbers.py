@@ -122,7 +122,7 @@ def test_ticks_are_round():
 
 
 def test_hints_come_from_a_runs_own_numbers(small):
-    assert "Stalled at chance" in train(small.changed({"init": "zeros"})).hint()
+    assert "Stalled at chance" in hint(train(small.changed({"init": "zeros"})))
     overfitted = train(small.changed({"train_size": 100, "epochs": 30}))
-    assert "Overfitting" in overfitted.hint()
-    assert hint(overfitted.epochs[:2], overfitted.info, overfitted.settings, 0.1, False) == ""
+    assert "Overfitting" in hint(overfitted)
+    assert hint(train(overfitted.settings, steps=4)) == ""  # two epochs in

@@ -14,6 +14,7 @@ from torch import nn
 
 from mnist_tui.runs import store
 from mnist_tui.runs.events import Epoch, Status, Steps
+from mnist_tui.runs.hints import hint
 from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps import plan, ranking
 from tests.support import (
@@ -82,9 +83,9 @@ def test_hints_are_in_the_json_and_never_contradict_a_divergence(small, capsys):
     assert "Stalled at chance" in json_lines(out)[-1]["hint"]
     advance(run := begun(small.changed({"hidden": "64,64,64,64", "lr": 1e-6})), 20)
     run.history.apply(Steps(22, (2.3, 1e9), 1, 1.0))
-    assert "try a lower rate" in run.history.hint()
+    assert "try a lower rate" in hint(run.history)
     run.history.apply(Status("diverged"))
-    assert run.history.hint() == ""
+    assert hint(run.history) == ""
 
 
 def test_resume_takes_the_latest_unfinished_run(small, capsys):

@@ -14,6 +14,7 @@ from scipy.special import softmax
 
 from mnist_tui.data.pictures.traits import is_symmetric
 from mnist_tui.runs import store
+from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import open_history
 from mnist_tui.settings.architectures import ARCHITECTURES
 from mnist_tui.training.augmentation import augment
@@ -185,7 +186,7 @@ def test_unbalanced_classes_get_balanced_accuracy_and_a_hint_that_helps(
     ],
 )
 def test_a_hint_works_when_it_is_followed(small, values, advice, followed):
-    assert advice in train(small.changed(values)).hint()
+    assert advice in hint(train(small.changed(values)))
     assert train(small.changed(values | followed)).last.test_accuracy > 0.6
 
 

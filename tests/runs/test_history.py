@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 
-from mnist_tui.runs.comparison import Comparison, Score, compare
+from mnist_tui.inference.comparison import Comparison, Score, compare
 from mnist_tui.runs.events import Epoch, Preview, Steps
 from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import History, open_history
-from mnist_tui.settings.definition import Settings
 from tests.support import train
 
 
@@ -30,9 +29,10 @@ def test_overfitting_is_judged_on_validation_where_there_is_any(stored_run):
         Epoch(epoch, 1 / epoch, 0.9, 1 / epoch, 0.9, 30, 0, 0, validation_loss, 0.9)
         for epoch, validation_loss in enumerate([0.6, 0.4, 0.5, 0.6], start=1)
     ]
-    assert "validation loss is up 50% since epoch 2" in hint(
-        rows, stored_run.info(), Settings(), 0.1, False
-    )
+    run = History(stored_run, log_length=0)
+    for event in (Steps(1, (2.3,), 64, 0.1), *rows):
+        run.apply(event)
+    assert "validation loss is up 50% since epoch 2" in hint(run)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from scipy.special import softmax
 from mnist_tui.runs import checkpoint, kept, store
 from mnist_tui.runs.events import Epoch
 from mnist_tui.runs.history import open_history
+from mnist_tui.runs.wording import way_on
 from tests.support import (
     EVERYTHING,
     advance,
@@ -172,7 +173,7 @@ def test_going_back_lowers_a_rate_that_was_too_high_from_the_start(small, capsys
 def test_a_run_that_blew_up_without_diverging_says_how_to_go_back(small, capsys):
     advance(run := begun(small.changed({"optimizer": "adam", "lr": 0.003})), 20)
     advance(run, lr=1000)
-    words = closed(run).way_on().partition("mnist-tui fork ")[2].split()
+    words = way_on(closed(run)).partition("mnist-tui fork ")[2].split()
     assert run.history.state == "finished" and forked(capsys, *words).last.test_accuracy > 0.8
 
 

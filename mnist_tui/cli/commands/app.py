@@ -10,6 +10,7 @@ from typing import Any
 from mnist_tui.cli.output import Output, say
 from mnist_tui.errors import InputError
 from mnist_tui.runs.history import History
+from mnist_tui.runs.wording import result, way_on
 from mnist_tui.settings.config import chosen, resolve, with_consent
 from mnist_tui.settings.definition import Settings
 from mnist_tui.text.escaping import plain
@@ -59,7 +60,7 @@ def show(settings: Settings, stored: History | None, arguments: Namespace, out: 
     live = session.live.history
     if run := live or session.shown.viewed:
         with suppress(OSError):  # after a hang-up there is no terminal to print to
-            for line in filter(None, (run.result(), session.live.notice, run.way_on())):
+            for line in filter(None, (result(run), session.live.notice, way_on(run))):
                 out.line(plain(line))
     for name, problem in session.live.unsaved.items():
         with suppress(OSError):

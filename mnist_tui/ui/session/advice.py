@@ -4,6 +4,8 @@ from typing import Literal
 
 from mnist_tui.analysis.findings import summary
 from mnist_tui.analysis.step import StepReport
+from mnist_tui.runs.hints import hint
+from mnist_tui.runs.wording import lineage
 from mnist_tui.settings.definition import DATASETS, SPECS, Settings
 from mnist_tui.settings.presets import PRESETS
 from mnist_tui.text.figures import number
@@ -84,8 +86,8 @@ def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
         (run and run.state == "failed" and run.message, "bad"),
         (live.notice or (run and loader and loader.problem) or _edits(session), "warning"),
         (run and run.stepped and run.stepped.step == run.step and _step(run.stepped), "accent"),
-        (run and run.hint(), "warning"),
-        (run and (run.message or " ".join([run.lineage(), *run.info.notes]).strip()), "accent"),
+        (run and hint(run), "warning"),
+        (run and (run.message or " ".join([lineage(run), *run.info.notes]).strip()), "accent"),
         (run and not run.epochs and " ".join(run.info.data.notes), "warning"),
         (offer and f"{offer.name} is unfinished: u resumes it, space starts a new run.", "accent"),
         (session.shown.is_following and elsewhere, "muted"),

@@ -14,7 +14,7 @@ from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, notic
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.errors import InputError
-from mnist_tui.runs.comparison import Comparison, compare, latest_evaluation, rival
+from mnist_tui.inference.comparison import Comparison, compare, latest_evaluation, rival
 from mnist_tui.runs.differences import can_share_loss_axis
 from mnist_tui.runs.history import History
 from mnist_tui.ui.session.browser import Browser

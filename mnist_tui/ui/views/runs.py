@@ -10,8 +10,8 @@ from mnist_tui.drawing.chart import PIN_MARKS
 from mnist_tui.drawing.lines import Lines, fit
 from mnist_tui.drawing.tables import Column, run_columns
 from mnist_tui.errors import InputError
+from mnist_tui.inference.comparison import compare
 from mnist_tui.runs import store
-from mnist_tui.runs.comparison import compare
 from mnist_tui.runs.events import UNDER_WAY
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.store import Summary

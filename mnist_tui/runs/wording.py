@@ -1,0 +1,62 @@
+"""How a run stands and how to go on with it, in sentences."""
+
+from mnist_tui.errors import safer_rate
+from mnist_tui.runs.hints import hint
+from mnist_tui.runs.history import History
+from mnist_tui.text.figures import counted, percent
+
+
+def result(run: History) -> str:
+    """How the run stands, in one line."""
+    line = f"{run.name}: {run.state}"
+    if last := run.last:
+        line += (
+            f", {percent(last.test_accuracy)} test accuracy "
+            f"({counted(last.mistakes, 'mistake')}) after {counted(last.epoch, 'epoch')}"
+        )
+        if last.balanced_accuracy is not None:
+            line += f", {percent(last.balanced_accuracy)} balanced"
+    return f"{line}. {run.message}".strip()
+
+
+def lineage(run: History) -> str:
+    """Where a fork left its parent, and what it does differently."""
+    parent = run.info.parent
+    if parent is None:
+        return ""
+    line = f"Forked from {parent.name} at {run.info.moment(parent.step)}"
+    for change in run.changes:
+        if change.step == parent.step and change not in parent.planned:
+            line += f", with {change}"
+    if run.planned:
+        to_come = "; ".join(f"{change} at step {change.step:,}" for change in run.planned)
+        line += f". It repeats the later edits: {to_come}"
+    return f"{line}."
+
+
+def way_on(run: History) -> str:
+    """How to go on with a run that has stopped short, or has passed its best."""
+    consent = ["--model", run.settings.model] if run.settings.own_model else []
+    if run.state == "stopped":
+        return f"Go on with: {run.folder.command('resume', *consent)}"
+    if run.state == "diverged" and run.last_good_step:
+        moment = run.info.moment(run.last_good_step)
+        return f"Go back to {moment} with: {run.folder.command('fork', *consent)}"
+    if run.state != "finished":
+        return ""
+    if run.last_good_step and _is_ruined(run):
+        rate = f"{safer_rate(run.settings.lr):g}"
+        fork = run.folder.command("fork", "--step", str(run.last_good_step), "--lr", rate, *consent)
+        return f"The loss blew up at step {run.blown_up_at:,}. Go back with: {fork}"
+    if run.best and run.best is not run.last:
+        score = percent(run.best.validation_accuracy)
+        return f"Epoch {run.best.epoch} was best on validation ({score}): --epoch best uses it."
+    return ""
+
+
+def _is_ruined(run: History) -> bool:
+    """Whether its loss blew up, and it is still the worse for it."""
+    if not run.blown_up_at or not run.last:
+        return False
+    has_fallen_back = run.last.train_accuracy < max(row.train_accuracy for row in run.epochs)
+    return has_fallen_back or bool(hint(run))
