@@ -43,12 +43,12 @@ def quietly_reading() -> Iterator[None]:
 
 
 @contextmanager
-def using_torch(model: "Model | None") -> Iterator[None]:
+def using_torch() -> Iterator[None]:
     from mnist_tui.training.isolation import (
         isolated_torch,  # late, so that bad input is refused at once
     )
 
-    with isolated_torch(None if isinstance(model, str) else model), memory_errors_explained():
+    with isolated_torch(), memory_errors_explained():
         yield
 
 

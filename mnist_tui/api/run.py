@@ -132,7 +132,9 @@ class Run:
     def _where(self, needs_model: bool = True, device: str | None = None) -> Overrides:
         is_withheld = self.settings.own_model and self._model is None and not needs_model
         chosen = parse("device", device) if device else None
-        return Overrides(None if is_withheld else self._agreed(), device=chosen, **self._moved)
+        return Overrides(
+            None if is_withheld else self._agreed(), device=chosen, given=self._model, **self._moved
+        )
 
     def weights(self, epoch: Which = None, step: int | None = None) -> Weights:
         run = self.history
@@ -144,18 +146,18 @@ class Run:
 
     @contextmanager
     def _using_torch(self) -> Iterator[None]:
-        with quietly_reading(), using_torch(self._model):
+        with quietly_reading(), using_torch():
             yield
 
     @contextmanager
     def _network(self, weights: Weights) -> Iterator["nn.Module"]:
         agreed = self._agreed()
         with self._using_torch():
-            from mnist_tui.models.own import failures_explained
+            from mnist_tui.models.own_errors import failures_explained
             from mnist_tui.training.restore import load_model
 
             with failures_explained(self.settings.own_model):
-                yield load_model(self._folder, agreed, weights.state)
+                yield load_model(self._folder, agreed, weights.state, self._model)
 
     def _logits(self, images: Pixels, weights: Weights) -> Floats:
         if not len(images):

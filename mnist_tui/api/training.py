@@ -55,10 +55,10 @@ def train(
     """Train a new run to its end, and store it. It takes any setting by name."""
     observer = observer or Observer()
     recipe, data = _inputs(settings | {"model": model, "dataset": dataset}, config, observer)
-    with using_torch(model):
+    with using_torch():
         from mnist_tui.training import launch
 
-        active = launch.start(recipe, data, runs_folder(), observer.progress)
+        active = launch.start(recipe, data, runs_folder(), observer.progress, given=model)
         return Run(train_to_end(active, {}, observer, data).folder, model, observer=observer)
 
 
@@ -66,8 +66,8 @@ def find_rate(
     settings: dict[str, Any], config: PathLike | None, observer: Observer
 ) -> tuple[Settings, RateTest]:
     recipe, data = _inputs(settings, config, observer)
-    with using_torch(settings.get("model")):
-        from mnist_tui.models.own import failures_explained
+    with using_torch():
+        from mnist_tui.models.own_errors import failures_explained
         from mnist_tui.training.range_test import range_test
 
         with failures_explained(recipe.own_model):

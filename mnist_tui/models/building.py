@@ -3,7 +3,6 @@
 import copy
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,7 +11,8 @@ from torch import Tensor, nn
 from mnist_tui.data.arrays import Tensors
 from mnist_tui.data.dataset import Report, quietly
 from mnist_tui.errors import InputError
-from mnist_tui.models.own import OwnModel, load_own_model
+from mnist_tui.models.own import OwnModel
+from mnist_tui.models.own_loading import OwnOptions, load_own_model
 from mnist_tui.models.pretrained import TransferModel, load_backbone
 from mnist_tui.settings.architectures import Shape
 from mnist_tui.settings.definition import Settings
@@ -23,8 +23,13 @@ INITS: dict[str, Callable[[Tensor], Tensor] | None] = {
     "normal": lambda weight: nn.init.normal_(weight, std=0.01),
     "zeros": nn.init.zeros_,
 }
-WORDS = {nn.Linear: "dense", nn.Conv2d: "conv", nn.MaxPool2d: "pool"}
-WORDS |= {nn.BatchNorm1d: "norm", nn.BatchNorm2d: "norm"}
+WORDS: dict[type[nn.Module], str] = {
+    nn.Linear: "dense",
+    nn.Conv2d: "conv",
+    nn.MaxPool2d: "pool",
+    nn.BatchNorm1d: "norm",
+    nn.BatchNorm2d: "norm",
+}
 
 
 class BuiltInModel(nn.Sequential):
@@ -35,66 +40,84 @@ def build_model(
     settings: Settings,
     classes: int,
     shape: Shape = (1, 28, 28),
-    adapts_model: bool = True,
-    origin: Path | None = None,
+    own: OwnOptions | None = None,
     report: Report = quietly,
 ) -> nn.Module:
-    """A model from N images of `shape` to N×classes logits, with the seed's first weights.
+    """A model from N images of `shape` to N×classes logits, with the seed's first weights."""
+    plan = settings.checked_plan(classes, shape)
+    if plan is None:
+        return _own_model(settings, classes, shape, own or OwnOptions())
 
-    `origin` is where a user's file was, if the settings name a stored copy of it.
-    """
+    torch.default_generator.manual_seed(settings.seed)
+    model = BuiltInModel(*(getattr(nn, kind)(*arguments) for kind, arguments in plan.layers))
+    for layer in _layers_with_weights(model).values():
+        _initialise(layer, settings)
+    model.to(memory_format=torch.channels_last)  # faster, but it would break users' `.view`
+    if settings.is_transfer:
+        return TransferModel(load_backbone(settings.weights, report), model)
+    return model
 
-    def build(seed: int) -> nn.Module:
+
+def _layers_with_weights(model: nn.Module) -> dict[str, nn.Linear | nn.Conv2d]:
+    layers = model.named_modules()
+    return {name: layer for name, layer in layers if isinstance(layer, nn.Linear | nn.Conv2d)}
+
+
+def _initialise(layer: nn.Linear | nn.Conv2d, settings: Settings, *, bias: bool = True) -> None:
+    if initialise := INITS[settings.init]:
+        initialise(layer.weight)
+        if bias and layer.bias is not None:
+            nn.init.zeros_(layer.bias)
+
+
+def _own_model(settings: Settings, classes: int, shape: Shape, options: OwnOptions) -> OwnModel:
+    """`--init` leaves alone the layers that are frozen, or whose weights came from elsewhere."""
+
+    def load(seed: int) -> OwnModel:
         torch.default_generator.manual_seed(seed)
-        if plan := settings.checked_plan(classes, shape):
-            return BuiltInModel(*(getattr(nn, kind)(*arguments) for kind, arguments in plan.layers))
-        return load_own_model(settings, classes, shape, adapts_model, origin)
+        return load_own_model(settings, classes, shape, options)
 
-    initialise = INITS[settings.init]
-    other = {}
-    spares = initialise and settings.own_model and adapts_model
-    if spares:  # weights that come out the same with another seed were loaded, not drawn
-        other = build(settings.seed + 1).state_dict()
-        other = other if torch.initial_seed() == settings.seed + 1 else {}  # it has its own seed
-    model = build(settings.seed)
+    if settings.init == "default" or not options.is_adapted:
+        model = load(settings.seed)
+        for layer in _layers_with_weights(model).values():
+            _initialise(layer, settings)
+        return model
+
+    # Weights that come out the same with another seed were loaded, unless it seeds itself.
+    with_other_seed = load(settings.seed + 1).state_dict()
+    if torch.initial_seed() != settings.seed + 1:
+        with_other_seed = {}
+    model = load(settings.seed)
     spared = 0
-    for name, layer in model.named_modules():
-        if initialise and isinstance(layer, nn.Linear | nn.Conv2d):
-            weight = layer.weight
-            twin = other.get(f"{name}.weight")
-            is_copied = isinstance(model, OwnModel) and id(weight) in model.loaded
-            is_loaded = is_copied or (twin is not None and twin.equal(weight))
-            if spares and (is_loaded or not weight.requires_grad):
-                spared += 1
-                continue
-            initialise(layer.weight)
-            if layer.bias is not None and (layer.bias.requires_grad or not spares):
-                nn.init.zeros_(layer.bias)
-    if not isinstance(model, OwnModel):  # faster, but it would break the `.view` in users' models
-        model.to(memory_format=torch.channels_last)
-    elif spared:
+    for name, layer in _layers_with_weights(model).items():
+        other = with_other_seed.get(f"{name}.weight")
+        is_same = other is not None and other.equal(layer.weight)
+        if is_same or id(layer.weight) in model.loaded or not layer.weight.requires_grad:
+            spared += 1
+        else:
+            _initialise(layer, settings, bias=layer.bias is not None and layer.bias.requires_grad)
+    if spared:
         model.notes.append(f"Init left {counted(spared, 'frozen or preloaded layer')} alone.")
-    return (
-        TransferModel(load_backbone(settings.weights, report), model)
-        if settings.is_transfer
-        else model
-    )
+    return model
+
+
+def trained_part(model: nn.Module) -> nn.Module:
+    """The whole model, unless it begins with a frozen network."""
+    return model.head if isinstance(model, TransferModel) else model
 
 
 def unwrapped(model: nn.Module) -> nn.Module:
     """The part whose state is stored: one that loads into the user's own class, or a head."""
-    if isinstance(model, TransferModel):
-        return model.head
-    return model.inner if isinstance(model, OwnModel) else model
+    return model.inner if isinstance(model, OwnModel) else trained_part(model)
 
 
 def copied(model: nn.Module, shared: Iterable[Tensor] = ()) -> nn.Module:
     """A deep copy, even of a model that holds on to outputs which are still part of a graph."""
     stand_ins = {id(each): each for each in shared}
-    waiting = [vars(m) for m in model.modules()]
+    waiting: list[Any] = [vars(layer) for layer in model.modules()]
     seen: set[int] = set()
     while waiting:
-        held: Any = waiting.pop()
+        held = waiting.pop()
         if isinstance(held, Tensor) and not held.is_leaf:
             stand_ins[id(held)] = held.detach()
         elif isinstance(held, dict | list | tuple | deque) and id(held) not in seen:
@@ -113,15 +136,13 @@ def plain_module(model: nn.Module) -> nn.Module:
 def layer_names(model: nn.Module) -> dict[str, str]:
     """What to call each module: by the user's name for it, or else as `conv 2` or `dense 1`."""
     names = {}
-    counts = Counter[str]()
+    counts: Counter[str] = Counter()
     for path, layer in model.named_modules():
-        kind = next(
-            (w for kind, w in WORDS.items() if isinstance(layer, kind)), type(layer).__name__
-        )
-        counts[kind] += 1
-        names[path] = (
-            path if path.removeprefix("head.").strip("0123456789.") else f"{kind} {counts[kind]}"
-        )
+        words = (word for kind, word in WORDS.items() if isinstance(layer, kind))
+        word = next(words, type(layer).__name__)
+        counts[word] += 1
+        is_only_numbered = not path.removeprefix("head.").strip("0123456789.")
+        names[path] = f"{word} {counts[word]}" if is_only_numbered else path
     return names
 
 

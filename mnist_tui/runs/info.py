@@ -42,8 +42,9 @@ Layout = Literal["images", "rows", "planes", "rgb"]
 class ModelFit(Struct, frozen=True, omit_defaults=True):
     """What was found out about a user's model as its run began, and is done for it ever after."""
 
+    arguments: str | None = None  # of its constructor, as Python; None if they weren't noted
+    is_script: bool = False  # whose file would do more than define it, if it were imported
     layout: Layout = "images"  # in which it is given a batch
-    takes_class_count: bool = False  # as num_classes, among its **kwargs
     has_one_output: bool = False  # which serves two classes
     drops_final_layer: bool = False  # a softmax or sigmoid, even if the loss could bear it
     stops_dropout: bool = False  # in eval mode, where the model itself leaves it on
@@ -66,6 +67,7 @@ class Overrides(Struct, frozen=True):
     model: str | None  # as the user agreed to run it; None if they haven't
     dataset: str | None = None
     device: str | None = None
+    given: object = None
 
 
 class RunInfo(Struct, frozen=True):

@@ -78,7 +78,7 @@ def train_remotely(
     with (
         _one_at_a_time,
         tempfile.TemporaryDirectory() as name,
-        isolated_torch(None),
+        isolated_torch(),
         memory_errors_explained(),
     ):
         here = Path(name).resolve()

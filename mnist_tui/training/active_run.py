@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from mnist_tui.errors import DivergedError, RunError, cause
-from mnist_tui.models.own import explain
+from mnist_tui.models.own_errors import explain
 from mnist_tui.runs.events import UNDER_WAY, Event, Logits, Record, Saving, Snapshot, Status
 from mnist_tui.runs.history import History
 from mnist_tui.runs.writer import Writer

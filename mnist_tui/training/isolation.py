@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from mnist_tui.models.own import lending
 from mnist_tui.models.own_code import forget_imports
 
 
@@ -19,17 +18,17 @@ def _autocast_off() -> Iterator[None]:
     """
     switched_on = [device for device in ("cpu", "cuda", "mps") if torch.is_autocast_enabled(device)]
     for device in switched_on:
-        torch.set_autocast_enabled(device, False)
+        torch.set_autocast_enabled(device, enabled=False)
     try:
         yield
     finally:
         for device in switched_on:
-            torch.set_autocast_enabled(device, True)
+            torch.set_autocast_enabled(device, enabled=True)
 
 
 @contextmanager
-def isolated_torch(model: object) -> Iterator[None]:
-    """`model` is the user's module, if they gave one. Their model's file may seed anything."""
+def isolated_torch() -> Iterator[None]:
+    """The file of a user's model may seed or set anything."""
     threads = torch.get_num_threads()
     python = random.getstate()
     numpy = np.random.get_state()
@@ -39,10 +38,9 @@ def isolated_torch(model: object) -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         with (
             torch.random.fork_rng(gpus),
-            torch.inference_mode(False),
+            torch.inference_mode(mode=False),
             torch.enable_grad(),
             _autocast_off(),
-            lending(model),
         ):
             yield
     finally:

@@ -19,13 +19,14 @@ from mnist_tui.errors import InputError, RunError, SettingError, cause
 from mnist_tui.models.building import build_model, unwrapped
 from mnist_tui.models.inputs import choose_scaling
 from mnist_tui.models.own import OwnModel
+from mnist_tui.models.own_loading import OwnOptions
 from mnist_tui.models.pretrained import TransferModel
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.events import Changed, Epoch
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import ForkPlan, create_fork
 from mnist_tui.runs.history import History, open_history
-from mnist_tui.runs.info import FORMAT, Overrides, RunInfo
+from mnist_tui.runs.info import FORMAT, ModelFit, Overrides, RunInfo
 from mnist_tui.runs.wording import way_on
 from mnist_tui.runs.writer import Writer
 from mnist_tui.settings.definition import Settings
@@ -43,6 +44,7 @@ def prepare(
     dataset: Dataset,
     report: Report = quietly,
     swept: Collection[str] | None = None,
+    given: object = None,
 ) -> tuple[nn.Module, Dataset, RunInfo]:
     """A new run's model, its data as the model takes it, and all that is fixed at its start."""
     classes = len(dataset.about.classes)
@@ -53,7 +55,7 @@ def prepare(
     if plan and plan.outputs * batch > MAX_BATCH_OUTPUTS:
         most = MAX_BATCH_OUTPUTS // plan.outputs
         raise SettingError("batch_size", f"would not fit in memory; this model allows {most:,}")
-    model = build_model(settings, classes, asked.input.shape, report=report)
+    model = build_model(settings, classes, asked.input.shape, OwnOptions(given), report)
     own = model if isinstance(model, OwnModel) else None
     if own and own.shape != asked.input.shape:
         dataset = load_dataset(settings.dataset, report, Input(*own.shape).sizing)
@@ -85,6 +87,7 @@ def prepare(
         },
         code=own.code.sources if own else {},
         adapts_model=True,
+        fit=own.fit if own else ModelFit(),
         notes=(*(own.notes if own else ()), *filter(None, [why])),
         sweep_data="" if swept is None else asked.fingerprint,
         pretrained=model.backbone.sha256 if isinstance(model, TransferModel) else "",
@@ -99,9 +102,10 @@ def start(
     report: Report = quietly,
     outlasts_disk: bool = False,
     swept: Collection[str] | None = None,
+    given: object = None,
 ) -> ActiveRun:
     """A new run, in a folder of its own under `root`. A sweep gives the settings that it varies."""
-    model, dataset, info = prepare(settings, dataset, report, swept)
+    model, dataset, info = prepare(settings, dataset, report, swept, given)
     loop = Loop(model, dataset, info)  # first, so that a lack of memory leaves no empty run
     contents = model.code.contents if isinstance(model, OwnModel) else {}
     keys = np.array(dataset.test.keys)

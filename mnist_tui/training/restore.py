@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from mnist_tui.models.building import build_model, copied, load_weights
 from mnist_tui.models.inputs import at_a_time
 from mnist_tui.models.logits import CHUNK, logits_of
 from mnist_tui.models.own import OwnModel
+from mnist_tui.models.own_loading import OwnOptions
 from mnist_tui.models.pretrained import TransferModel
 from mnist_tui.runs import checkpoint, kept
 from mnist_tui.runs.checkpoint import Checkpoint, Header
@@ -52,19 +52,18 @@ class Restored:
 
 
 def model_of_run(
-    folder: RunFolder, info: RunInfo, model: str, report: Report = quietly
+    folder: RunFolder, info: RunInfo, model: str, report: Report = quietly, given: object = None
 ) -> nn.Module:
     """A run's model, untrained. `model` is the one that the user has agreed to run."""
     settings = info.settings.changed({"model": model})
     file = ModelFile.parse(model)
-    if file and (was := info.settings.own_model) and was.is_object:  # which got the data's shape
-        shape = info.data.input
-        settings = settings.changed({"image_size": f"{max(4, shape.width)}x{max(4, shape.height)}"})
-    build = partial(
-        build_model, settings, len(info.data.classes), info.data.input.shape, info.adapts_model
-    )
+
+    def build(origin: Path | None = None) -> nn.Module:
+        own = OwnOptions(given, origin, info.fit, info.adapts_model)
+        return build_model(settings, len(info.data.classes), info.data.input.shape, own, report)
+
     if not (file and info.code and info.settings.own_model):
-        network = build(report=report)
+        network = build()
         if isinstance(network, TransferModel) and network.backbone.sha256 != info.pretrained:
             raise SettingError(
                 "weights", f"these are not the ones that run {folder.name} was trained on"
@@ -90,11 +89,13 @@ def model_of_run(
     raise CodeChangedError(problem, str(copy), folder.command("open", "--model", str(copy)))
 
 
-def load_model(folder: RunFolder, model: str, state: Checkpoint | None = None) -> nn.Module:
+def load_model(
+    folder: RunFolder, model: str, state: Checkpoint | None = None, given: object = None
+) -> nn.Module:
     """A run's model on the CPU, with the weights of `state`, or else of its checkpoint."""
     info = folder.info()
     state = state or checkpoint.read(folder)
-    network = model_of_run(folder, info, model)
+    network = model_of_run(folder, info, model, given=given)
     if info.settings.own_model:
         dataset = None
         with suppress(InputError):  # a model is of use without its data
@@ -166,7 +167,7 @@ def restore(run: History, where: Overrides, report: Report = quietly) -> Restore
     if dataset.about.fingerprint != info.data.fingerprint or not is_same:
         verb = "is not the data of" if where.dataset else "has changed since the start of"
         raise InputError(f"{source} {verb} run {run.name}, so the run can't go on")
-    model = model_of_run(run.folder, info, where.model, report)
+    model = model_of_run(run.folder, info, where.model, report, where.given)
     chosen = info.hardware
     if where.device not in (None, chosen.device):
         settings = info.settings.changed({"device": where.device})

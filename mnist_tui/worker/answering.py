@@ -8,7 +8,7 @@ import torch
 from mnist_tui.errors import InputError, RunError
 from mnist_tui.inference.answers import answer
 from mnist_tui.inference.surveys import Survey
-from mnist_tui.models.own import failures_explained
+from mnist_tui.models.own_errors import failures_explained
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.training.loop import Loop

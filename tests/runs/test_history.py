@@ -48,3 +48,22 @@ def test_a_comparison_lists_edits_made_on_the_way(stored_run):
     edited = open_history(stored_run)
     plain = train(edited.info.settings.changed({"name": ""}), 32)
     assert compare(plain, edited).differences == {"lr": ("0.05", "0.05 → 0.02 at step 45")}
+
+
+@pytest.mark.parametrize(
+    ("train_losses", "test_losses", "opening"),
+    [
+        ([1.0, 0.5, 0.2, 0.1], [0.6, 0.4, 0.5, 0.6], "Overfitting"),
+        ([2.31, 2.30, 2.30, 2.29], [2.0, 3.0, 4.0, 5.0], "The training loss has not fallen"),
+        ([900, 800, 700, 600], [50, 400, 500, 600], "The loss has blown up"),
+        ([1.0, 0.5, 0.2, 0.1], [0.6, 0.4, 90, 600], "The loss has blown up"),
+    ],
+)
+def test_only_a_run_that_has_learned_is_said_to_overfit(
+    stored_run, train_losses, test_losses, opening
+):
+    run = History(stored_run, log_length=0)
+    run.apply(Steps(2, (2.3, train_losses[0]), 64, 0.1))
+    for epoch, losses in enumerate(zip(train_losses, test_losses, strict=True), start=1):
+        run.apply(Epoch(epoch, losses[0], 0.6, losses[1], 0.4, 30, 0, 0))
+    assert hint(run).startswith(opening)

@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from mnist_tui.errors import InputError
 from mnist_tui.models.building import build_model
+from mnist_tui.models.own_loading import OwnOptions
 from mnist_tui.runs import checkpoint
 from mnist_tui.training import launch
 from tests.support import json_lines, outcome, predicted, resume, run_command, train
@@ -158,7 +159,7 @@ def test_an_edit_to_a_file_that_the_model_reads_is_refused(own, tmp_path):
 def test_format_1_stopped_in_an_epoch_notices_an_edit_and_keeps_its_old_ways(own, monkeypatch):
     settings = own(setup="self.body.eval()", output="z.softmax(1)")
     with monkeypatch.context() as patch:
-        patch.setattr(launch, "build_model", partial(build_model, adapts_model=False))
+        patch.setattr(launch, "OwnOptions", partial(OwnOptions, is_adapted=False))
         whole, folder = train(settings), train(settings, 20).folder
     info = json.loads(folder.info_file.read_text())
     folder.info_file.write_text(json.dumps(info | {"format": 1, "code": {}, "adapts_model": False}))

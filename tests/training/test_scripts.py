@@ -1,0 +1,177 @@
+"""A model's file is often a whole script. Only what the model needs may run."""
+
+import sys
+from textwrap import dedent
+
+import pytest
+import torch
+
+import mnist_tui
+from tests.support import outcome, png, run_command
+
+IMPORTS = "import torch\nfrom torch import nn\n"
+NET = """
+def Net():
+    return nn.Sequential(nn.Flatten(), nn.Linear(784, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 10))
+"""
+LOOP = """
+net = Net()
+optimizer = torch.optim.SGD(net.parameters(), 0.1)
+for epoch in range(2):
+    nn.functional.cross_entropy(net(torch.rand(8, 1, 28, 28)), torch.arange(8)).backward()
+    optimizer.step()
+    print("my own epoch")
+torch.save(net.state_dict(), "mine.pth")
+"""
+ENGINE = """
+import torch
+
+def go(net):
+    net(torch.rand(8, 1, 28, 28)).sum().backward()
+    print("my own epoch")
+    torch.save(net.state_dict(), "mine.pth")
+"""
+FETCH = "from fetching import MNIST\ndata = MNIST('.', download=True)\n"
+
+# Each defines the same Net, which is 7 units wide. The first file is the one that is named.
+SCRIPTS = {
+    "a loop at the top level": {"net.py": f"{IMPORTS}WIDTH = 7\n{NET}{LOOP}"},
+    "a loop in a function": {
+        "net.py": f"{IMPORTS}WIDTH = 7\n{NET}def main():{LOOP.replace(chr(10), chr(10) + '  ')}\n"
+        "main()"
+    },
+    "a loop in another file": {
+        "net.py": f"{IMPORTS}from engine import go\nWIDTH = 7\n{NET}result = go(Net())",
+        "engine.py": ENGINE,
+    },
+    "only a save": {"net.py": f"{IMPORTS}WIDTH = 7\n{NET}torch.save(Net(), 'mine.pth')"},
+    "a file opened to write": {"net.py": f"{IMPORTS}WIDTH = 7\n{NET}log = open('mine.pth', 'w')"},
+    "an imported script": {
+        "net.py": "from lab import Net",
+        "lab.py": f"{IMPORTS}WIDTH = int('7')\n{NET}{LOOP}",
+    },
+    "a download, and a library that is missing": {
+        "net.py": f"{IMPORTS}import no_such_plots\n{FETCH}WIDTH = 7\n{NET}{LOOP}"
+    },
+    "a download in a file of settings": {
+        "net.py": f"{IMPORTS}from shared import data, WIDTH\n{NET}{LOOP}",
+        "shared.py": f"{FETCH}WIDTH = int('7')",
+    },
+    "a width that is worked out in steps, and changed after training": {
+        "net.py": f"""{IMPORTS}
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--extra", type=int, default=4)
+args = parser.parse_args()
+args.extra += 1
+parts = []
+for _ in range(2):
+    parts.append(1)
+{NET}
+WIDTH = args.extra + sum(parts)
+{LOOP}
+WIDTH = 99
+"""
+    },
+    "a class with methods for the script": {
+        "net.py": f"""{IMPORTS}{FETCH}
+class Net(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Flatten(), nn.Linear(784, 7), nn.ReLU(), nn.Linear(7, 10))
+
+    def score(self):
+        return len(data)
+{LOOP}"""
+    },
+}
+
+
+@pytest.fixture
+def trained(small, tmp_path, monkeypatch, capsys):
+    """Call it with some files. It trains the first one's Net, and gives what was said."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fetching.py").write_text("def MNIST(*_, **__): raise OSError('it downloads')")
+
+    def trained(files, name="Net"):
+        for file, source in files.items():
+            (tmp_path / file).write_text(dedent(source))
+        model = f"{next(iter(files))}:{name}"
+        words = "--dataset", small.dataset, "--preset=quick", "--threads=1", "--model", model
+        status, _, said = run_command(capsys, "train", *words)
+        return status, said
+
+    return trained
+
+
+def latest():
+    return outcome(mnist_tui.open_run("latest").history.folder)
+
+
+@pytest.mark.parametrize("files", SCRIPTS.values(), ids=SCRIPTS)
+def test_a_script_trains_as_its_model_alone_and_touches_nothing(
+    trained, files, tmp_path, capsys, mnist
+):
+    trained({"alone.py": f"{IMPORTS}WIDTH = 7\n{NET}"})
+    alone = latest()
+    (tmp_path / "mine.pth").write_text("a week of training")
+    (tmp_path / "7.png").write_bytes(png(mnist.test.images[0]))
+
+    status, said = trained(files)
+    assert status == 0 and "is a script" in said
+    assert latest() == alone
+    status, out, more = run_command(capsys, "predict", "latest", "7.png", "--model=net.py:Net")
+    assert status == 0 and "7.png: " in out
+    assert "my own epoch" not in said + more
+    assert (tmp_path / "mine.pth").read_text() == "a week of training"
+    assert torch.save.__module__ == "torch.serialization"
+
+
+def test_a_scripts_own_instance_is_taken_before_it_is_trained(trained):
+    trained({"alone.py": f"{IMPORTS}WIDTH = 7\n{NET}"})
+    alone = latest()
+    reloading = "net.load_state_dict(torch.load('mine.pth'))"
+    assert trained({"net.py": f"{IMPORTS}WIDTH = 7\n{NET}{LOOP}{reloading}"}, "net")[0] == 0
+    assert latest() == alone
+
+
+def test_a_file_of_definitions_runs_whole(trained):
+    status, said = trained({"net.py": f"{IMPORTS}WIDTH = 7\n{NET}print('all of it')"})
+    assert status == 0 and "all of it" in said and "is a script" not in said
+
+
+def test_a_files_own_parser_sees_no_arguments(trained, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["mnist-tui", "train", "--width=99"])
+    parsing = """
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--width", type=int, default=7)
+WIDTH = parser.parse_args().width
+"""
+    _, said = trained({"net.py": IMPORTS + parsing + NET})
+    assert f"{785 * 7 + 8 * 10:,} parameters" in said
+    assert sys.argv == ["mnist-tui", "train", "--width=99"]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"net.py": f"{IMPORTS}WIDTH = 1 / 0\n{NET}"}, "net.py, line 3: ZeroDivisionError"),
+        ({"net.py": f"{IMPORTS}WIDTH = 1 / 0\n{NET}{LOOP}"}, "net.py, line 3: ZeroDivisionError"),
+        ({"net.py": f"{IMPORTS}{NET}"}, "net.py, line 5: NameError"),
+        ({"net.py": f"{IMPORTS}\n%matplotlib inline"}, "net.py, line 4: SyntaxError"),
+        ({"net.py": "import lab", "lab.py": "\nimport absent"}, "lab.py, line 2: ModuleNotFound"),
+        ({"net.py": "import lab", "lab.py": "\n\nif"}, "lab.py, line 3: SyntaxError"),
+        ({"net.py": "\nraise SystemExit(2)"}, "net.py, line 2: SystemExit"),
+        ({"net.py": f"{IMPORTS}def Net(): return nn.Linear(5, 10)"}, "Net, line 3: RuntimeError"),
+        (
+            {
+                "net.py": f"{IMPORTS}import engine\nWIDTH = engine.go(nn.Linear(28, 1))\n{NET}",
+                "engine.py": ENGINE,
+            },
+            "engine.py, line 5: it trains or saves as it is loaded",
+        ),
+    ],
+)
+def test_an_error_names_its_line(trained, files, message):
+    status, said = trained(files)
+    assert status == 2 and message in said
