@@ -12,7 +12,7 @@ from PIL import Image
 from mnist_tui.cli import main
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.runs import checkpoint
-from mnist_tui.runs.info import Overrides
+from mnist_tui.stored import Overrides, StoredRun
 from mnist_tui.system.storage import runs_folder
 
 OWN_MODEL = """\
@@ -42,7 +42,7 @@ EVERYTHING = {
 def new_run(settings, **options):
     from mnist_tui.training import launch
 
-    return launch.start(settings, dataset_for(settings), runs_folder(), **options)
+    return launch.start(launch.prepare(settings, dataset_for(settings)), runs_folder(), **options)
 
 
 def after(steps):
@@ -73,10 +73,13 @@ def train(settings, steps=10**9):
     return run.history
 
 
-def resume(folder, steps=10**9, **changes):
-    from mnist_tui.training import launch
+def stored(folder):
+    """A stored run, with consent to run its model."""
+    return StoredRun(folder, Overrides(folder.info().settings.model))
 
-    run = launch.resume(folder, Overrides(folder.info().settings.model), changes)
+
+def resume(folder, steps=10**9, **changes):
+    run = stored(folder).resume(changes)
     list(run.to_end(after(steps), changes))
     return run.history
 

@@ -53,7 +53,7 @@ def test_a_package_imports_only_from_those_above_it_in_the_manual():
         if level(imported) > level(module)
     ]
     assert backward == []
-    assert {file.stem for file in ROOT.glob("*.py")} == {"__init__", "__main__", "errors"}
+    assert {file.stem for file in ROOT.glob("*.py")} == {"__init__", "__main__", "errors", "stored"}
 
 
 def test_no_modules_import_each_other_in_a_circle():
@@ -70,7 +70,7 @@ def test_private_torch_calls_stand_in_one_module():
     ("packages", "banned"),
     [
         ("settings text system cli.parser", "torch textual numpy"),
-        ("data runs analysis drawing sweeps ui.session worker.client", "torch textual"),
+        ("data runs stored analysis drawing sweeps ui.session worker.client", "torch textual"),
         ("ui cli api export.report export.script export.weights", "torch"),
         ("ui.app", "scipy plotext pyarrow matplotlib jinja2"),
         ("models training inference worker", "textual plotext torchvision torch._dynamo"),

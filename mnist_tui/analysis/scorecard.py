@@ -30,6 +30,7 @@ class Outcome:
 class Scorecard:
     epoch: int | None  # of the weights; None between two epochs
     images: int
+    seen: int  # other images, which were left out because the run trained on them
     accuracy: float
     interval: tuple[float, float]  # 95%
     balanced_accuracy: float
@@ -46,6 +47,7 @@ def scorecard(
     sources: Sequence[Source | None],
     epoch: int | None,
     notes: list[str],
+    seen: int = 0,
 ) -> Scorecard:
     matrix = Confusion.of(found)
     count = len(found.labels)
@@ -53,6 +55,7 @@ def scorecard(
     return Scorecard(
         epoch=epoch,
         images=count,
+        seen=seen,
         accuracy=found.accuracy,
         interval=wilson_interval(count - found.mistakes, count),
         balanced_accuracy=found.balanced_accuracy,

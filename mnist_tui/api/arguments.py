@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,8 @@ from mnist_tui.data.formats.array_files import as_images, as_labels
 from mnist_tui.data.formats.contents import Arrays, RawSplit, paired
 from mnist_tui.errors import InputError, RunError, cause, memory_errors_explained
 from mnist_tui.settings.architectures import OBJECT
+from mnist_tui.settings.config import anchored
+from mnist_tui.settings.definition import Settings
 from mnist_tui.system.process import LARGE_PICTURE
 from mnist_tui.system.storage import arrays_folder, write_whole
 
@@ -43,13 +46,21 @@ def quietly_reading() -> Iterator[None]:
 
 
 @contextmanager
-def using_torch() -> Iterator[None]:
-    from mnist_tui.training.isolation import (
-        isolated_torch,  # late, so that bad input is refused at once
-    )
+def using_torch(explaining: Settings | None = None) -> Iterator[None]:
+    """An error of the own model of the settings that it is `explaining` gets one line."""
+    # These are imported late, so that bad input is refused at once.
+    from mnist_tui.models.own_errors import failures_explained
+    from mnist_tui.training.isolation import isolated_torch
 
-    with isolated_torch(), memory_errors_explained():
+    errors = failures_explained(explaining.own_model) if explaining else memory_errors_explained()
+    with quietly_reading(), isolated_torch(), errors:
         yield
+
+
+def located(setting: str, place: PathLike) -> str:
+    """A built-in name, or an absolute path. A `Path` is never taken for a name."""
+    text = place if isinstance(place, str) else str(Path(place).expanduser().absolute())
+    return str(anchored({setting: text}, Path.cwd())[setting])
 
 
 def _array(values: Any, what: str) -> NDArray[Any]:

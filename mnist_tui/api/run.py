@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from mnist_tui.api.arguments import (
     Model,
     PathLike,
     images_of,
+    located,
     model_name,
     quietly_reading,
     split_of,
@@ -30,26 +31,32 @@ from mnist_tui.errors import InputError
 from mnist_tui.export.request import Request, export
 from mnist_tui.inference import evaluate
 from mnist_tui.inference.comparison import Comparison, compare
-from mnist_tui.inference.labelled_files import labelled, read_labelled
+from mnist_tui.inference.labelled_files import LabelledSet, labelled, read_labelled
 from mnist_tui.inference.predictions import Prediction, predictions
 from mnist_tui.inference.unlabelled_files import read_samples
-from mnist_tui.inference.weights import Weights, remember_pretrained, weights_of
-from mnist_tui.runs import kept, store
-from mnist_tui.runs.data import data_with_sources, own_parts
+from mnist_tui.runs import kept, store, wording
+from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.events import Epoch, State, completed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import CHANGEABLE, plan_fork
 from mnist_tui.runs.history import History, open_history
-from mnist_tui.runs.info import Overrides, Scaling
-from mnist_tui.runs.wording import lineage, result
-from mnist_tui.settings.config import anchored, with_consent
+from mnist_tui.runs.info import Scaling
 from mnist_tui.settings.definition import Settings, parse, setting_name
-from mnist_tui.system.storage import runs_folder
+from mnist_tui.stored import Overrides, StoredRun
 
 if TYPE_CHECKING:
     from torch import nn
 
+    from mnist_tui.models.trained import TrainedModel
+
 Which: TypeAlias = int | str | None  # an epoch: its number or "best"; None is the last
+
+
+class Weights(NamedTuple):
+    """Whose weights gave an answer."""
+
+    step: int
+    epoch: int | None  # None between two evaluations
 
 
 def open_run(
@@ -65,11 +72,13 @@ def open_run(
     `model` agrees to run the code of a user's own model. `dataset` and `weights` say where its data
     and its pretrained weights are, if they have moved.
     """
-    folder = store.find(os.fspath(run))
+    observer = observer or Observer()
+    stored = StoredRun(store.find(os.fspath(run)), reporter=observer)
     if weights:
-        remember_pretrained(folder, os.fspath(weights))
-    folder.info()  # refuses a run that is damaged, or too new
-    return Run(folder, model, dataset, observer)
+        stored.remember_pretrained(located("weights", weights))
+    if stored.info.warning:
+        observer.warn(f"{stored.folder.name}: {stored.info.warning}")
+    return Run(stored.folder, model, dataset, observer)
 
 
 class Run:
@@ -82,12 +91,12 @@ class Run:
     ) -> None:
         self._folder = folder
         self._model = model
+        self._moved_to = located("dataset", dataset) if dataset else None
         self._observer = observer or Observer()
         self._history: History | None = None
-        self._moved = anchored({"dataset": os.fspath(dataset)}, Path.cwd()) if dataset else {}
 
     def __repr__(self) -> str:
-        return f"<Run {result(self.history)}>"
+        return f"<Run {wording.result(self.history)}>"
 
     @property
     def history(self) -> History:
@@ -126,53 +135,49 @@ class Run:
 
     # Its weights
 
-    def _agreed(self) -> str:
-        return with_consent(self.settings, model_name(self._model)).model
-
-    def _where(self, needs_model: bool = True, device: str | None = None) -> Overrides:
-        is_withheld = self.settings.own_model and self._model is None and not needs_model
-        chosen = parse("device", device) if device else None
-        return Overrides(
-            None if is_withheld else self._agreed(), device=chosen, given=self._model, **self._moved
+    def _stored(self, *, device: str | None = None, dataset: str | None = None) -> StoredRun:
+        """A new one for each call, since the files may have changed in between."""
+        overrides = Overrides(
+            model=model_name(self._model),
+            given=self._model,
+            dataset=dataset or self._moved_to,
+            device=parse("device", device) if device else None,
         )
+        return StoredRun(self.history, overrides, self._observer)
 
-    def weights(self, epoch: Which = None, step: int | None = None) -> Weights:
+    def _step(self, epoch: Which, step: int | None) -> int | None:
+        """The step that an epoch or an edit stands for. None if neither is given."""
+        if epoch is None and step is None:
+            return None
+        return kept.chosen_step(self.history, None if epoch is None else str(epoch), step)
+
+    def _announced(self, step: int) -> Weights:
         run = self.history
-        which = None if epoch is None else str(epoch)
-        where = self._where(needs_model=False)
-        found = weights_of(run, where, which, step, self._observer.progress, self._using_torch)
-        self._observer.note(found.note)
-        return found
+        self._observer.note(wording.whose_weights(run, step))
+        row = run.row_at(step)
+        return Weights(step, row.epoch if row else None)
 
     @contextmanager
-    def _using_torch(self) -> Iterator[None]:
-        with quietly_reading(), using_torch():
-            yield
+    def _trained(self, stored: StoredRun, state: Checkpoint) -> Iterator["TrainedModel"]:
+        stored.agreed_model()  # before the wait for torch
+        with using_torch(stored.info.settings):
+            yield stored.model(state)
 
-    @contextmanager
-    def _network(self, weights: Weights) -> Iterator["nn.Module"]:
-        agreed = self._agreed()
-        with self._using_torch():
-            from mnist_tui.models.own_errors import failures_explained
-            from mnist_tui.training.restore import load_model
-
-            with failures_explained(self.settings.own_model):
-                yield load_model(self._folder, agreed, weights.state, self._model)
-
-    def _logits(self, images: Pixels, weights: Weights) -> Floats:
+    def _logits(self, stored: StoredRun, state: Checkpoint, images: Pixels) -> Floats:
         if not len(images):
             return np.empty((0, len(self.classes)))
-        with self._network(weights) as network:
-            from mnist_tui.models.logits import logits_of
-
-            return logits_of(network, images, self.scaling)
+        with self._trained(stored, state) as model:
+            return model.logits(images)
 
     def model(self, epoch: Which = None, *, step: int | None = None) -> "nn.Module":
         """A new module, in eval mode: from images scaled as `scaling` says, to logits."""
-        with self._network(self.weights(epoch, step)) as network:
+        stored = self._stored()
+        state = stored.checkpoint(self._step(epoch, step))
+        self._announced(state.step)
+        with self._trained(stored, state) as model:
             from mnist_tui.models.building import plain_module
 
-            return plain_module(network)
+            return plain_module(model.network)
 
     # Its answers
 
@@ -180,30 +185,38 @@ class Run:
         self, paths: PathLike | Sequence[PathLike], epoch: Which = None, *, step: int | None = None
     ) -> tuple[list[Prediction], Weights]:
         """An answer for each image, digit, blank or fault that is found at `paths`."""
-        self._agreed()
-        weights = self.weights(epoch, step)
-        info = self.history.info
+        stored = self._stored()
+        stored.agreed_model()
+        state = stored.checkpoint(self._step(epoch, step))
+        weights = self._announced(state.step)
+        files = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
         with quietly_reading():
-            files = list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
-            samples = list(read_samples(files, info.data.input, self._observer.progress))
+            samples = list(read_samples(files, stored.info.data.input, self._observer.progress))
         images = np.array([sample.image for sample in samples if sample.image is not None])
-        return predictions(samples, self._logits(images, weights), info), weights
+        return predictions(samples, self._logits(stored, state, images), stored.info), weights
 
     def predict(
         self, images: ArrayLike | PathLike | Sequence[PathLike], epoch: Which = None
     ) -> Floats:
         """N×classes scores, from N×H×W or N×H×W×3 pixels, or from the pictures at some paths."""
         given: Any = [images] if isinstance(images, str | os.PathLike) else images
-        if not (
-            isinstance(given, Sequence) and all(isinstance(g, str | os.PathLike) for g in given)
-        ):
-            check_scale(arrays := images_of(given), to := self.history.info.data.input)
-            frames = of_arrays(arrays, to)
-            return scores(self._logits(frames, self.weights(epoch)), self.settings)
-        found, _ = self.read(given, epoch)
-        for sample in (each.sample for each in found):
-            if sample.problem or sample.place:
-                raise InputError(sample.problem or f"{sample.file} holds several digits: use read")
+        if isinstance(given, Sequence) and all(isinstance(g, str | os.PathLike) for g in given):
+            return self._predict_files(given, epoch)
+        stored = self._stored()
+        arrays = images_of(given)
+        check_scale(arrays, stored.info.data.input)
+        pixels = of_arrays(arrays, stored.info.data.input)
+        state = stored.checkpoint(self._step(epoch, None))
+        self._announced(state.step)
+        return scores(self._logits(stored, state, pixels), self.settings)
+
+    def _predict_files(self, paths: Sequence[PathLike], epoch: Which) -> Floats:
+        found, _ = self.read(paths, epoch)
+        for each in found:
+            if each.sample.problem:
+                raise InputError(each.sample.problem)
+            if each.sample.place:
+                raise InputError(f"{each.sample.file} holds several digits: use read")
         blank = np.full(len(self.classes), np.nan)
         rows = [blank if each.scores is None else each.scores for each in found]
         return np.array(rows).reshape(-1, len(blank))
@@ -211,48 +224,56 @@ class Run:
     def evaluate(
         self, dataset: Data | None = None, epoch: Which = None, *, step: int | None = None
     ) -> Scorecard:
-        """On its own test set, or on any labelled set, whose classes are matched by name."""
-        run = self.history
-        report = self._observer.progress
-        weights = self.weights(epoch, step)
+        """On its own test set, or on those images of a labelled set that it never trained on."""
+        stored = self._stored()
+        at = self._step(epoch, step)
         with quietly_reading():
-            if isinstance(dataset, str | os.PathLike):
-                source = anchored({"dataset": os.fspath(dataset)}, Path.cwd())["dataset"]
-                is_own = evaluate.is_own_data(run, source, report)
-                found = None if is_own else read_labelled(source, run.info.data, report)
-            elif dataset is not None:
-                if len(dataset) != 2:
-                    raise InputError("dataset: give a path, or (images, labels)")
-                contents = Contents({"test": split_of(*dataset)})
-                here = Path("array")
-                found = labelled(contents, here, here.parent, run.info.data, report)
-            else:
-                found = None
-            if found is None:
-                return evaluate.on_own_test(run, weights, self._logits, self._moved.get("dataset"))
-            return evaluate.on_set(run, weights, self._logits, found)
+            row = stored.history.row_at(stored.default_step() if at is None else at)
+            if dataset is None and row:
+                self._announced(row.epoch * stored.info.steps_per_epoch)
+                return evaluate.from_stored_logits(stored, row.epoch)
+
+            stored.agreed_model()
+            state = stored.checkpoint(at)
+            weights = self._announced(state.step)
+            if dataset is None:
+                with self._trained(stored, state) as model:
+                    return evaluate.between_epochs(stored, model)
+
+            data = self._labelled(dataset)
+            trained_keys = evaluate.trained_on(stored)
+            if trained_keys is None and isinstance(dataset, str | os.PathLike):
+                with suppress(InputError):  # it may be the run's own data, in a new place
+                    moved = self._stored(dataset=located("dataset", dataset))
+                    trained_keys = evaluate.trained_on(moved)
+            with self._trained(stored, state) as model:
+                return evaluate.on_set(model, data, trained_keys, weights.epoch)
+
+    def _labelled(self, dataset: Data) -> LabelledSet:
+        about = self.history.info.data
+        if isinstance(dataset, str | os.PathLike):
+            return read_labelled(located("dataset", dataset), about, self._observer.progress)
+        if len(dataset) != 2:
+            raise InputError("dataset: give a path, or (images, labels)")
+        contents = Contents({"test": split_of(*dataset)})
+        return labelled(contents, Path("array"), Path(), about, self._observer.progress)
 
     def audit(self, epoch: Which = None, *, step: int | None = None) -> list[Finding]:
         """Likely wrong labels, most suspect first; then duplicates, then leaks from training."""
-        self._agreed()
-        info = self.history.info
-        report = self._observer.progress
-        weights = self.weights(epoch, step)
-        with quietly_reading():
-            data, notes = data_with_sources(self._folder, info, report, self._moved.get("dataset"))
-        parts = own_parts(data, info)
-        for note in notes:
-            self._observer.note(note)
-        if not (saved := weights.state.part("margins")):
-            self._observer.note("This run kept no margins, so it misses labels that it memorised.")
-        with self._network(weights) as network:
+        stored = self._stored()
+        stored.agreed_model()
+        state = stored.checkpoint(self._step(epoch, step))
+        self._announced(state.step)
+        with self._trained(stored, state) as model:
             from mnist_tui.inference.audit import audit
 
-            return completed(audit(network, saved, parts, info), report)
+            return completed(audit(stored, model, state), self._observer.progress)
 
     def compare(self, other: "Run | PathLike") -> Comparison:
         """This run as A, and the other as B."""
-        return compare(self.history, (other if isinstance(other, Run) else open_run(other)).history)
+        if not isinstance(other, Run):
+            other = open_run(other, observer=self._observer)
+        return compare(self.history, other.history)
 
     def export(
         self,
@@ -264,26 +285,21 @@ class Run:
         beside: Sequence["Run"] = (),
     ) -> None:
         """The name's ending chooses the format. A report also shows the runs `beside` this one."""
-        request = Request(
-            run=self.history,
-            others=[other.history for other in beside],
-            has_chosen_weights=epoch is not None or step is not None,
-            weights=lambda: self.weights(epoch, step),
-            network=self._network,
-            note=self._observer.note,
-        )
-        export(request, Path(path), force)
+        others = [other.history for other in beside]
+        with quietly_reading():
+            export(
+                Request(self._stored(), self._step(epoch, step), others), Path(path), force=force
+            )
 
     # Going on
 
     def resume(self, epochs: int | str | None = None, *, device: str | None = None) -> "Run":
         """Train on to its end, or to `epochs` in all."""
-        where = self._where(device=device)
+        stored = self._stored(device=device)
+        stored.agreed_model()
         changes = {} if epochs is None else {"epochs": parse("epochs", epochs)}
-        with self._using_torch():
-            from mnist_tui.training import launch
-
-            active = launch.resume(self._folder, where, changes, self._observer.progress)
+        with using_torch():
+            active = stored.resume(changes)
             self._history = None
             train_to_end(active, changes, self._observer)
         return self
@@ -301,16 +317,12 @@ class Run:
         changes = {setting_name(key): parse(setting_name(key), v) for key, v in settings.items()}
         for key in changes.keys() - set(CHANGEABLE):
             raise InputError(f"a fork can't change {key}, but only {', '.join(CHANGEABLE)}")
-        parent = self.history
         name = parse("name", name)
-        if epoch is not None or step is not None:
-            step = kept.chosen_step(parent, None if epoch is None else str(epoch), step)
-        plan = plan_fork(parent, step, changes)
-        where = self._where(device=device)
-        with self._using_torch():
-            from mnist_tui.training import launch
-
-            active = launch.fork(parent, plan, where, name, runs_folder(), self._observer.progress)
-            self._observer.note(lineage(active.history))
+        plan = plan_fork(self.history, self._step(epoch, step), changes)
+        stored = self._stored(device=device)
+        stored.agreed_model()
+        with using_torch():
+            active = stored.fork(plan, name)
+            self._observer.note(wording.lineage(active.history))
             fork = train_to_end(active, {}, self._observer)
         return Run(fork.folder, self._model, observer=self._observer)

@@ -10,6 +10,7 @@ from mnist_tui.api.arguments import (
     Data,
     Model,
     PathLike,
+    located,
     model_name,
     quietly_reading,
     stored_arrays,
@@ -33,7 +34,10 @@ def _inputs(
     flags = {setting_name(name): value for name, value in given.items() if value is not None}
     if "model" in flags:
         flags["model"] = model_name(flags["model"])
-    if not isinstance(flags.get("dataset", ""), str | os.PathLike):
+    for name in flags.keys() & {"dataset", "weights"}:
+        if isinstance(flags[name], os.PathLike):
+            flags[name] = located(name, flags[name])
+    if not isinstance(flags.get("dataset", ""), str):
         flags["dataset"] = stored_arrays(flags["dataset"])
     file = Path(config) if config else None
     settings = with_consent(resolve(flags, file), flags.get("model"))
@@ -58,7 +62,8 @@ def train(
     with using_torch():
         from mnist_tui.training import launch
 
-        active = launch.start(recipe, data, runs_folder(), observer.progress, given=model)
+        setup = launch.prepare(recipe, data, observer.progress, given=model)
+        active = launch.start(setup, runs_folder())
         return Run(train_to_end(active, {}, observer, data).folder, model, observer=observer)
 
 
@@ -66,9 +71,7 @@ def find_rate(
     settings: dict[str, Any], config: PathLike | None, observer: Observer
 ) -> tuple[Settings, RateTest]:
     recipe, data = _inputs(settings, config, observer)
-    with using_torch():
-        from mnist_tui.models.own_errors import failures_explained
+    with using_torch(recipe):
         from mnist_tui.training.range_test import range_test
 
-        with failures_explained(recipe.own_model):
-            return recipe, completed(range_test(recipe, data, observer.progress), observer.progress)
+        return recipe, completed(range_test(recipe, data, observer.progress), observer.progress)

@@ -1,6 +1,7 @@
 """Training a run to its end, while someone looks on."""
 
 import signal
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from mnist_tui.data.dataset import Dataset
@@ -8,20 +9,19 @@ from mnist_tui.errors import RunError
 from mnist_tui.runs.events import Event
 from mnist_tui.runs.history import History
 from mnist_tui.runs.wording import result, way_on
+from mnist_tui.stored import Reporter
 from mnist_tui.system.signals import stop_requests
 
 if TYPE_CHECKING:
     from mnist_tui.training.active_run import ActiveRun
 
 
-class Observer:
-    """Is told what happens. This one keeps quiet; the commands' prints."""
+class Observer(Reporter):
+    """Is also told how training goes. This one keeps quiet; the commands' prints."""
 
-    def progress(self, task: str, done: float) -> None:
-        """Slow work, such as reading data."""
-
-    def note(self, text: str) -> None:
-        """Something that the user should know."""
+    def warn(self, text: str) -> None:
+        """A run's results can't be trusted."""
+        warnings.warn(text, stacklevel=3)
 
     def began(self, run: History, dataset: Dataset | None) -> None:
         """Training is about to start. A new run comes with its dataset."""

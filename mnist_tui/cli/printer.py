@@ -24,7 +24,7 @@ EXIT_STATUS = {"finished": 0, "stopped": 130}
 class Printer(Observer):
     status = 0  # for the command to exit with
 
-    def __init__(self, out: Output, report: Report, as_json: bool) -> None:
+    def __init__(self, out: Output, report: Report, *, as_json: bool) -> None:
         self._out = out
         self._report = report
         self._as_json = as_json
@@ -33,6 +33,9 @@ class Printer(Observer):
         self._report(task, done)
 
     def note(self, text: str) -> None:
+        say(text)
+
+    def warn(self, text: str) -> None:
         say(text)
 
     def began(self, run: History, dataset: Dataset | None) -> None:
@@ -100,6 +103,6 @@ class Printer(Observer):
 
 
 @contextmanager
-def printing(out: Output, as_json: bool = False) -> Iterator[Printer]:
+def printing(out: Output, *, as_json: bool = False) -> Iterator[Printer]:
     with out.progress() as report:
-        yield Printer(out, report, as_json)
+        yield Printer(out, report, as_json=as_json)

@@ -4,8 +4,8 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnist_tui.data.dataset import Dataset, DatasetInfo, Sizing, Split
-from mnist_tui.system.storage import cache_folder, draft_of
+from mnist_tui.system.storage import cache_folder, draft_of, runs_folder
 
 MAX_CACHE_BYTES = 8_000_000_000
 
@@ -24,8 +24,8 @@ def _shelf(source: Path) -> Path:
 
 
 def stamp(files: list[str]) -> str:
-    """Differs after any change to the files. Version 0.1.0 cached under the same name."""
-    digest = hashlib.sha256(b"0.1.0")
+    """Differs after any change to the files."""
+    digest = hashlib.sha256(b"0.1.0")  # as ever, so that what was cached is still found
     for file in files:
         stat = os.stat(file)  # noqa: PTH116 - a Path for each would double the time
         times = stat.st_ctime_ns, stat.st_mtime_ns
@@ -33,10 +33,17 @@ def stamp(files: list[str]) -> str:
     return digest.hexdigest()[:16]
 
 
-def entry(source: Path, stamp: str, sizing: Sizing | None) -> Path:
-    """Where `source` is cached; or with no `sizing`, where it was for runs of format 1."""
+def entry(source: Path, stamp: str, sizing: Sizing) -> Path:
+    """Where `source` is cached, as its files are now and in one shape."""
     asked = hashlib.sha256(repr(sizing).encode()).hexdigest()[:8]
-    return _shelf(source) / (f"{stamp}-{asked}" if sizing else stamp)
+    return _shelf(source) / f"{stamp}-{asked}"
+
+
+def _about(folder: Path) -> DatasetInfo | None:
+    try:
+        return msgspec.json.decode((folder / "about.json").read_bytes(), type=DatasetInfo)
+    except (OSError, ValueError):
+        return None
 
 
 def _load_split(folder: Path, name: str) -> Split:
@@ -48,8 +55,9 @@ def _load_split(folder: Path, name: str) -> Split:
 
 
 def load(folder: Path) -> Dataset | None:
+    if (about := _about(folder)) is None:
+        return None
     try:
-        about = msgspec.json.decode((folder / "about.json").read_bytes(), type=DatasetInfo)
         train = _load_split(folder, "train")
         test = _load_split(folder, "test")
         validation = train.emptied()
@@ -63,12 +71,14 @@ def load(folder: Path) -> Dataset | None:
     return Dataset(about, train, validation, test, root)
 
 
-def copies(source: Path, test_fingerprint: str) -> Iterator[Dataset]:
-    """What `source` held when it had these test images, even if it has changed or gone since."""
-    for about in _shelf(source).glob("[!.]*/about.json"):
-        with suppress(OSError):
-            if test_fingerprint.encode() in about.read_bytes() and (copy := load(about.parent)):
-                yield copy
+def entries(source: Path) -> list[tuple[Path, DatasetInfo]]:
+    """Every copy that was made of `source`, newest first, though it may have changed or gone."""
+    found = []
+    for folder in _shelf(source).glob("[!.]*"):
+        with suppress(OSError):  # another process may be pruning
+            if about := _about(folder):
+                found.append(((folder / "about.json").stat().st_mtime_ns, folder, about))
+    return [(folder, about) for _, folder, about in sorted(found, key=itemgetter(0), reverse=True)]
 
 
 def save(folder: Path, dataset: Dataset) -> None:
@@ -90,11 +100,41 @@ def save(folder: Path, dataset: Dataset) -> None:
     shutil.rmtree(draft, ignore_errors=True)
 
 
+class _RunFile(msgspec.Struct):
+    """All that the cache reads of a run's run.json."""
+
+    data: DatasetInfo
+
+
+def _needed_by_runs() -> set[str]:
+    needed = set()
+    for file in runs_folder().glob("*/run.json"):
+        with suppress(OSError, ValueError):
+            needed.add(msgspec.json.decode(file.read_bytes(), type=_RunFile).data.whole_fingerprint)
+    return needed
+
+
 def _prune(newest: Path) -> None:
-    """Remove the datasets that have gone unused the longest, down to the limit."""
-    total = 0
-    folders = (cache_folder() / "arrays").glob("*/*")
-    for folder in sorted(folders, key=lambda each: (each != newest, -each.stat().st_mtime)):
-        total += sum(file.stat().st_size for file in folder.iterdir())
-        if total > MAX_CACHE_BYTES and folder != newest:
+    """Remove datasets down to the limit, the longest unused first.
+
+    One copy of each stored run's data is spared for as long as anything else can go.
+    """
+    folders = [each for each in (cache_folder() / "arrays").glob("*/*") if each != newest]
+    sizes = {each: sum(f.stat().st_size for f in each.iterdir()) for each in (newest, *folders)}
+    excess = sum(sizes.values()) - MAX_CACHE_BYTES
+    if excess <= 0:
+        return
+    needed = _needed_by_runs()
+    spared: list[Path] = []
+    others: list[Path] = []
+    for folder in sorted(folders, key=lambda each: each.stat().st_mtime, reverse=True):
+        about = _about(folder)
+        if about and about.whole_fingerprint in needed:
+            needed.remove(about.whole_fingerprint)
+            spared.append(folder)
+        else:
+            others.append(folder)
+    for folder in reversed([*spared, *others]):
+        if excess > 0:
             shutil.rmtree(folder, ignore_errors=True)  # Windows keeps what is still mapped
+            excess -= sizes[folder]

@@ -16,9 +16,8 @@ from mnist_tui.settings.definition import Settings
 # The ways in which files have been read. A stored run keeps the one that it began with.
 FIRST_READING = 1  # each deep picture has a scale of its own
 WITH_SHARED_SCALE = 2  # a held-out test split goes by position
-# it goes by the images' keys
-WITH_SOURCES = 3
-READING = 3
+WITH_SOURCES = 3  # a held-out test split goes by the images' keys
+READING = WITH_SOURCES  # today's
 
 SPLITS = ("train", "validation", "test")
 MAX_IMAGES = 5_000_000

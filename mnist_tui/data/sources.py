@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,18 +39,20 @@ def keys_of(images: Iterable[Pixels]) -> Ints:
     return np.fromiter(map(key_of, images), np.uint64)
 
 
-def sources_of(files: Sequence[str], rows: Ints | Sequence[int], keys: Ints, root: Path) -> Sources:
-    """`files` has a name for each sample, or one for them all. They are kept relative to `root`."""
-    prefix = f"{root}{os.sep}"
-    names = np.array([os.fsencode(file.removeprefix(prefix)) for file in files])
+def _table(keys: Ints, names: NDArray[np.bytes_], rows: Ints | Sequence[int]) -> Sources:
     table = np.empty(len(keys), [("file", names.dtype), ("row", "<u4"), ("key", "<u8")])
-    table["file"], table["row"], table["key"] = names, rows, keys
+    table["file"] = names
+    table["row"] = rows
+    table["key"] = keys
     return table
 
 
-def matched(keys: Sequence[Hashable], others: Sequence[Hashable]) -> Ints:
-    """For each key, its position among `others`, or −1. Repeats are paired off in order."""
-    places: dict[Hashable, list[int]] = {}
-    for position, key in reversed(list(enumerate(others))):
-        places.setdefault(key, []).append(position)
-    return np.array([(places.get(key) or [-1]).pop() for key in keys], int)
+def sources_of(files: Sequence[str], rows: Ints | Sequence[int], keys: Ints, root: Path) -> Sources:
+    """`files` has a name for each sample, or one for them all. They are kept relative to `root`."""
+    prefix = f"{root}{os.sep}"
+    return _table(keys, np.array([os.fsencode(file.removeprefix(prefix)) for file in files]), rows)
+
+
+def blank_sources(keys: Ints) -> Sources:
+    """For images whose files are not known."""
+    return _table(keys, np.array([b""]), [0])

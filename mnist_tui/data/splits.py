@@ -21,24 +21,27 @@ def _fixed_shuffle(count: int) -> Ints:
     return np.random.RandomState(0).permutation(count)
 
 
-def check_sizes(data: Dataset, settings: Settings) -> int:
-    """Returns how many training images are left once any are held out."""
-    count = len(data.train)
+def _left_to_train_on(count: int, settings: Settings) -> int:
     wanted = settings.validation
-    left = count - (max(1, round(count * wanted)) if 0 < wanted < 1 else int(wanted))
+    held_out = max(1, round(count * wanted)) if 0 < wanted < 1 else int(wanted)
+    return count - held_out
+
+
+def check_sizes(data: Dataset, settings: Settings) -> None:
+    count = len(data.train)
+    left = _left_to_train_on(count, settings)
     if left < 1:
         raise SettingError("validation", f"must be fewer than the {count:,} training images")
-    if settings.patience and not (wanted or len(data.validation)):
-        raise SettingError("patience", "needs a validation split, such as --validation 0.1")
     if settings.train_size > left:
         raise SettingError("train_size", f"must be at most the {left:,} images there are")
-    return left
+    if settings.patience and not (settings.validation or len(data.validation)):
+        raise SettingError("patience", "needs a validation split, such as --validation 0.1")
 
 
-def training_split(data: Dataset, settings: Settings) -> tuple[Ints, Ints]:
-    """The positions of the images to train on, and of those held out for validation."""
-    order = _fixed_shuffle(len(data.train))
-    left = check_sizes(data, settings)
+def training_positions(count: int, settings: Settings) -> tuple[Ints, Ints]:
+    """Of `count` training images, those to train on, and those held out for validation."""
+    order = _fixed_shuffle(count)
+    left = _left_to_train_on(count, settings)
     return np.sort(order[: settings.train_size or left]), np.sort(order[left:])
 
 
@@ -57,7 +60,11 @@ class Part:
     def labels(self) -> Ints:
         return np.asarray(self.split.labels[self.positions])
 
-    def images(self, samples: int | slice | Ints = slice(None)) -> Pixels:
+    def images(self, samples: int | slice | Ints | None = None) -> Pixels:
+        """Those of some samples, or of all. A whole split is not copied."""
+        if samples is None:
+            is_whole = len(self) == len(self.split)
+            return self.split.images if is_whole else self.split.images[self.positions]
         return np.asarray(self.split.images[self.positions[samples]])
 
     def chunks(self, size: int) -> Iterator[tuple[Ints, Pixels]]:
@@ -84,7 +91,7 @@ def places_of_parts(data: Dataset, settings: Settings | None) -> dict[str, tuple
     if settings:
         if not len(data.train):
             raise InputError("this run's training images are not at hand")
-        used, held_out = training_split(data, settings)
+        used, held_out = training_positions(len(data.train), settings)
         places["train"] = "train", used
         if len(held_out):
             places["validation"] = "train", held_out

@@ -18,11 +18,13 @@ def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-def check_output(output: Path, force: bool, run: History, *read: Path) -> None:
+def check_output(output: Path, run: History, *read: Path, force: bool) -> None:
     """Nothing is written over a run's model or data, or over the other paths that are `read`."""
     own = [Path(source.path) for source in run.info.code.values()]
-    own += [Path(run.settings.dataset)] * (run.settings.dataset not in DATASETS)
-    own += [Path(run.settings.weights)] * (run.settings.weights != "hub")
+    if run.settings.dataset not in DATASETS:
+        own.append(Path(run.settings.dataset))
+    if run.settings.weights != "hub":
+        own.append(Path(run.settings.weights))
     for path in (*own, *(each.resolve() for each in read)):
         if output.resolve() == path:
             raise InputError(f"{output} is what this run or command reads; choose another name")
@@ -48,11 +50,11 @@ def write_rows(output: Path, titles: Iterable[str], rows: Iterable[Iterable[obje
     write_output(output, as_csv([titles, *(map(cell, row) for row in rows)]))
 
 
-def check_csv(output: Path | None, force: bool, run: History, *read: Path) -> None:
+def check_csv(output: Path | None, run: History, *read: Path, force: bool) -> None:
     if output and output.suffix.lower() != ".csv":
         raise InputError(f"{output}: --output takes a name that ends in .csv")
     if output:
-        check_output(output, force, run, *read)
+        check_output(output, run, *read, force=force)
 
 
 def write_output(output: Path, content: bytes) -> None:

@@ -14,8 +14,8 @@ class Format:
 FORMATS = {
     ".html": Format("report", "report.html", "A report to hand in, or to print."),
     ".py": Format("script", "train.py", "The same recipe in plain PyTorch."),
-    ".safetensors": Format("weights", "weights.safetensors", "The weights.", True),
-    ".onnx": Format("onnx", "model.onnx", "The model, for other runtimes.", True),
+    ".safetensors": Format("weights", "weights.safetensors", "The weights.", has_weights=True),
+    ".onnx": Format("onnx", "model.onnx", "The model, for other runtimes.", has_weights=True),
     ".csv": Format("table", "table.csv", "The epoch table."),
     ".toml": Format("recipe", "recipe.toml", "The settings, for --config."),
 }

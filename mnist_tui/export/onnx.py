@@ -13,18 +13,20 @@ from torch import Tensor, nn
 from mnist_tui.errors import InputError, cause
 from mnist_tui.export.request import Request
 from mnist_tui.export.weights import metadata
-from mnist_tui.runs.info import RunInfo
+from mnist_tui.models.own_errors import failures_explained
+from mnist_tui.models.trained import TrainedModel
 from mnist_tui.settings.losses import LOSSES
+from mnist_tui.training.isolation import isolated_torch
 
 
 class Standalone(nn.Module):
     """From N×channels×height×width pixels, 0 to 255, to the scores that the inspector shows."""
 
-    def __init__(self, model: nn.Module, info: RunInfo) -> None:
+    def __init__(self, model: TrainedModel) -> None:
         super().__init__()
-        self.model = model
-        self.scaling = info.scaling
-        kind, arguments = LOSSES[info.settings.loss].scoring_layer
+        self.model = model.network
+        self.scaling = model.scaling
+        kind, arguments = LOSSES[model.settings.loss].scoring_layer
         self.score: Callable[[Tensor], Tensor] = getattr(nn, kind)(*arguments)
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -46,20 +48,21 @@ def _default_precision() -> Iterator[None]:
 def content(request: Request) -> bytes:
     if not find_spec("onnxscript"):
         raise InputError("ONNX export needs the extra: pip install '.[onnx]' in mnist-tui's folder")
-    with request.network(weights := request.weights()) as network:
-        about = metadata(request.run, weights, is_scaled_inside=True)
-        return _to_onnx(network, request.run.info, about)
+    state = request.checkpoint()
+    about = metadata(request.run.info, state.step, is_scaled_inside=True)
+    with isolated_torch(), failures_explained(request.run.info.settings.own_model):
+        return _to_onnx(request.run.model(state), about)
 
 
-def _to_onnx(network: nn.Module, info: RunInfo, about: dict[str, str]) -> bytes:
-    for weight in network.parameters():
+def _to_onnx(model: TrainedModel, about: dict[str, str]) -> bytes:
+    for weight in model.network.parameters():
         weight.data = weight.data.contiguous()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"), _default_precision():
             program = torch.onnx.export(
-                Standalone(network, info).eval(),
-                (torch.zeros(2, *info.data.input.shape),),
+                Standalone(model).eval(),
+                (torch.zeros(2, *model.input.shape),),
                 input_names=["pixels"],
                 output_names=["probabilities"],
                 dynamic_shapes=({0: torch.export.Dim("images")},),

@@ -17,10 +17,16 @@ from mnist_tui.errors import InputError
 from mnist_tui.export import figures
 from mnist_tui.export.request import Request
 from mnist_tui.inference.comparison import compare, latest_evaluation
-from mnist_tui.runs.data import data_of
-from mnist_tui.runs.differences import can_share_loss_axis, legends, repeatable, short_text
+from mnist_tui.runs.differences import (
+    can_share_loss_axis,
+    hardware_settings,
+    legends,
+    repeatable,
+    short_text,
+)
 from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import History
+from mnist_tui.runs.info import RunInfo
 from mnist_tui.runs.wording import lineage
 from mnist_tui.settings.definition import DATASETS, SPECS, Settings, from_preset
 from mnist_tui.settings.losses import LOSSES
@@ -32,21 +38,24 @@ MOST_MISTAKES = 24
 MOST_ROWS = 40
 
 
-def command(settings: Settings) -> str:
+def command(settings: Settings, info: RunInfo) -> str:
     """Files go by their names alone, since a report is handed to others."""
     usual = from_preset(settings.preset)
-    names = settings.recipe()
     is_other_model = settings.model != usual.model  # which brings other defaults
     values = {"preset": settings.preset}
-    for name in names:
+    for name in settings.recipe():
         is_suited = settings.preset in SUITED_PRESETS and name in SUITED
         is_reset = is_other_model and name in ("hidden", "dropout")
         if is_suited or is_reset or getattr(settings, name) != getattr(usual, name):
             values[name] = short_text(settings, name)
-    objects = {"model": "model"} if settings.own_model and settings.own_model.is_object else {}
+    values |= hardware_settings(info)
+
+    objects = {}  # which only Python can hand over
+    if settings.own_model and settings.own_model.is_object:
+        objects["model"] = "model"
     if Path(settings.dataset).is_relative_to(arrays_folder()):
         objects["dataset"] = "arrays"
-    if objects:  # which only Python can hand over
+    if objects:
         arguments = {name: repr(text) for name, text in values.items()} | objects
         return f"mnist_tui.train({', '.join(f'{k}={v}' for k, v in arguments.items())})"
     flags = (word for k, v in values.items() for word in (f"--{dashed(k)}", v))
@@ -58,17 +67,21 @@ def _mistakes(run: History, found: Evaluation, test: Part) -> list[dict[str, obj
     names = run.info.data.classes
     loss = LOSSES[run.settings.loss]
     is_own = run.settings.dataset not in DATASETS
+    samples = worst.indices(Outcomes(found, lambda: found.right, None))[:MOST_MISTAKES]
+
+    def caption(sample: int) -> str:
+        source = test.source(sample) if is_own else None
+        return str(source or f"#{sample}")
+
     return [
         {
             "picture": figures.picture(test.images(sample)),
             "truth": names[found.labels[sample]],
             "prediction": names[found.predicted[sample]],
             "confidence": loss.format(found.confidence[sample]),
-            "source": (is_own and test.source(sample)) or f"#{sample}",
+            "source": caption(sample),
         }
-        for sample in worst.indices(Outcomes(found, lambda: found.right, None))[
-            :MOST_MISTAKES
-        ].tolist()
+        for sample in samples.tolist()
     ]
 
 
@@ -80,14 +93,14 @@ def _verdict(other: History, run: History) -> str:
 
 
 def content(request: Request) -> bytes:
-    run = request.run
+    run = request.run.history
     others = [other for other in request.others if other.step]
     found = latest_evaluation(run)
     names = run.info.data.classes
     runs = [run, *others]
     mistakes = None
     with suppress(InputError):  # the rest is of use without the images
-        mistakes = _mistakes(run, found, parts_of(data_of(run.folder, run.info))["test"])
+        mistakes = _mistakes(run, found, parts_of(request.run.data(allow_gaps=True))["test"])
     if mistakes is None:
         request.note("The run's images are not at hand, so the report has no pictures.")
 
@@ -104,7 +117,7 @@ def content(request: Request) -> bytes:
         run=run,
         card=scorecard(found, names, [None] * len(found.labels), len(run.epochs), []),
         settings={SPECS[name].label: short_text(settings, name) for name in settings.recipe()},
-        command=command(settings),
+        command=command(settings, run.info),
         edits=edits,
         remarks=(lineage(run), run.message, hint(run)),
         curves=figures.curves(runs, labels),

@@ -2,134 +2,161 @@
 
 import ast
 import os
-import re
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mnist_tui.data.built_in.recognition import FASHION
-from mnist_tui.data.catalogue import read_again
 from mnist_tui.data.splits import TEST_SHARE
 from mnist_tui.errors import InputError
 from mnist_tui.export.request import Request
+from mnist_tui.models.constructor import arguments_for, written_out
+from mnist_tui.models.scripts import SourceFile
+from mnist_tui.runs import older_formats
 from mnist_tui.runs.differences import repeatable
-from mnist_tui.runs.history import History
-from mnist_tui.settings.architectures import FEATURES, PRETRAINED, ModelFile
-from mnist_tui.settings.definition import Settings
+from mnist_tui.settings.architectures import PRETRAINED, ModelFile
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.settings.schedules import WARM_UP
+from mnist_tui.stored import StoredRun
 from mnist_tui.text.escaping import plain
 from mnist_tui.text.figures import percent
 
-UNREAD_BY_TORCHVISION = {b"jfif", b"heic", b"heif", b"gif"}
+UNREAD_BY_TORCHVISION = {"jfif", "heic", "heif", "gif"}
+# What turns a batch of images into the input of a user's model.
+LAYOUTS = {"images": "", "rgb": ".repeat(1, 3, 1, 1)", "rows": ".flatten(1)", "planes": "[:, 0]"}
 TORCHVISION_SETS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST"}
 
 
-def _folders(run: History, gaps: list[str]) -> tuple[dict[str, str], list[str]] | None:
-    """If ImageFolder can read the run's data as it lies: each split's folder, and each class's."""
+@dataclass(frozen=True)
+class _Folders:
+    """Where the script looks for pictures."""
+
+    homes: dict[str, str]  # the folder of "train", and that of "test"
+    classes: list[str]  # as their folders are called
+
+
+def _folders_as_they_lie(run: StoredRun, gaps: list[str]) -> _Folders | None:
+    """None if ImageFolder can't read the run's data as it is."""
+    try:
+        data = run.with_todays_names(run.data(allow_gaps=True))
+    except InputError:
+        return None
     homes: dict[str, set[str]] = defaultdict(set)
-    names: dict[int, set[str]] = defaultdict(set)
-    with suppress(InputError):
-        data = read_again(run.info.data, run.settings.dataset)
-        is_alike = data.has_sources and data.about.classes == run.info.data.classes
-        for kind in ("train", "test") if is_alike else ():
-            labels = data.splits[kind].labels.tolist()
-            table = data.splits[kind].sources
-            assert table is not None
-            folders = np.char.rpartition(table["file"], os.fsencode(os.sep))[:, 0].tolist()
-            for file, label in set(zip(folders, labels, strict=True)):
-                place = Path(os.fsdecode(file))
-                homes[kind].add(place.parent.as_posix())
-                names[label].add(place.name)
-            endings = {name.rpartition(b".")[2].lower() for name in table["file"].tolist()}
-            if odd := sorted(map(os.fsdecode, endings & UNREAD_BY_TORCHVISION)):
-                gaps.append(f"the {kind} pictures that end in {', '.join(odd)}. It skips them")
-    classes = [name for label in sorted(names) for name in names[label]]
-    if (
-        len(set(classes)) != len(run.info.data.classes)
-        or len(classes) != len(names)
-        or "" in classes
-    ):
+    names: dict[int, Counter[str]] = defaultdict(Counter)
+    for kind, split in (("train", data.train), ("test", data.test)):
+        if split.sources is None:
+            return None
+        files = [os.fsdecode(file) for file in split.sources["file"].tolist()]
+        folders = [file.rpartition(os.sep)[0] for file in files]
+        for (folder, label), count in Counter(
+            zip(folders, split.labels.tolist(), strict=True)
+        ).items():
+            if folder:
+                homes[kind].add(Path(folder).parent.as_posix())
+                names[label][Path(folder).name] += count
+        endings = {file.rpartition(".")[2].lower() for file in files}
+        if odd := sorted(endings & UNREAD_BY_TORCHVISION):
+            gaps.append(f"the {kind} pictures that end in {', '.join(odd)}. It skips them")
+
+    # A few pictures may have been moved to another class's folder since the run.
+    classes = [names[label].most_common(1)[0][0] for label in sorted(names)]
+    has_a_folder_each = len(set(classes)) == len(run.info.data.classes)
+    has_no_other_folders = all(name in classes for each in names.values() for name in each)
+    has_one_home_each = [len(each) for each in homes.values()] == [1, 1]
+    if not (has_a_folder_each and has_no_other_folders and has_one_home_each):
         return None
-    if any(len(each) > 1 for each in homes.values()):
-        return None
-    return {kind: each.pop() for kind, each in homes.items()}, classes
+    return _Folders({kind: each.pop() for kind, each in homes.items()}, classes)
 
 
-def _constructor(run: History, settings: Settings, file: ModelFile) -> str:
-    """The call that made a user's model, read from its stored source without running it."""
-    shape = run.info.data.input.shape
-    count = len(run.info.data.classes)
-    known: dict[str, object] = {"classes": count, "num_classes": count, "shape": shape}
-    known |= {"in_channels": shape[0], "dropout": settings.dropout}
-    known["hidden"] = (
-        list(settings.hidden) if settings.hidden[1:] else next(iter(settings.hidden), None)
-    )
-    wanted: set[str] = set()
-    with suppress(OSError, SyntaxError, StopIteration):
-        tree = ast.parse((run.folder.code_folder / next(iter(run.info.code))).read_bytes())
-        node = next(each for each in tree.body if getattr(each, "name", "") == file.name)
-        makers = (n for n in ast.walk(node) if isinstance(n, ast.FunctionDef))
-        maker = next(each for each in makers if each.name in (file.name, "__init__"))
-        wanted = {each.arg for each in (*maker.args.args, *maker.args.kwonlyargs)}
-        hidden = [each for each in maker.args.args if each.arg == "hidden"]
-        defaults = dict(zip(maker.args.args[::-1], maker.args.defaults[::-1], strict=False))
-        hints = " ".join(ast.dump(n) for each in hidden for n in (each, defaults.get(each)) if n)
-        if settings.hidden and re.search("list|tuple|sequence", hints.lower()):
-            known["hidden"] = list(settings.hidden)
-    given = (f"{k}={v!r}" for k, v in known.items() if k in wanted and v is not None)
-    return f"{file.name}({', '.join(given)})"
-
-
-def content(request: Request) -> bytes:
-    run = request.run
-    (settings, edits) = repeatable(request.run)
+def _folders(run: StoredRun, gaps: list[str]) -> _Folders:
     about = run.info.data
-    own = settings.own_model
-    gaps: list[str] = []
-    built_in = TORCHVISION_SETS.get(settings.dataset)
-    homes = {"train": "train", "test": "test"}
-    classes = list(about.classes)
-    if not built_in and (found := _folders(run, gaps)):
-        homes, classes = found
-        if Path(settings.dataset).is_file():
-            gaps.append(f"an archive. Unpack {Path(settings.dataset).name}, and give its folder")
-        if homes["train"] == homes["test"]:
+    source = Path(run.source)
+    usual = _Folders({"train": "train", "test": "test"}, list(about.classes))
+    if run.source in TORCHVISION_SETS:
+        return usual
+    if found := _folders_as_they_lie(run, gaps):
+        if source.is_file():
+            gaps.append(f"an archive. Unpack {source.name}, and give its folder")
+        if found.homes["train"] == found.homes["test"]:
             gaps.append(f"the run's own test split. It holds out a random {TEST_SHARE:.0%}")
-    elif not built_in:
-        classes = list("0123456789") if about.classes == FASHION.classes else classes
+    else:
         gaps.append(
-            f"the form of {Path(settings.dataset).name}. Give it a folder with train/ and test/, "
+            f"the form of {source.name}. Give it a folder with train/ and test/, "
             "each holding a folder of pictures for every class"
         )
-    if not built_in and about.input.levels not in (None, (0, 255)):
+        if about.classes == FASHION.classes:  # whose files number them
+            found = _Folders(usual.homes, list("0123456789"))
+    if about.input.levels not in (None, (0, 255)):
         gaps.append("pixels that are not bytes. It reads 8-bit pictures")
     if any("unreadable picture" in note for note in about.notes):
         gaps.append("the skipping of pictures that can't be read. Remove those first")
+    return found or usual
+
+
+def _is_script(run: StoredRun) -> bool:
+    """Whether any of the stored files of a user's model would do more than define it."""
+    if run.info.fit.is_script:
+        return True
+    for name in run.info.code:  # older formats didn't note it
+        with suppress(OSError, SyntaxError):
+            if SourceFile(ast.parse((run.folder.code_folder / name).read_bytes())).is_script:
+                return True
+    return False
+
+
+def _own_model(run: StoredRun, file: ModelFile, gaps: list[str]) -> dict[str, str]:
+    """How the script imports and makes a user's model."""
+    info = run.info
+    arguments = info.fit.arguments
+    if arguments is None:
+        parameters = older_formats.constructor_parameters(run.folder.code_folder, info, file.name)
+        classes = len(info.data.classes)
+        found = arguments_for(parameters, info.settings, classes, info.data.input.shape)
+        arguments = written_out(found)
+
+    where = file.path.name
+    if file.is_object:
+        where = "a net.py that defines Net"
+        file = ModelFile(Path("net.py"), "Net")
+    module = file.path.stem if file.path.stem.isidentifier() else "net"
+    if _is_script(run):
+        # Importing a script would run its own training loop, and save over its user's weights.
+        module = "model_only"
+        where = f"{file.name}'s definition, with no training code, in a model_only.py"
+    returns = "a logit for each class" if info.fit.has_one_output else "logits"
+    gaps.append(f"the model's code. Put {where} beside it, and see that it returns {returns}")
+    return {
+        "module": module,
+        "name": file.name,
+        "call": f"{file.name}({arguments})",
+        "layout": LAYOUTS[info.fit.layout],
+    }
+
+
+def content(request: Request) -> bytes:
+    run = request.run.history
+    settings, edits = repeatable(run)
+    gaps: list[str] = []
+    folders = _folders(request.run, gaps)
     if edits:
         gaps.append(f"the edits made on the way: {edits}")
     if settings.patience:
         gaps.append("early stopping. It trains for as many epochs as the run did")
         settings = settings.changed({"epochs": max(1, len(run.epochs))})
-    if own:
-        where = "a net.py that defines Net" if own.is_object else own.path.name
-        own = ModelFile(Path("net.py"), "Net") if own.is_object else own
-        gaps.append(f"the model's code. Put {where} beside it, and see that it returns logits")
-    if settings.is_transfer and settings.weights != "hub":
+    own = settings.own_model and _own_model(request.run, settings.own_model, gaps)
+    if settings.in_use().get("weights", "hub") != "hub":
         gaps.append(f"{Path(settings.weights).name}. It takes the pretrained weights from the hub")
     for gap in gaps:
         request.note(f"The script can't carry {gap}.")
 
     result = f", which scored {percent(run.last.test_accuracy)}" if run.last else ""
-    remarks = [
-        f"The recipe of run {run.name}{result}.",
-        *(f"It can't carry {gap}." for gap in gaps),
-    ]
-    plan = settings.plan(len(classes), about.input.shape)
+    remarks = [f"The recipe of run {run.name}{result}."]
+    remarks += [f"It can't carry {gap}." for gap in gaps]
+    plan = settings.plan(len(folders.classes), run.info.data.input.shape)
     environment = Environment(
         loader=PackageLoader("mnist_tui.export"),
         undefined=StrictUndefined,
@@ -138,24 +165,18 @@ def content(request: Request) -> bytes:
         keep_trailing_newline=True,
     )
     environment.filters["repr"] = repr  # users' text goes in through this, or as a comment
-    module = own.path.stem if own else ""
     text = environment.get_template("train.py.jinja").render(
         remarks=[line for remark in remarks for line in textwrap.wrap(plain(remark), 86)],
         s=settings,
         used=settings.in_use(),
         info=run.info,
-        input=about.input,
-        built_in=built_in,
-        homes=homes,
-        classes=classes,
-        layers=plan and plan.code(),
-        own=own
-        and (
-            module if module.isidentifier() else "net",
-            own.name,
-            _constructor(run, settings, own),
-        ),
+        input=run.info.data.input,
+        built_in=TORCHVISION_SETS.get(settings.dataset),
+        homes=folders.homes,
+        classes=folders.classes,
+        layers=plan.code() if plan else None,
+        own=own,
         loss=LOSSES[settings.loss],
-        constants={"warm_up": WARM_UP, "test": TEST_SHARE, "hub": PRETRAINED, "features": FEATURES},
+        constants={"warm_up": WARM_UP, "test": TEST_SHARE, "hub": PRETRAINED},
     )
     return text.encode()

@@ -6,8 +6,12 @@ from mnist_tui.runs.events import Epoch
 
 
 def content(request: Request) -> bytes:
-    run = request.run
-    absent = ["validation"] * (not run.info.has_validation)
-    absent += ["balanced"] * (not run.info.data.is_unbalanced)
-    names = [name for name in Epoch.__struct_fields__ if not name.startswith(tuple(absent))]
-    return as_csv([names, *([getattr(row, name) for name in names] for row in run.epochs)])
+    run = request.run.history
+    names = list(Epoch.__struct_fields__)
+    if not run.info.has_validation:
+        names.remove("validation_loss")
+        names.remove("validation_accuracy")
+    if not run.info.data.is_unbalanced:
+        names.remove("balanced_accuracy")
+    rows = ([getattr(row, name) for name in names] for row in run.epochs)
+    return as_csv([names, *rows])

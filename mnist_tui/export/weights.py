@@ -4,10 +4,16 @@ import msgspec
 import safetensors.numpy
 
 from mnist_tui.export.request import Request
-from mnist_tui.inference.weights import Weights
-from mnist_tui.runs.history import History
+from mnist_tui.runs.differences import short_text
+from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.architectures import PRETRAINED
 
+LAYOUTS = {
+    "images": "N×channels×height×width",
+    "rgb": "N×3×height×width, with the grey in each channel",
+    "rows": "N×(channels·height·width)",
+    "planes": "N×height×width",
+}
 FRAMINGS = {
     "whole": "the whole picture",
     "digit": "as MNIST: light on black, fitted into 20×20 and centred by mass",
@@ -15,21 +21,17 @@ FRAMINGS = {
 }
 
 
-def metadata(run: History, weights: Weights, is_scaled_inside: bool) -> dict[str, str]:
+def metadata(info: RunInfo, step: int, *, is_scaled_inside: bool) -> dict[str, str]:
     """Each value but `weights` is JSON."""
-    info = run.info
-    settings = run.settings
-    plan = settings.plan(len(info.data.classes), info.data.input.shape)
-    own = settings.own_model
-    architecture: dict[str, object] = {
-        "model": f"{own.path.name}:{own.name}" if own else settings.model
-    }
-    architecture |= {"layers": plan.code()} if plan else {}
-    architecture |= {"features": PRETRAINED} if settings.is_transfer else {}
-    mean = info.scaling.mean
-    deviation = info.scaling.deviation
+    settings = info.settings
+    architecture: dict[str, object] = {"model": short_text(settings, "model")}
+    if plan := settings.plan(len(info.data.classes), info.data.input.shape):
+        architecture["layers"] = plan.code()
+    if info.pretrained:
+        architecture["features"] = PRETRAINED
+    mean, deviation = info.scaling.mean, info.scaling.deviation
     preparation = {
-        "layout": "N×channels×height×width",
+        "layout": LAYOUTS["images" if is_scaled_inside else info.fit.layout],
         "colours": "grey" if info.data.input.channels == 1 else "RGB",
         "framing": FRAMINGS[info.data.input.framing],
         "resize": "bilinear, antialiased, stretched to the shape",
@@ -45,10 +47,10 @@ def metadata(run: History, weights: Weights, is_scaled_inside: bool) -> dict[str
         "preparation": preparation,
     }
     encoded = {name: msgspec.json.encode(value).decode() for name, value in values.items()}
-    return encoded | {"weights": info.moment(weights.state.step)}
+    return encoded | {"weights": info.moment(step)}
 
 
 def content(request: Request) -> bytes:
-    weights = request.weights()
-    about = {"format": "pt"} | metadata(request.run, weights, is_scaled_inside=False)
-    return safetensors.numpy.save(weights.state.part("model"), about)
+    state = request.checkpoint()
+    about = {"format": "pt"} | metadata(request.run.info, state.step, is_scaled_inside=False)
+    return safetensors.numpy.save(state.part("model"), about)

@@ -3,8 +3,6 @@
 from datetime import datetime
 from functools import lru_cache
 
-from torch import nn
-
 from mnist_tui.analysis.step import StepReport
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.splits import parts_of
@@ -16,49 +14,38 @@ from mnist_tui.inference.layers import examine
 from mnist_tui.inference.stages import trace
 from mnist_tui.inference.surveys import Survey
 from mnist_tui.models.building import copied
-from mnist_tui.models.logits import logits_of
-from mnist_tui.runs import checkpoint, kept
+from mnist_tui.models.trained import TrainedModel
+from mnist_tui.runs import checkpoint
 from mnist_tui.runs.checkpoint import Checkpoint
-from mnist_tui.runs.data import data_of, own_parts
 from mnist_tui.runs.events import Progress, Stepped
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.runs.history import History
-from mnist_tui.runs.info import Overrides
+from mnist_tui.stored import Overrides, StoredRun
 from mnist_tui.training.loop import Loop
 from mnist_tui.training.range_test import range_test
-from mnist_tui.training.restore import load_model, loop_at, restore
+from mnist_tui.training.replay import loop_at
 
 
-def _state(folder: RunFolder, step: int) -> Checkpoint:
-    if (state := kept.find(folder, step)) is None:
-        if not step:
-            raise InputError("This run has no sound weights to ask yet.")
-        missing = kept.not_kept(folder, step).capitalize()
-        raise InputError(f"{missing}. A fork, predict or export replays them.")
-    return state
+def _opened(folder: RunFolder, agreed: str) -> StoredRun:
+    """A replay would hold up the run that is training, and every other question."""
+    return StoredRun(folder, Overrides(agreed), may_replay=False)
+
+
+def _state(run: StoredRun, step: int) -> Checkpoint:
+    if not step and not run.folder.checkpoint_file.exists():
+        raise InputError("This run has no sound weights to ask yet.")
+    return run.checkpoint(step)
 
 
 @lru_cache(maxsize=2)
-def _stored(folder: RunFolder, created: datetime, model: str, step: int) -> nn.Module:
+def _stored_model(folder: RunFolder, created: datetime, agreed: str, step: int) -> TrainedModel:
     """A run has only one state at each step. Its start tells it from a namesake."""
-    return load_model(folder, model, _state(folder, step))
+    run = _opened(folder, agreed)
+    return run.model(_state(run, step))
 
 
-def _stored_step(folder: RunFolder, step: int | None) -> int:
-    """Format 1 kept no epochs. Its checkpoint answers for the last, under its own step."""
-    info = folder.info()
-    header = checkpoint.read_header(folder)
-    latest = header.position.step if header else 0
-    if step is None or (info.format == 1 and 0 < latest - step < info.steps_per_epoch):
-        return step if step and kept.find(folder, step) else latest
-    return step
-
-
-def _next_step(folder: RunFolder, model: str, step: int) -> Survey[StepReport]:
+def _next_step(run: StoredRun, state: Checkpoint) -> Survey[StepReport]:
     """A run is a function of its seed and step, so a copy takes the very step that it did."""
-    run = History(folder)
-    state = _state(folder, step)
-    loop = loop_at(run, state, step + 1, restore(run, Overrides(model)))
+    loop = loop_at(run.history, run.setup(), state, state.step + 1)
     for _ in range(2):
         for event in loop.one_batch():
             if isinstance(event, Progress):
@@ -72,51 +59,58 @@ def _next_step(folder: RunFolder, model: str, step: int) -> Survey[StepReport]:
 def answer(
     question: questions.Question,
     folder: RunFolder | None,
-    model: str,
+    agreed: str,
     step: int | None,
     loop: Loop | None = None,
 ) -> Survey[tuple[object, int]]:
     """The answer of the weights after `step` batches, or of the newest; and their step.
 
-    `loop` is training this run.
+    `agreed` is the model as the user agreed to run it, and `loop` is training this run.
     """
     if isinstance(question, questions.FindRate):
-        settings = question.settings.changed({"model": model})
+        settings = question.settings.changed({"model": agreed})
         return (yield from range_test(settings, dataset_for(settings))), 0
-    assert folder
-    info = loop.info if loop else folder.info()
-    if isinstance(question, questions.NextStep):
-        step = _stored_step(folder, step)
-        return (yield from _next_step(folder, model, step)), step
-    if loop and step in (None, loop.step):
-        network = copied(loop.model).cpu()
-        step = loop.step
-    else:
-        step = _stored_step(folder, step)
-        network = _stored(folder, info.created, model, step)
 
+    assert folder
+    run = _opened(folder, agreed)
+    is_live = loop is not None and step in (None, loop.step)
+    if step is None:
+        header = checkpoint.read_header(folder)
+        step = header.position.step if header else 0
+    if isinstance(question, questions.NextStep):
+        state = _state(run, step)
+        return (yield from _next_step(run, state)), state.step
+    if loop and is_live:
+        model = TrainedModel.of(copied(loop.model), loop.info, loop.step)
+    else:
+        model = _stored_model(folder, run.info.created, agreed, step)
+    return (yield from _answer_of(model, question, run)), model.step
+
+
+def _answer_of(model: TrainedModel, question: questions.Question, run: StoredRun) -> Survey[object]:
     match question:
         case questions.Classify(images):
-            return logits_of(network, images, info.scaling), step
+            return model.logits(images)
         case questions.Explain(image, label):
-            return occlusion(network, image, label, info.scaling), step
+            return occlusion(model, image, label)
         case questions.Examine(images, labels):
-            return examine(network, images, labels, info), step
+            return examine(model, images, labels)
         case questions.Trace(image):
-            return trace(network, image, info.scaling), step
-    data = data_of(folder, info)
-    test = parts_of(data)["test"]
+            return trace(model, image)
+        case questions.Audit():
+            return (yield from audit(run, model, run.checkpoint(model.step)))
+
+    data = run.data(allow_gaps=True)
     match question:
         case questions.Excite():
-            return (yield from surveys.most_exciting(network, test, info)), step
+            return (yield from surveys.most_exciting(model, parts_of(data)["test"]))
         case questions.Distort(kind):
-            return (yield from surveys.robustness(network, test, info, kind)), step
+            return (yield from surveys.robustness(model, parts_of(data)["test"], kind))
         case questions.Embed():
-            return (yield from surveys.embeddings(network, own_parts(data, info), info)), step
+            return (yield from surveys.embeddings(model, parts_of(data, run.info.settings)))
         case questions.Score(split):
-            part = own_parts(data, info)[split]
-            task = f"Scoring the {split} images"
-            return (split, (yield from surveys.logits_for(network, part, info, task))), step
-        case questions.Audit():
-            saved = _state(folder, step).part("margins")
-            return (yield from audit(network, saved, own_parts(data, info), info)), step
+            part = parts_of(data, run.info.settings)[split]
+            return split, (
+                yield from surveys.logits_for(model, part, f"Scoring the {split} images")
+            )
+    raise NotImplementedError(question)

@@ -1,25 +1,22 @@
 """Is run B better than run A? Both are scored on the same images, so the test is paired."""
 
 import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from mnist_tui.analysis.evaluation import Evaluation, scores
 from mnist_tui.analysis.selection import Rival
 from mnist_tui.analysis.significance import LEVEL, mcnemar, p_text, wilson_interval
 from mnist_tui.data.arrays import Ints
-from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.data.dataset import WITH_SHARED_SCALE
-from mnist_tui.data.sources import matched
+from mnist_tui.data.identity import matched
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
-from mnist_tui.runs.data import keys_of_test
+from mnist_tui.runs.differences import hardware_settings
 from mnist_tui.runs.history import History
-from mnist_tui.settings.definition import DATASETS, SPECS
+from mnist_tui.settings.definition import SPECS
+from mnist_tui.stored import StoredRun
 from mnist_tui.text.figures import as_text, counted, dashed, percent
 
 
@@ -57,11 +54,12 @@ class Comparison:
         ]
 
     def _basis(self) -> str:
-        labels = f", under the newer run's labels ({self.relabelled:,} changed)" * bool(
-            self.relabelled
-        )
-        shared = f"Compared on the {counted(self.images, 'test image')} that both have{labels}. "
-        return "" if self.is_same_test else shared
+        if self.is_same_test:
+            return ""
+        basis = f"Compared on the {counted(self.images, 'test image')} that both have"
+        if self.relabelled:
+            basis += f", under the newer run's labels ({self.relabelled:,} changed)"
+        return f"{basis}. "
 
     def summary(self) -> str:
         winner = f"{'B' if self.fixed > self.broken else 'A'} is the better"
@@ -93,28 +91,26 @@ def latest_evaluation(run: History) -> Evaluation:
     return run.evaluation(len(run.epochs))
 
 
+def _have_the_same_files(a: History, b: History) -> bool:
+    """Whatever shape each gave their images."""
+    first = a.info.data.files_fingerprint
+    return bool(first) and first == b.info.data.files_fingerprint
+
+
 def _places(a: History, b: History) -> Ints:
     """For each of B's test images, its place among A's, or −1."""
-    is_same = a.info.data.test_fingerprint == b.info.data.test_fingerprint
-    if is_same or _files_of(a) == _files_of(b) != "":
+    if a.info.data.test_fingerprint == b.info.data.test_fingerprint or _have_the_same_files(a, b):
         return np.arange(len(b.labels))
-    try:
-        ours, theirs = (keys_of_test(run.folder, run.info) for run in (b, a))
-    except InputError as error:
-        raise InputError(
-            f"{a.name} and {b.name} were tested on different images: {error}"
-        ) from None
-    # Copies of one image pair off by their labels first.
-    places = matched(
-        *(
-            list(zip(k.tolist(), _named(r, r.labels).tolist(), strict=True))
-            for k, r in ((ours, b), (theirs, a))
-        )
-    )
-    left = np.append(np.setdiff1d(np.arange(len(theirs)), places), -1)
-    places[places < 0] = left[matched(ours[places < 0].tolist(), theirs[left[:-1]].tolist())]
+    different = f"{a.name} and {b.name} were tested on different images"
+    images = []
+    for run in (b, a):
+        identity = StoredRun(run).identity("test")
+        if "test" not in identity.splits:
+            raise InputError(f"{different}, and those of {run.name} are no longer at hand")
+        images.append(identity.images("test"))
+    places = matched(*images)
     if (places < 0).all():
-        raise InputError(f"{a.name} and {b.name} were tested on different images, with none shared")
+        raise InputError(f"{different}, with none shared")
     return places
 
 
@@ -146,8 +142,6 @@ def rival(a: History, b: History, places: Ints | None = None) -> Rival:
 def compare(a: History, b: History) -> Comparison:
     for run in (a, b):
         store.check(run.folder)
-    first = a.info.data
-    second = b.info.data
     places = _places(a, b)
     other = rival(a, b, places)
     now = latest_evaluation(b)
@@ -161,40 +155,61 @@ def compare(a: History, b: History) -> Comparison:
     )
     relabelled = int((_named(a, a.labels[places]) != _named(b, b.labels))[other.is_shared].sum())
     is_same_test = count == len(a.labels) == len(b.labels) and not relabelled
-    has_same_files = _files_of(a) == _files_of(b) != ""
-    pairs = {name: (_setting(a, name), _setting(b, name)) for name in SPECS}
-    pairs |= {"input": (str(first.input), str(second.input)), "model_code": (_code(a), _code(b))}
-    pairs |= {} if has_same_files else {"training_data": (_data(a), _data(b))}
-    differences = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
     p_value = mcnemar(fixed, broken)
     return Comparison(
-        score_a, score_b, differences, fixed, broken, p_value, count, relabelled, is_same_test
+        score_a,
+        score_b,
+        _differences(a, b),
+        fixed,
+        broken,
+        p_value,
+        count,
+        relabelled,
+        is_same_test,
     )
 
 
-def _files_of(run: History) -> str:
-    """Format 1 has no fingerprint of its files, but if they are unchanged, they have."""
+def _differences(a: History, b: History) -> dict[str, tuple[str, str]]:
+    first = _decisive(a)
+    second = _decisive(b)
+    differing = [name for name in first if first[name] != second[name]]
+    if "training_data" in differing and _have_the_same_images(a, b):
+        differing = [name for name in differing if not name.endswith("_data")]
+    return {name: (first[name], second[name]) for name in differing}
+
+
+def _have_the_same_images(a: History, b: History) -> bool:
+    """The fingerprints of one dataset differ if it was given two shapes."""
+    if _have_the_same_files(a, b):
+        return True
+    if a.info.data.input.shape == b.info.data.input.shape:
+        return False
+    first, second = (StoredRun(run).identity("train") for run in (a, b))
+    return "train" in first.splits and first.images() == second.images()
+
+
+def _decisive(run: History) -> dict[str, str]:
+    """All that decides a run's result, in words."""
     about = run.info.data
-    source = run.settings.dataset
-    if not about.files_fingerprint and source not in DATASETS:
-        with suppress(InputError):
-            now = load_dataset(
-                source, sizing=replace(about.input.sizing, reading=WITH_SHARED_SCALE)
-            ).about
-            return now.files_fingerprint if now.fingerprint == about.fingerprint else ""
-    return about.files_fingerprint
+    found = {name: _setting(run, name) for name in SPECS}
+    found |= hardware_settings(run.info)
+    found["input"] = str(about.input)
+    found["model_code"] = _code(run)
+    found["training_data"] = _fingerprint(about.fingerprint)
+    found["validation_data"] = _fingerprint(about.validation_fingerprint)
+    return found
 
 
-def _data(run: History) -> str:
-    return f"fingerprint {run.info.data.fingerprint[:8]}"
+def _fingerprint(digest: str) -> str:
+    return f"fingerprint {digest[:8]}" if digest else "–"
 
 
 def _code(run: History) -> str:
-    as_before = ", as in format 1" * (not run.info.adapts_model)
     digests = "".join(sorted(source.sha256 for source in run.info.code.values()))
     if not digests:
         return "not stored" if run.settings.own_model else "–"
-    return f"fingerprint {hashlib.sha256(digests.encode()).hexdigest()[:8]}{as_before}"
+    text = _fingerprint(hashlib.sha256(digests.encode()).hexdigest())
+    return text if run.info.adapts_model else f"{text}, as in format 1"
 
 
 def _setting(run: History, name: str) -> str:

@@ -1,75 +1,73 @@
-"""Scoring a stored run on its own test set, or on another."""
+"""Scoring a stored run on its own test set, or on any labelled images that it never trained on."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.scorecard import Scorecard, scorecard
-from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.data.catalogue import read_again
-from mnist_tui.data.dataset import Report, quietly
-from mnist_tui.data.splits import TEST_SHARE, parts_of
+from mnist_tui.data.arrays import Ints
+from mnist_tui.data.sources import Source
+from mnist_tui.data.splits import parts_of, training_positions
 from mnist_tui.errors import InputError
 from mnist_tui.inference.labelled_files import LabelledSet
-from mnist_tui.inference.weights import Weights
-from mnist_tui.runs.data import data_of, data_with_sources, keys_of_test, own_parts
-from mnist_tui.runs.history import History
+from mnist_tui.stored import StoredRun
+from mnist_tui.text.figures import counted
 
-Logits = Callable[[Pixels, Weights], Floats]
-
-
-def is_own_data(run: History, source: str, report: Report) -> bool:
-    """Whether it is the run's own dataset, unchanged, of which it held out a part to test on."""
-    with suppress(InputError):
-        if source == run.settings.dataset:
-            return (
-                read_again(run.info.data, source, report).about.fingerprint
-                == run.info.data.fingerprint
-            )
-    return False
+if TYPE_CHECKING:
+    from mnist_tui.models.trained import TrainedModel
 
 
-def on_own_test(run: History, weights: Weights, logits: Logits, moved_to: str | None) -> Scorecard:
-    """An epoch's logits are stored, so that takes neither the model nor the images."""
-    test = None
-    notes: list[str] = []
+def from_stored_logits(run: StoredRun, epoch: int) -> Scorecard:
+    """An epoch's test logits are stored, so this takes neither its weights nor the images."""
+    return _on_own_test(run, run.history.evaluation(epoch), epoch)
+
+
+def between_epochs(run: StoredRun, model: "TrainedModel") -> Scorecard:
+    test = run.data().test
+    return _on_own_test(
+        run, Evaluation(model.logits(test.images), test.labels, model.settings), None
+    )
+
+
+def _on_own_test(run: StoredRun, found: Evaluation, epoch: int | None) -> Scorecard:
+    samples = range(len(found.labels))
+    sources: list[Source | None]
     try:
-        data, notes = data_with_sources(run.folder, run.info, quietly, moved_to)
-        test = parts_of(data)["test"]
+        test = parts_of(run.with_todays_names(run.data(allow_gaps=True)))["test"]
+        sources = [test.source(sample, in_full=True) for sample in samples]
+        note = run.note_on_changes()
     except InputError as error:
-        if not weights.epoch:
-            raise
-        notes.append(f"The images' sources are not known: {error}.")
-    if weights.epoch or test is None:
-        found = run.evaluation(weights.epoch or 0)
-    else:
-        found = Evaluation(logits(test.images(), weights), run.labels, run.settings)
-    sources = [
-        test.source(sample, in_full=True) if test else None for sample in range(len(run.labels))
-    ]
-    return scorecard(found, run.info.data.classes, sources, weights.epoch, notes)
+        sources = [None for _ in samples]
+        note = f"The images' sources are not known: {error}."
+    return scorecard(found, run.info.data.classes, sources, epoch, [note] if note else [])
 
 
-def on_set(run: History, weights: Weights, logits: Logits, data: LabelledSet) -> Scorecard:
-    seen = None
-    with suppress(InputError, KeyError):  # a model is of use without its data
-        train = own_parts(data_of(run.folder, run.info), run.info)["train"]
-        seen = np.isin(data.keys, train.split.keys[train.positions])
-    with suppress(InputError):  # the set that its test split was held out of, moved or cleaned up
-        is_test = np.isin(data.keys, keys_of_test(run.folder, run.info))
-        is_whole = len(run.labels) / 2 <= is_test.sum() <= 2 * TEST_SHARE * len(is_test)
-        if is_whole and (seen is None or seen.mean() > 0.25):
-            note = (
-                "This is the run's own data, so only its test images are scored, as labelled now."
-            )
-            data = data.only(is_test, note)
-            seen = np.zeros(0, bool)
+def trained_on(run: StoredRun) -> Ints | None:
+    """The keys of the images that a run trained on. A run in an older format may not know them."""
+    train = run.identity("train").splits.get("train")
+    if train is None:
+        return None
+    used, _ = training_positions(len(train.keys), run.info.settings)
+    return train.keys[used]
+
+
+def on_set(
+    model: "TrainedModel", data: LabelledSet, trained_keys: Ints | None, epoch: int | None
+) -> Scorecard:
+    """Every image is scored, unless the run trained on it."""
     notes = list(data.notes)
-    if seen is None:
+    seen = 0
+    if trained_keys is None:
         notes.append("The run's training images are not at hand, so any among these go unnoticed.")
-    elif seen.any():
-        notes.append(f"The run trained on {seen.sum():,} of these images, which flatters it.")
-    found = Evaluation(logits(data.images, weights), data.labels, run.settings)
-    return scorecard(found, run.info.data.classes, data.sources, weights.epoch, notes)
+    else:
+        is_seen = np.isin(data.keys, trained_keys)
+        if is_seen.all():
+            raise InputError(
+                f"the run trained on all {len(is_seen):,} of these images, so none is left to score"
+            )
+        if seen := int(is_seen.sum()):
+            notes.append(f"Left out {counted(seen, 'image')} that the run trained on.")
+            data = data.only(~is_seen)
+    found = Evaluation(model.logits(data.images), data.labels, model.settings)
+    return scorecard(found, model.classes, data.sources, epoch, notes, seen)

@@ -30,11 +30,10 @@ class LabelledSet:
     keys: Ints
     notes: list[str]
 
-    def only(self, chosen: Mask, note: str) -> "LabelledSet":
+    def only(self, chosen: Mask) -> "LabelledSet":
         sources = list(compress(self.sources, chosen))
-        notes = [*self.notes, note]
         return LabelledSet(
-            self.images[chosen], self.labels[chosen], sources, self.keys[chosen], notes
+            self.images[chosen], self.labels[chosen], sources, self.keys[chosen], self.notes
         )
 
 
@@ -54,11 +53,12 @@ def class_of(label: str, about: DatasetInfo) -> int:
 
 
 def read_labelled(source: str, about: DatasetInfo, report: Report) -> LabelledSet:
+    def is_class(name: str) -> bool:
+        return class_of(name, about) >= 0
+
     path, known = locate(source, report)
-    with contents_of(
-        path, files_of(path)[0], known, lambda name: class_of(name, about) >= 0, report
-    ) as (found, at, home):
-        return labelled(found, at, home, about, report)
+    with contents_of(path, files_of(path), known, is_class, report) as (contents, place, home):
+        return labelled(contents, place, home, about, report)
 
 
 def labelled(
@@ -66,14 +66,16 @@ def labelled(
 ) -> LabelledSet:
     """The test split, or else the validation split, or else all that there is."""
     kind = next(each for each in ("test", "validation", "train") if each in contents.splits)
-    split = contents.splits[kind]
-    if isinstance(split.images, Arrays):
-        check_scale(split.images, about.input)
-    part, skipped = in_shape(split, about.input, path, report)
-    notes = [f"Only its {kind} split is scored."] * (len(contents.splits) > 1)
-    notes += [*contents.notes, *skipped]
+    raw = contents.splits[kind]
+    if isinstance(raw.images, Arrays):
+        check_scale(raw.images, about.input)
+    split, skipped = in_shape(raw, about.input, path, report)
+    notes = [*contents.notes, *skipped]
+    if len(contents.splits) > 1:
+        others = sum(len(each.labels) for each in contents.splits.values()) - len(raw.labels)
+        notes.insert(0, f"Only its {kind} split is scored, and not its {others:,} other images.")
 
-    words, positions = np.unique(part.labels, return_inverse=True)
+    words, positions = np.unique(split.labels, return_inverse=True)
     names = [contents.names.get(spelling(word), spelling(word)) for word in words]
     numbers = np.array([class_of(name, about) for name in names], int)
     unknown = [name for name, number in zip(names, numbers, strict=True) if number < 0]
@@ -81,18 +83,18 @@ def labelled(
         theirs = listed(names) or "none"
         ours = listed(list(about.classes))
         raise InputError(f"{path.name} has the classes {theirs}, and the run has {ours}")
+    labels = numbers[positions]
     if unknown:
-        count = counted(int((numbers[positions] < 0).sum()), "image")
+        count = counted(int((labels < 0).sum()), "image")
         notes.append(f"Left out {count} of classes that the run doesn't have: {listed(unknown)}.")
-    known = Split(part.images, numbers[positions], part.sources).only(numbers[positions] >= 0)
-    images, labels, records = known.images, known.labels, known.sources
-    assert records is not None
+    split = Split(split.images, labels, split.sources).only(labels >= 0)
+    assert split.sources is not None
 
-    if about.input.framing != "whole" and isinstance(split.images, list):
-        for at, record in enumerate(records):
-            report("Preparing pictures", at / len(records))
+    if about.input.framing != "whole" and isinstance(raw.images, list):
+        for at, record in enumerate(split.sources):
+            report("Preparing pictures", at / len(split))
             if not record["row"]:  # rows are a dataset's images, and need no cleaning up
                 file = Source.of(record, str(root_of(path))).file
-                images[at] = cleaned_up(file, about.input, images[at])
-    sources = [Source.of(record, str(home)) for record in records]
-    return LabelledSet(images, labels, sources, records["key"], notes)
+                split.images[at] = cleaned_up(file, about.input, split.images[at])
+    sources = [Source.of(record, str(home)) for record in split.sources]
+    return LabelledSet(split.images, split.labels, sources, split.keys, notes)

@@ -12,7 +12,7 @@ from mnist_tui.data.arrays import Floats, Ints, Pixels
 from mnist_tui.inference.questions import Layer, LayerReport
 from mnist_tui.inference.stages import Call, recorded_calls
 from mnist_tui.models.inputs import as_floats, scale_
-from mnist_tui.runs.info import RunInfo
+from mnist_tui.models.trained import TrainedModel
 from mnist_tui.settings.architectures import Shape
 from mnist_tui.training.losses import mean_loss
 
@@ -32,11 +32,11 @@ IDLE: dict[type, tuple[str, Callable[[Tensor], Tensor]]] = {
 }
 
 
-def examine(model: nn.Module, images: Pixels, labels: Ints, info: RunInfo) -> LayerReport:
-    with recorded_calls(model) as calls:
-        logits = model.eval()(scale_(as_floats(images, torch.device("cpu")), info.scaling))
-    model.zero_grad()
-    mean_loss(logits, torch.tensor(labels).long(), info.settings).backward()
+def examine(model: TrainedModel, images: Pixels, labels: Ints) -> LayerReport:
+    with recorded_calls(model.network) as calls:
+        logits = model.network(scale_(as_floats(images, torch.device("cpu")), model.scaling))
+    model.network.zero_grad()
+    mean_loss(logits, torch.tensor(labels).long(), model.settings).backward()
 
     layers: list[Layer] = []
     for call in calls:
@@ -46,7 +46,7 @@ def examine(model: nn.Module, images: Pixels, labels: Ints, info: RunInfo) -> La
             layers[-1] = replace(layers[-1], idle_share=share, idle_word=word)
         else:
             layers.append(_describe(call))
-    return LayerReport(layers, _first_weights(model, info.data.input.shape))
+    return LayerReport(layers, _first_weights(model.network, model.input.shape))
 
 
 def _describe(call: Call) -> Layer:

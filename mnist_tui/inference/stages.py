@@ -12,9 +12,8 @@ from torch.nn import functional as F
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.inference.questions import Stage
 from mnist_tui.models.building import layer_names
-from mnist_tui.models.logits import logits_of
 from mnist_tui.models.own import OwnModel
-from mnist_tui.runs.info import Scaling
+from mnist_tui.models.trained import TrainedModel
 
 UNLISTED = (nn.Flatten, nn.Unflatten, nn.Dropout, nn.Dropout2d, nn.Identity)
 LARGEST_MAP = 32  # pixels a side
@@ -55,10 +54,10 @@ def recorded_calls(model: nn.Module) -> Iterator[list[Call]]:
             hook.remove()
 
 
-def stage_outputs(model: nn.Module, images: Pixels, scaling: Scaling) -> list[list[Call]]:
+def stage_outputs(model: TrainedModel, images: Pixels) -> list[list[Call]]:
     """For one chunk of images, the calls of each stage. The last stage ends in the logits."""
-    with recorded_calls(model) as calls:
-        logits = torch.from_numpy(logits_of(model, images, scaling))
+    with recorded_calls(model.network) as calls:
+        logits = torch.from_numpy(model.logits(images))
     stages: list[list[Call]] = []
     for call in calls:
         if call.output.ndim < 2 or len(call.output) != len(images):
@@ -68,12 +67,19 @@ def stage_outputs(model: nn.Module, images: Pixels, scaling: Scaling) -> list[li
         elif stages:
             stages[-1].append(call)
     # Whatever follows the layer that made the logits, such as a second head, has no part in them.
-    made = [at for at, stage in enumerate(stages) if stage[0].output.shape == logits.shape]
-    same = [at for at in made if stages[at][0].output.equal(logits)]
-    end = same[0] if same else len(stages) - (len(stages) - 1 in made)
-    last = stages[end][0] if end < len(stages) else None
-    stages = stages[:end]
-    return [*stages, [Call("logits", last.layer if last else model, logits)]]
+    end = _stage_of_logits(stages, logits)
+    layer = stages[end][0].layer if end < len(stages) else model.network
+    return [*stages[:end], [Call("logits", layer, logits)]]
+
+
+def _stage_of_logits(stages: list[list[Call]], logits: Tensor) -> int:
+    """The one that made them; or else the last, if it has their shape; or else one past the end."""
+    for at, stage in enumerate(stages):
+        if stage[0].output.equal(logits):
+            return at
+    if stages and stages[-1][0].output.shape == logits.shape:
+        return len(stages) - 1
+    return len(stages)
 
 
 def as_maps(output: Tensor) -> Tensor:
@@ -83,9 +89,9 @@ def as_maps(output: Tensor) -> Tensor:
     return output[..., None, None] if output.ndim == 2 else output.flatten(1, -3)
 
 
-def trace(model: nn.Module, image: Pixels, scaling: Scaling) -> list[Stage]:
+def trace(model: TrainedModel, image: Pixels) -> list[Stage]:
     found = []
-    for calls in stage_outputs(model, image[None].repeat(2, 0), scaling):  # 1 may be squeezed out
+    for calls in stage_outputs(model, image[None].repeat(2, 0)):  # 1 may be squeezed out
         maps = as_maps(calls[-1].output)[0].float()
         maps = F.max_pool2d(maps, math.ceil(max(maps.shape[1:]) / LARGEST_MAP), ceil_mode=True)
         kinds = tuple(type(call.layer).__name__ for call in calls)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
@@ -14,9 +14,9 @@ from mnist_tui.data.splits import Part
 from mnist_tui.inference.questions import Embeddings
 from mnist_tui.inference.stages import as_maps, stage_outputs
 from mnist_tui.models.inputs import at_a_time
-from mnist_tui.models.logits import CHUNK, logits_of
+from mnist_tui.models.logits import CHUNK
+from mnist_tui.models.trained import TrainedModel
 from mnist_tui.runs.events import Progress
-from mnist_tui.runs.info import RunInfo
 
 T = TypeVar("T")
 Survey = Generator[Progress, None, T]
@@ -28,19 +28,19 @@ def chunks(part: Part) -> Iterator[tuple[Ints, Pixels]]:
     return part.chunks(at_a_time(part.images(slice(1)), CHUNK))
 
 
-def logits_for(model: nn.Module, part: Part, info: RunInfo, task: str) -> Survey[Floats]:
+def logits_for(model: TrainedModel, part: Part, task: str) -> Survey[Floats]:
     found = []
     for samples, images in chunks(part):
-        found.append(logits_of(model, images, info.scaling))
+        found.append(model.logits(images))
         yield Progress(task, (samples[-1] + 1) / len(part))
     return np.concatenate(found)
 
 
-def most_exciting(model: nn.Module, test: Part, info: RunInfo) -> Survey[list[Ints]]:
+def most_exciting(model: TrainedModel, test: Part) -> Survey[list[Ints]]:
     """A feature map counts by its strongest pixel."""
     best: dict[int, tuple[Tensor, Tensor]] = {}  # by stage: few×units strengths, and positions
     for samples, images in chunks(test):
-        for stage, calls in enumerate(stage_outputs(model, images, info.scaling)):
+        for stage, calls in enumerate(stage_outputs(model, images)):
             strengths = as_maps(calls[-1].output).amax((2, 3)).float()
             places = torch.from_numpy(samples)[:, None].expand_as(strengths)
             if stage in best:
@@ -54,7 +54,7 @@ def most_exciting(model: nn.Module, test: Part, info: RunInfo) -> Survey[list[In
     return [places.where(strengths != 0, -1).T.numpy() for strengths, places in best.values()]
 
 
-def embeddings(model: nn.Module, parts: dict[str, Part], info: RunInfo) -> Survey[Embeddings]:
+def embeddings(model: TrainedModel, parts: dict[str, Part]) -> Survey[Embeddings]:
     sizes = list(map(len, parts.values()))
     rows: list[Tensor] = []
     mixer = None
@@ -62,7 +62,7 @@ def embeddings(model: nn.Module, parts: dict[str, Part], info: RunInfo) -> Surve
     for part in parts.values():
         for _, few in chunks(part):
             # The last hidden stage, or the logits if there is none.
-            stage = stage_outputs(model, few, info.scaling)[-2:][0]
+            stage = stage_outputs(model, few)[-2:][0]
             features = stage[-1].output.flatten(1).float()
             if features.shape[1] > (most := max(32, min(1024, MOST_EMBEDDED // total))):
                 if mixer is None:  # a random projection keeps angles roughly as they are
@@ -77,12 +77,12 @@ def embeddings(model: nn.Module, parts: dict[str, Part], info: RunInfo) -> Surve
     return Embeddings(stage[0].name, dict(by_split))
 
 
-def robustness(model: nn.Module, test: Part, info: RunInfo, kind: str) -> Survey[Floats]:
+def robustness(model: TrainedModel, test: Part, kind: str) -> Survey[Floats]:
     right = np.zeros(LEVELS + 1)
     done = 0
     for samples, images in chunks(test):
         for level in range(LEVELS + 1):
-            logits = logits_of(model, distorted(images, {kind: level}), info.scaling)
+            logits = model.logits(distorted(images, {kind: level}))
             right[level] += (logits.argmax(1) == test.labels[samples]).sum()
             done += len(samples)
             yield Progress(f"Testing {kind}", done / len(test) / (LEVELS + 1))

@@ -20,9 +20,8 @@ from mnist_tui.models.placement import placed
 from mnist_tui.settings.architectures import PRETRAINED
 
 FILE = "model.safetensors"
-# of ImageNet's colours
-MEAN = (0.485, 0.456, 0.406)
-DEVIATION = (0.229, 0.224, 0.225)
+MEAN = (0.485, 0.456, 0.406)  # of ImageNet's red, green and blue
+DEVIATION = (0.229, 0.224, 0.225)  # of the same
 LEAST_SIDE = 112  # smaller images are enlarged: the network halves them five times
 
 
@@ -31,19 +30,17 @@ class Backbone(nn.Module):
 
     def __init__(self, network: nn.Module, sha256: str) -> None:
         super().__init__()
-        self.network = network.requires_grad_(False).eval()
+        self.network = network.requires_grad_(requires_grad=False).eval()
         self.sha256 = sha256
 
-    def train(self, mode: bool = True) -> Self:
+    def train(self, mode: bool = True) -> Self:  # noqa: FBT001, FBT002 - PyTorch's signature
         return self
 
     def on(self, device: str) -> "Backbone":
         """This one stays on the CPU, where it answers questions."""
-        return (
-            self
-            if device == "cpu"
-            else Backbone(placed(copy.deepcopy(self.network), device), self.sha256)
-        )
+        if device == "cpu":
+            return self
+        return Backbone(placed(copy.deepcopy(self.network), device), self.sha256)
 
     def forward(self, images: Tensor) -> Tensor:
         if (scale := LEAST_SIDE / max(images.shape[2:])) > 1:
@@ -96,6 +93,18 @@ def weights_file(weights: str, report: Report) -> Path:
     return _download(report) if weights == "hub" else Path(weights)
 
 
+def file_checksum(weights: str, report: Report) -> str:
+    file = weights_file(weights, report)
+    if not file.is_file():
+        raise SettingError("weights", f"there is no file at {file}")
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+def checksum_of(model: nn.Module) -> str:
+    """That of the file of a model's frozen network. Empty if it has none."""
+    return model.backbone.sha256 if isinstance(model, TransferModel) else ""
+
+
 def load_backbone(weights: str, report: Report) -> Backbone:
     file = weights_file(weights, report)
     try:
@@ -117,23 +126,18 @@ def _backbone(file: Path, stamp: int) -> Backbone:
     from torchvision.models import resnet18  # late: it takes seconds
 
     content = file.read_bytes()
-    is_safetensors = content[8:9] == b"{"
-    state = (
-        safetensors.torch.load(content)
-        if is_safetensors
-        else torch.load(file, "cpu", weights_only=True)
-    )
+    if content[8:9] == b"{":  # where a safetensors file's header begins
+        state = safetensors.torch.load(content)
+    else:
+        state = torch.load(file, "cpu", weights_only=True)
+    weights = {
+        name: tensor.float() if tensor.is_floating_point() else tensor
+        for name, tensor in state.items()
+        if not name.startswith("fc.")
+    }
     with torch.device("meta"):  # no time is spent, and no random numbers drawn, on first weights
         network = resnet18()
     network.fc = nn.Identity()
-    network.load_state_dict(
-        {
-            k: v.float() if v.is_floating_point() else v
-            for k, v in state.items()
-            if not k.startswith("fc.")
-        },
-        assign=True,
-    )
-    return Backbone(
-        network.to(memory_format=torch.channels_last), hashlib.sha256(content).hexdigest()
-    )
+    network.load_state_dict(weights, assign=True)
+    network.to(memory_format=torch.channels_last)
+    return Backbone(network, hashlib.sha256(content).hexdigest())

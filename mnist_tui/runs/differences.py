@@ -1,6 +1,7 @@
 """A few words on what sets a run apart, for a legend or a list."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -8,14 +9,31 @@ from pathlib import Path
 from mnist_tui.runs.history import History
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.definition import SPECS, Settings, from_preset
+from mnist_tui.settings.rules import ChoiceOrPath
 from mnist_tui.text.figures import as_text, dashed
 
 SPEAK_FOR_THEMSELVES = ("dataset", "model", "activation", "optimizer", "loss", "schedule")
 
 
 def short_text(settings: Settings, name: str) -> str:
-    is_path = name in ("dataset", "model", "weights")
-    return Path(settings.text(name)).name if is_path else settings.text(name)
+    """A path goes by its last part, written so that it can't be taken for a built-in name."""
+    text = settings.text(name)
+    rule = SPECS[name].rule
+    if not isinstance(rule, ChoiceOrPath) or text in rule.options:
+        return text
+    last = Path(text).name
+    is_mistakable = last.lower() in rule.options or last.startswith(("-", "~"))
+    return f"./{last}" if is_mistakable else last
+
+
+def hardware_settings(info: RunInfo) -> dict[str, str]:
+    """What the machine chose where the settings said auto. Each of these changes the result."""
+    threads = max(info.hardware.threads, info.hardware.shards)
+    return {
+        "device": info.hardware.device,
+        "precision": info.hardware.precision,
+        "threads": str(threads),
+    }
 
 
 def _phrase(name: str, text: str) -> str:
@@ -63,42 +81,53 @@ def can_share_loss_axis(a: History, b: History) -> bool:
 
 def legends(runs: Sequence[History]) -> list[str]:
     """For each run, what differs among them. Where nothing does, its name."""
-    recipes = [_texts(run.info.settings) for run in runs]
-    for run, texts in zip(runs, recipes, strict=True):
-        last = {name: value for change in run.changes for name, value in change.values.items()}
-        texts |= {k: f"{texts[k]} → {as_text(value)}" for k, value in last.items() if k in texts}
+    recipes = [_texts_with_edits(run) for run in runs]
     varying = _varying(recipes)
+    if "model" in varying:
+        varying.discard("hidden")
     has_presets = len({run.settings.preset for run in runs}) > 1
-    varying -= {"hidden"} if "model" in varying else set()
     labels = []
     for run, texts in zip(runs, recipes, strict=True):
         names = _apart_from_preset(texts, run.settings.preset) if has_presets else list(texts)
         phrases = [_phrase(name, texts[name]) for name in names if name in varying]
-        labels.append(", ".join([run.settings.preset] * has_presets + phrases))
+        if has_presets:
+            phrases.insert(0, run.settings.preset)
+        labels.append(", ".join(phrases))
 
     def with_name(label: str, run: History) -> str:
+        if not label:
+            return run.name
         is_numbered = re.fullmatch(rf"({run.settings.preset}|.*-fork)-\d+", run.name)
-        needs_name = not is_numbered or not label or labels.count(label) > 1
-        return " · ".join(filter(None, (label, run.name if needs_name else "")))
+        if is_numbered and labels.count(label) == 1:
+            return label
+        return f"{label} · {run.name}"
 
     return list(map(with_name, labels, runs))
+
+
+def _texts_with_edits(run: History) -> dict[str, str]:
+    texts = _texts(run.info.settings)
+    last_values = {name: value for change in run.changes for name, value in change.values.items()}
+    for name in last_values.keys() & texts.keys():
+        texts[name] += f" → {as_text(last_values[name])}"
+    return texts
 
 
 def departures(infos: Sequence[RunInfo]) -> list[str]:
     """For each run, where it departs from its preset. What varies among them comes first."""
     recipes = [_texts(info.settings) for info in infos]
-    varying = {
-        preset: _varying(
-            [r for r, info in zip(recipes, infos, strict=True) if info.settings.preset == preset]
-        )
-        for preset in {info.settings.preset for info in infos}
-    }
+    by_preset = defaultdict(list)
+    for info, texts in zip(infos, recipes, strict=True):
+        by_preset[info.settings.preset].append(texts)
+    varying = {preset: _varying(alike) for preset, alike in by_preset.items()}
+
     found = []
     for info, texts in zip(infos, recipes, strict=True):
         preset = info.settings.preset
-        parent = info.parent
-        texts |= {"lr": as_text(parent.rate)} if parent else {}
+        if info.parent:
+            texts["lr"] = as_text(info.parent.rate)
         names = _apart_from_preset(texts, preset)
-        ordered = [n for n in names if n in varying[preset]] + names
-        found.append(", ".join(_phrase(name, texts[name]) for name in dict.fromkeys(ordered)))
+        first = [name for name in names if name in varying[preset]]
+        names = first + [name for name in names if name not in first]
+        found.append(", ".join(_phrase(name, texts[name]) for name in names))
     return found

@@ -10,16 +10,17 @@ from urllib.parse import unquote
 
 import msgspec
 import numpy as np
+import safetensors.numpy
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
 from mnist_tui.data.arrays import Floats, Ints
-from mnist_tui.data.built_in.recognition import FASHION, MNIST
-from mnist_tui.data.dataset import Framing, Input
-from mnist_tui.errors import InputError, cause
+from mnist_tui.data.dataset import SPLITS, DatasetInfo
+from mnist_tui.data.identity import DataIdentity, SplitIdentity
+from mnist_tui.errors import InputError, RunError, cause
+from mnist_tui.runs import older_formats
 from mnist_tui.runs.events import Record
 from mnist_tui.runs.info import FORMAT, RunInfo
-from mnist_tui.settings.definition import DATASETS
 from mnist_tui.system.storage import runs_folder, write_whole
 from mnist_tui.text.escaping import command_line
 
@@ -35,19 +36,14 @@ class _Version(msgspec.Struct):
     format: int
 
 
-def _upgraded(info: RunInfo) -> RunInfo:
-    if info.format > 1:
-        return info
-    replace = msgspec.structs.replace
-    settings = info.settings
-    if settings.own_model:  # which was given neither of these
-        settings = settings.changed({"hidden": (), "dropout": None})
-    framing: Framing = next(
-        (k.framing for k in (MNIST, FASHION) if k.title == info.data.title), "whole"
-    )
-    if settings.dataset not in DATASETS:
-        settings = settings.changed({"image_size": "28x28", "grey": True})
-    return replace(info, settings=settings, data=replace(info.data, input=Input(framing=framing)))
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Their names are paths inside `folder`."""
+    for name, content in files.items():
+        file = folder / name
+        if not file.resolve().is_relative_to(folder.resolve()):
+            raise RunError(f"{name} would land outside the run's folder")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(file, content)
 
 
 @dataclass(frozen=True)
@@ -71,8 +67,8 @@ class RunFolder:
         return self.path / "labels.npy"
 
     @property
-    def keys_file(self) -> Path:
-        return self.path / "keys.npy"
+    def identity_file(self) -> Path:
+        return self.path / "identity.safetensors"
 
     @property
     def checkpoint_file(self) -> Path:
@@ -105,7 +101,7 @@ class RunFolder:
             content = self.info_file.read_bytes()
             version = msgspec.json.decode(content, type=_Version).format
             if version <= FORMAT:
-                return _upgraded(msgspec.json.decode(content, type=RunInfo))
+                return older_formats.upgraded(msgspec.json.decode(content, type=RunInfo))
         raise NewerRunError(
             f"run {self.name} has format {version}, and this mnist-tui reads up to {FORMAT}: "
             "upgrade mnist-tui to open it"
@@ -116,9 +112,7 @@ class RunFolder:
         write_whole(self.info_file, msgspec.json.format(content) + b"\n")
 
     def write_code(self, sources: Mapping[str, bytes]) -> None:
-        for name, content in sources.items():
-            (self.code_folder / name).parent.mkdir(parents=True, exist_ok=True)
-            write_whole(self.code_folder / name, content)
+        write_files(self.code_folder, sources)
 
     def command(self, verb: str, *words: str) -> str:
         """A command line that names this run."""
@@ -129,10 +123,28 @@ class RunFolder:
         with self.reading(self.labels_file):
             return np.asarray(np.load(self.labels_file))
 
-    def keys(self) -> Ints | None:
-        """Those of the test images. Early runs have none."""
-        with self.reading(self.keys_file):
-            return np.asarray(np.load(self.keys_file)) if self.keys_file.exists() else None
+    def identity(self, about: DatasetInfo) -> DataIdentity | None:
+        """Format 2 noted only the test images, and format 1 none."""
+        if self.identity_file.exists():
+            with self.reading(self.identity_file):
+                arrays = safetensors.numpy.load_file(self.identity_file)
+                splits = {
+                    name: SplitIdentity(arrays[f"{name}/keys"], arrays[f"{name}/labels"])
+                    for name in SPLITS
+                }
+            return DataIdentity(about, splits)
+        keys_file = self.path / older_formats.TEST_KEYS_FILE
+        if not keys_file.exists():
+            return None
+        with self.reading(keys_file):
+            return DataIdentity(about, {"test": SplitIdentity(np.load(keys_file), self.labels())})
+
+    def write_identity(self, identity: DataIdentity) -> None:
+        arrays = {}
+        for name, split in identity.splits.items():
+            arrays[f"{name}/keys"] = np.array(split.keys)
+            arrays[f"{name}/labels"] = np.array(split.labels)
+        write_whole(self.identity_file, safetensors.numpy.save(arrays))
 
     def logits(self, epoch: int) -> Floats:
         """The test logits after `epoch`, mapped: only the rows that are used get read."""

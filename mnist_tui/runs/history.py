@@ -127,6 +127,11 @@ class History:
     def last(self) -> Epoch | None:
         return self.epochs[-1] if self.epochs else None
 
+    def row_at(self, step: int) -> Epoch | None:
+        """The epoch that ended with this step, if one has."""
+        epoch, rest = divmod(step, self.info.steps_per_epoch)
+        return self.epochs[epoch - 1] if not rest and 0 < epoch <= len(self.epochs) else None
+
     @property
     def last_good_step(self) -> int:
         """The last epoch's end or edit that was followed by a batch with a sound loss."""

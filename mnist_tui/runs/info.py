@@ -10,7 +10,7 @@ from mnist_tui.errors import SettingError
 from mnist_tui.runs.events import Changed
 from mnist_tui.settings.definition import Settings
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Hardware(Struct, frozen=True):
@@ -59,15 +59,6 @@ class Parent(Struct, frozen=True):
     step: int
     rate: float  # that the fork set out with
     planned: tuple[Changed, ...]  # the parent's later edits, which the fork repeats
-
-
-class Overrides(Struct, frozen=True):
-    """Where to find what a stored run needs. What is None is where the run left it."""
-
-    model: str | None  # as the user agreed to run it; None if they haven't
-    dataset: str | None = None
-    device: str | None = None
-    given: object = None
 
 
 class RunInfo(Struct, frozen=True):

@@ -19,25 +19,34 @@ MOST_REPLAYS = 4  # in the cache
 
 def always_kept(run: History, steps: set[int]) -> set[int]:
     """The last epoch, the best, the newest state, a pause's, and those at an edit or a fork."""
-    info = run.info
-    always = {row.epoch * info.steps_per_epoch for row in (run.last, run.best) if row}
-    always |= {change.step for change in run.changes} | {max(steps, default=0)}
-    always |= {run.preview.step} if run.preview else set()
-    return always | ({info.parent.step} if info.parent else set())
+    always = {row.epoch * run.info.steps_per_epoch for row in (run.last, run.best) if row}
+    always.update(change.step for change in run.changes)
+    always.add(max(steps, default=0))
+    if run.preview:
+        always.add(run.preview.step)
+    if run.info.parent:
+        always.add(run.info.parent.step)
+    if run.info.settings.own_model:
+        always.add(0)  # its first weights may not follow from the seed, as ours do
+    return always
 
 
 def worth_keeping(run: History, steps: set[int], size: int) -> set[int]:
     """Of states of `size` bytes each: those that are always kept, and epochs spread evenly."""
-    info = run.info
     always = always_kept(run, steps)
-    kept = [0, *sorted(s for s in steps if s in always or (s and s % info.steps_per_epoch == 0))]
-    room = 0 if info.sweep_data else BUDGET_BYTES // size - 1
-    while len(kept) - 1 > room:
-        spare = [at for at in range(1, len(kept) - 1) if kept[at] not in always]
+    epochs = {step for step in steps if step and step % run.info.steps_per_epoch == 0}
+    kept = sorted(steps & always | epochs)
+    room = 0 if run.info.sweep_data else BUDGET_BYTES // size - 1
+
+    def gap_without(at: int) -> int:
+        return kept[at + 1] - (kept[at - 1] if at else 0)
+
+    while len(kept) > room:
+        spare = [at for at in range(len(kept) - 1) if kept[at] not in always]
         if not spare:
             break
-        del kept[min(spare, key=lambda at: kept[at + 1] - kept[at - 1])]
-    return set(kept[1:])
+        del kept[min(spare, key=gap_without)]
+    return set(kept)
 
 
 def _replay_file(folder: RunFolder, step: int) -> Path | None:
@@ -74,11 +83,12 @@ def find(folder: RunFolder, step: int) -> Checkpoint | None:
 
 def not_kept(folder: RunFolder, step: int) -> str:
     info = folder.info()
-    nearest = sorted(
-        sorted(set(folder.kept_steps()) - {step}, key=lambda each: abs(each - step))[:2]
-    )
-    others = f" (nearest: {', '.join(map(info.moment, nearest))})" if nearest else ""
-    return f"the weights of {info.moment(step)} were not kept{others}"
+    missing = f"the weights of {info.moment(step)} were not kept"
+    others = [each for each in folder.kept_steps() if each not in (0, step)]
+    nearest = sorted(others, key=lambda each: abs(each - step))[:2]
+    if not nearest:
+        return missing
+    return f"{missing} (nearest: {', '.join(map(info.moment, sorted(nearest)))})"
 
 
 def chosen_step(run: History, epoch: str | None = None, step: int | None = None) -> int:
@@ -86,13 +96,14 @@ def chosen_step(run: History, epoch: str | None = None, step: int | None = None)
     per_epoch = run.info.steps_per_epoch
     count = len(run.epochs)
     if step is not None:
-        is_row = step % per_epoch == 0 and 0 < step <= count * per_epoch
-        if not is_row and step not in (change.step for change in run.changes):
-            edits = ", ".join(str(change.step) for change in run.changes) or "none"
+        edited_at = [change.step for change in run.changes]
+        if not run.row_at(step) and step not in edited_at:
+            edits = ", ".join(map(str, edited_at)) or "none"
             raise InputError(f"--step takes a step at which {run.name} was edited: {edits}")
         return step
     if epoch is None and run.state == "diverged":
-        return run.last_good_step // per_epoch * per_epoch or run.last_good_step
+        last_good_row = run.last_good_step - run.last_good_step % per_epoch
+        return last_good_row or run.last_good_step
     if epoch is None:
         header = None if count else checkpoint.read_header(run.folder)
         return header.position.step if header else count * per_epoch

@@ -26,31 +26,31 @@ def _folder_name(name: str) -> str:
     return re.sub(unsafe, lambda match: f"%{ord(match[0]):02X}", name, flags=re.IGNORECASE)
 
 
-def create(
-    info: RunInfo, labels: Ints, keys: Ints | None, root: Path, fill: Callable[[RunFolder], None]
-) -> RunFolder:
+def create(info: RunInfo, labels: Ints, root: Path, fill: Callable[[RunFolder], None]) -> RunFolder:
     """A new run's folder, with whatever `fill` adds to it."""
 
     def begin(draft: RunFolder) -> None:
         draft.write_info(info)
         np.save(draft.labels_file, labels)
-        if keys is not None:
-            np.save(draft.keys_file, keys)
         draft.log_file.touch()
         fill(draft)
 
+    if info.settings.name:
+        return add(info.settings.name, root, begin)
     usual = f"{info.parent.name[:40]}-fork" if info.parent else info.settings.preset
-    return add(info.settings.name or usual, bool(info.settings.name), root, begin)
+    return add(usual, root, begin, is_numbered=True)
 
 
-def add(name: str, is_chosen: bool, root: Path, fill: Callable[[RunFolder], None]) -> RunFolder:
-    """A folder that appears whole. Its name gets a number, unless it is chosen and free."""
+def add(
+    name: str, root: Path, fill: Callable[[RunFolder], None], *, is_numbered: bool = False
+) -> RunFolder:
+    """A folder that appears whole. Its name gets a number if it `is_numbered`, or is taken."""
     draft = RunFolder(draft_of(root / "run"))
     try:
         draft.logits_file(1).parent.mkdir(parents=True)
         fill(draft)
         for number in count(1):
-            is_bare = number == 1 and is_chosen
+            is_bare = number == 1 and not is_numbered
             path = root / _folder_name(name if is_bare else f"{name}-{number}")
             if _move(draft.path, path):
                 break
@@ -92,7 +92,9 @@ def check(folder: RunFolder) -> tuple[RunInfo, Status, Epoch | None]:
     info = folder.info()
     status = folder.last(Status)
     last = folder.last(Epoch)
-    wanted = [folder.labels_file, *([folder.logits_file(last.epoch)] if last else [])]
+    wanted = [folder.labels_file]
+    if last:
+        wanted.append(folder.logits_file(last.epoch))
     if read_header(folder) is None:
         # Only a run that was cut off before its first checkpoint has a right to lack one.
         steps = folder.last(Steps)

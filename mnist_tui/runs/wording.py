@@ -34,6 +34,12 @@ def lineage(run: History) -> str:
     return f"{line}."
 
 
+def whose_weights(run: History, step: int) -> str:
+    row = run.row_at(step)
+    score = f"{percent(row.test_accuracy)} on the test set" if row else "not in the table"
+    return f"The weights are those of {run.info.moment(step)}: {score}."
+
+
 def way_on(run: History) -> str:
     """How to go on with a run that has stopped short, or has passed its best."""
     consent = ["--model", run.settings.model] if run.settings.own_model else []

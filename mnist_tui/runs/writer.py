@@ -102,7 +102,7 @@ class Writer:
             self._checkpoint = None
         self._append(len(self._lines))
 
-    def _append(self, count: int, durably: bool = False) -> None:
+    def _append(self, count: int, *, durably: bool = False) -> None:
         with self.folder.log_file.open("rb+") as log:
             log.seek(self._length)  # over whatever part a failed write left
             log.write(self._lines[:count])

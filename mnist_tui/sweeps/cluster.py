@@ -59,9 +59,11 @@ class ClusterPool:
 
     def _inputs(self, job: Job) -> Any:
         """Sent once, unless every worker that had it has died."""
-        s = job.settings
-        own = s.own_model and (s.own_model, s.hidden, s.dropout)
-        if (key := (Sizing.of(s), own, s.is_transfer and s.weights)) not in self._packed:
+        settings = job.settings
+        key: tuple[object, ...] = (Sizing.of(settings), settings.in_use().get("weights"))
+        if settings.own_model:
+            key += (settings.own_model, settings.hidden, settings.dropout)
+        if key not in self._packed:
             self._packed[key] = pack(job)
         inputs = self._packed[key]
         contents = inputs.dataset.about, *inputs.files.items()

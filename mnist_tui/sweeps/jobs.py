@@ -16,10 +16,11 @@ from mnist_tui.data.splits import check_sizes
 from mnist_tui.errors import InputError, memory_errors_explained
 from mnist_tui.runs.events import Changed
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.runs.info import CodeFile, Overrides
+from mnist_tui.runs.info import CodeFile, RunInfo
 from mnist_tui.runs.store import Summary, summaries, summarise
 from mnist_tui.runs.wording import result
 from mnist_tui.settings.definition import Settings
+from mnist_tui.stored import Overrides, StoredRun
 from mnist_tui.sweeps.plan import Combination
 from mnist_tui.system.signals import StopRequest
 from mnist_tui.system.storage import home, runs_folder
@@ -69,7 +70,7 @@ def list_jobs(combinations: list[Combination], seeds: int, report: Report = quie
                 values | {"validation": validation, "threads": base.threads or 1}
             )
             check_sizes(dataset, settings)  # refuse impossible sizes before anything trains
-            key = _key(settings, dataset.about.fingerprint)
+            key = _key(settings, dataset.about.whole_fingerprint, dataset.about.classes)
             jobs.append(Job(position, settings, tuple(combination.values), key, stored.get(key)))
     return jobs
 
@@ -91,8 +92,8 @@ def _names(combinations: list[Combination]) -> list[str]:
     return [f"{name[: LONGEST_NAME - 6]}~{number}" for number, name in enumerate(names, start=1)]
 
 
-def _key(settings: Settings, fingerprint: str) -> str:
-    return hashlib.sha256(repr((settings.recipe(), fingerprint)).encode()).hexdigest()[:24]
+def _key(settings: Settings, fingerprint: str, classes: tuple[str, ...]) -> str:
+    return hashlib.sha256(repr((settings.recipe(), fingerprint, classes)).encode()).hexdigest()[:24]
 
 
 def _key_of(run: Summary) -> str:
@@ -100,9 +101,16 @@ def _key_of(run: Summary) -> str:
     info = run.info
     if info is None or run.state not in (*DONE, "stopped", "failed") or run.folder.last(Changed):
         return ""
-    if info.settings.own_model and not (info.code and all(map(_is_unchanged, info.code.values()))):
+    if info.settings.own_model and not _is_code_current(info):
         return ""
-    return _key(info.settings, info.sweep_data or info.data.fingerprint)
+    return _key(info.settings, info.sweep_data or info.data.whole_fingerprint, info.data.classes)
+
+
+def _is_code_current(info: RunInfo) -> bool:
+    """Older formats took a user's model otherwise, so their runs are no match for today's."""
+    if info.fit.arguments is None or not info.code:
+        return False
+    return all(map(_is_unchanged, info.code.values()))
 
 
 def _is_unchanged(source: CodeFile) -> bool:
@@ -141,10 +149,10 @@ def do_job(job: Job, stop: StopRequest) -> Ending | None:
         if stored and stored.state in DONE:
             return Ending(stored)
         if stored:
-            active = launch.resume(stored.folder, Overrides(job.settings.model), {})
+            active = StoredRun(stored.folder, Overrides(job.settings.model)).resume({})
         else:
-            dataset = dataset_for(job.settings)
-            active = launch.start(job.settings, dataset, runs_folder(), swept=job.varied)
+            setup = launch.prepare(job.settings, dataset_for(job.settings), swept=job.varied)
+            active = launch.start(setup, runs_folder())
         claim.write_text(active.history.folder.path.name, encoding="utf-8")
         return train_job(active, stop.is_made)
 

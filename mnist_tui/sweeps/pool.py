@@ -29,11 +29,11 @@ class LocalPool:
     stop: StopRequest
 
     def submit(self, job: Job) -> Future[Ending | None]:
-        return self.cpu.submit(_do, job, False)
+        return self.cpu.submit(_do, job, may_open_gpu=False)
 
     def collect(self, job: Job, done: Future[Any]) -> Ending | Future[Any] | None:
         if isinstance(done.exception(), GpuWantedError):
-            return self.gpu.submit(_do, job, True)
+            return self.gpu.submit(_do, job, may_open_gpu=True)
         if not isinstance(done.exception(), BrokenProcessPool):
             return cast(Ending | None, done.result())
         if self.stop.is_made():
@@ -79,7 +79,7 @@ def _stop_when_told(listener: Connection) -> None:
     os._exit(1)
 
 
-def _do(job: Job, may_open_gpu: bool) -> Ending | None:
+def _do(job: Job, *, may_open_gpu: bool) -> Ending | None:
     if _stop.is_made():
         return None
     from mnist_tui.training import devices

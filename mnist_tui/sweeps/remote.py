@@ -4,7 +4,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from threading import Lock
 
 from msgspec.structs import replace
@@ -13,10 +13,11 @@ from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.dataset import Dataset, quietly
 from mnist_tui.errors import InputError, RunError, memory_errors_explained
 from mnist_tui.runs import store
+from mnist_tui.runs.folder import RunFolder, write_files
 from mnist_tui.runs.info import CodeFile
 from mnist_tui.settings.architectures import ModelFile
 from mnist_tui.sweeps.jobs import Ending, Job, train_job
-from mnist_tui.system.storage import runs_folder, write_whole
+from mnist_tui.system.storage import runs_folder
 
 WEIGHTS = "pretrained"
 _one_at_a_time = Lock()  # PyTorch's seed and a model's imports belong to the whole process
@@ -40,39 +41,30 @@ class JobOutputs:
 
 
 def pack(job: Job) -> JobInputs:
-    dataset = dataset_for(job.settings)
     settings = job.settings
-    asked = dataset.about.fingerprint
-    if settings.is_transfer:
+    dataset = dataset_for(settings)
+    asked = dataset.about.whole_fingerprint
+    if "weights" in settings.in_use():
         from mnist_tui.models.pretrained import weights_file  # late, as these load torch
 
-        return JobInputs(
-            dataset, asked, {WEIGHTS: weights_file(settings.weights, quietly).read_bytes()}
-        )
+        content = weights_file(settings.weights, quietly).read_bytes()
+        return JobInputs(dataset, asked, {WEIGHTS: content})
     if not settings.own_model:
         return JobInputs(dataset, asked)
     from mnist_tui.models.own import OwnModel
     from mnist_tui.training.launch import prepare
 
     # Only building the model shows what it imports, and which shape it takes.
-    model, dataset, _ = prepare(settings.changed({"device": "cpu"}), dataset)
-    assert isinstance(model, OwnModel)
-    return JobInputs(dataset, asked, model.code.contents, model.code.sources, tuple(model.notes))
-
-
-def _write(files: dict[str, bytes], folder: Path) -> None:
-    for name, content in files.items():
-        if not (file := folder / PurePosixPath(name)).resolve().is_relative_to(folder.resolve()):
-            raise RunError(f"{name} would land outside the run's folder")
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(file, content)
+    setup = prepare(settings.changed({"device": "cpu"}), dataset)
+    assert isinstance(setup.model, OwnModel)
+    code = setup.model.code
+    return JobInputs(setup.dataset, asked, code.contents, code.sources, tuple(setup.model.notes))
 
 
 def train_remotely(
     job: Job, inputs: JobInputs, should_stop: Callable[[], bool]
 ) -> JobOutputs | None:
-    """Far away. It leaves nothing behind."""
-    from mnist_tui.training import launch
+    """This runs on the other machine, and leaves nothing behind there."""
     from mnist_tui.training.isolation import isolated_torch
 
     with (
@@ -81,46 +73,66 @@ def train_remotely(
         isolated_torch(),
         memory_errors_explained(),
     ):
-        here = Path(name).resolve()
-        settings = job.settings
-        _write(inputs.files, sent := here / "sent")
-        if own := settings.own_model:
-            file = ModelFile(sent / next(iter(inputs.files)), own.name)
-            settings = settings.changed({"model": str(file)})
-        elif settings.is_transfer:
-            settings = settings.changed({"weights": str(sent / WEIGHTS)})
-        theirs = str(job.settings.own_model.path.parent) if job.settings.own_model else str(sent)
-        sys.path.insert(0, str(sent))  # ahead of any namesake in the worker's own folder
+        scratch = Path(name).resolve()
+        sent = scratch / "sent"
+        write_files(sent, inputs.files)
+        own = job.settings.own_model
+
+        def with_users_paths(text: str) -> str:
+            return text.replace(str(sent), str(own.path.parent)) if own else text
+
         try:
-            active = launch.start(settings, inputs.dataset, here / "runs", swept=job.varied)
-            ending = train_job(active, should_stop)
+            ending = _train(job, inputs, sent, scratch / "runs", should_stop)
         except InputError as error:
-            raise InputError(str(error).replace(str(sent), theirs)) from None
-        finally:
-            sys.path.remove(str(sent))
+            raise InputError(with_users_paths(str(error))) from None
         if ending is None:
             return None
         folder = ending.run.folder
-        info = active.history.info
-        if {each.sha256 for each in info.code.values()} != {
-            each.sha256 for each in inputs.code.values()
-        }:
-            raise RunError("a worker imported other files for the model than those that were sent")
-        notes = tuple(dict.fromkeys((*inputs.notes, *info.notes)))
-        folder.write_info(
-            replace(
-                info, settings=job.settings, code=inputs.code, notes=notes, sweep_data=inputs.asked
-            )
-        )
+        notes = _rewrite_info(folder, job, inputs)
         files = (each for each in folder.path.rglob("*") if each.is_file() and each.name != "lock")
         found = {each.relative_to(folder.path).as_posix(): each.read_bytes() for each in files}
-    remarks = (each.replace(str(sent), theirs) for each in (*notes, *ending.remarks))
+    remarks = map(with_users_paths, (*notes, *ending.remarks))
     return JobOutputs(found, tuple(dict.fromkeys(remarks)))
 
 
-def unpack(job: Job, returned: JobOutputs) -> Ending:
-    """Back home, as an ordinary stored run."""
-    folder = store.add(
-        job.settings.name, True, runs_folder(), lambda new: _write(returned.files, new.path)
+def _train(
+    job: Job, inputs: JobInputs, sent: Path, root: Path, should_stop: Callable[[], bool]
+) -> Ending | None:
+    """With the files in `sent` in place of the user's."""
+    from mnist_tui.training import launch
+
+    settings = job.settings
+    if own := settings.own_model:
+        file = ModelFile(sent / next(iter(inputs.files)), own.name)
+        settings = settings.changed({"model": str(file)})
+    elif WEIGHTS in inputs.files:
+        settings = settings.changed({"weights": str(sent / WEIGHTS)})
+    sys.path.insert(0, str(sent))  # ahead of any namesake in the worker's own folder
+    try:
+        setup = launch.prepare(settings, inputs.dataset, swept=job.varied)
+        return train_job(launch.start(setup, root), should_stop)
+    finally:
+        sys.path.remove(str(sent))
+
+
+def _rewrite_info(folder: RunFolder, job: Job, inputs: JobInputs) -> tuple[str, ...]:
+    """Make the run name the user's files, as if it had been trained there. Returns its notes."""
+    info = folder.info()
+    imported = {each.sha256 for each in info.code.values()}
+    if imported != {each.sha256 for each in inputs.code.values()}:
+        raise RunError("a worker imported other files for the model than those that were sent")
+    notes = tuple(dict.fromkeys((*inputs.notes, *info.notes)))
+    info = replace(info, settings=job.settings, code=inputs.code, notes=notes)
+    folder.write_info(replace(info, sweep_data=inputs.asked))
+    return notes
+
+
+def unpack(job: Job, outputs: JobOutputs) -> Ending:
+    """Store what came back as an ordinary run."""
+
+    def fill(folder: RunFolder) -> None:
+        write_files(folder.path, outputs.files)
+
+    return Ending(
+        store.summarise(store.add(job.settings.name, runs_folder(), fill)), outputs.remarks
     )
-    return Ending(store.summarise(folder), returned.remarks)

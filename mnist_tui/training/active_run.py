@@ -12,7 +12,9 @@ from mnist_tui.training.loop import Loop
 
 
 class ActiveRun:
-    def __init__(self, loop: Loop, history: History, writer: Writer, outlasts_disk: bool) -> None:
+    def __init__(
+        self, loop: Loop, history: History, writer: Writer, *, outlasts_disk: bool
+    ) -> None:
         """With `outlasts_disk`, a failed write is no error: it is tried again with the next."""
         self.loop = loop
         self.history = history
@@ -25,12 +27,12 @@ class ActiveRun:
             self._writer.add(event, self.history)
             is_failure = isinstance(event, Status) and event.state == "failed"
             yield from self._flush(may_fail=self._outlasts_disk or is_failure)
-        # Whoever wants an epoch's logits maps the file, if there is one.
-        if not (isinstance(event, Snapshot) or (isinstance(event, Logits) and not self.is_behind)):
+        is_in_a_file = isinstance(event, Logits) and not self.is_behind  # which anyone can map
+        if not (is_in_a_file or isinstance(event, Snapshot)):
             self.history.apply(event)
             yield event
 
-    def _flush(self, may_fail: bool) -> Iterator[Event]:
+    def _flush(self, *, may_fail: bool) -> Iterator[Event]:
         problem = ""
         try:
             self._writer.flush()
@@ -64,6 +66,8 @@ class ActiveRun:
         yield from self.recorded([Status("training")])
         if self.loop.step:  # a fork's first state, or an epoch from format 1, is now kept
             yield from self.while_under_way(self.loop.save(keep=self._is_at_fork()))
+        elif self.loop.settings.own_model:  # whose first weights may not follow from the seed
+            yield from self.while_under_way(self.loop.save(keep=True))
         yield from self.while_under_way(self.loop.change(changes))
 
     def _is_at_fork(self) -> bool:

@@ -1,73 +1,78 @@
 """The batch for any step of a run, as a pure function of the seed and the step."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from mnist_tui.data.arrays import Ints
-from mnist_tui.data.dataset import Dataset
+from mnist_tui.data.splits import Part
 from mnist_tui.models.inputs import as_floats, at_a_time, scale_
-from mnist_tui.runs.info import RunInfo
+from mnist_tui.runs.info import RunInfo, Scaling
 from mnist_tui.training.augmentation import augment
 
 BLOCK_IMAGES = 1024  # batches are prepared a block at a time, to spread Python's overhead
 
 
+class Batch(NamedTuple):
+    images: Tensor  # N×channels×height×width, scaled
+    labels: Tensor
+    samples: Ints  # which of the images that are trained on these are
+
+
 class Batches:
-    def __init__(self, dataset: Dataset, used: Ints, info: RunInfo, dtype: torch.dtype) -> None:
-        self._dataset = dataset
-        self._used = used
+    def __init__(self, train: Part, info: RunInfo, scaling: Scaling) -> None:
+        self._train = train
         self._info = info
-        self._dtype = dtype
-        self._per_block = max(
-            1, at_a_time(dataset.train.images, BLOCK_IMAGES) // info.settings.batch_size
-        )
-        self._order = used
-        self._place = (-1, -1)  # the epoch and block that are ready
-        self._block: list[tuple[Tensor, Tensor]] = []
+        self._scaling = scaling
+        block_images = at_a_time(train.split.images, BLOCK_IMAGES)
+        self._per_block = max(1, block_images // info.settings.batch_size)
+        self._epoch = -1  # whose order is ready
+        self._order: Ints = np.empty(0, int)
+        self._block = -1  # of that epoch, whose batches are ready
+        self._batches: list[Batch] = []
 
-    def at(self, step: int) -> tuple[Tensor, Tensor]:
-        """Images and labels for the batch that follows `step` others."""
-        epoch, batch = divmod(step, self._info.steps_per_epoch)
-        block, offset = divmod(batch, self._per_block)
-        if (epoch, block) != self._place:
-            self._prepare(epoch, block)
-        return self._block[offset]
-
-    def samples(self, step: int) -> Ints:
-        """Which of the images that are trained on make up the batch just asked for."""
-        size = self._info.settings.batch_size
-        return self._order[step % self._info.steps_per_epoch * size :][:size]
+    def at(self, step: int) -> Batch:
+        """The batch that follows `step` others."""
+        epoch, number = divmod(step, self._info.steps_per_epoch)
+        block, offset = divmod(number, self._per_block)
+        if epoch != self._epoch:
+            self._order = self._shuffled(np.random.default_rng([self._info.settings.seed, epoch]))
+        if (epoch, block) != (self._epoch, self._block):
+            self._batches = self._prepared(epoch, block)
+            self._epoch = epoch
+            self._block = block
+        return self._batches[offset]
 
     def _shuffled(self, random: np.random.Generator) -> Ints:
+        count = len(self._train)
         if not self._info.settings.balance:
-            return random.permutation(len(self._used))
-        labels = self._dataset.train.labels[self._used]
-        members = [
-            random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)
-        ]
-        share = -(-len(self._used) // len(members))  # a rare class is repeated to fill it
+            return random.permutation(count)
+        labels = self._train.labels
+        members = [random.permutation(np.flatnonzero(labels == each)) for each in np.unique(labels)]
+        share = math.ceil(count / len(members))  # a rare class is repeated to fill it
         drawn = np.concatenate([np.resize(each, share) for each in members])
-        return random.permutation(drawn)[: len(self._used)]
+        return random.permutation(drawn)[:count]
 
-    def _prepare(self, epoch: int, block: int) -> None:
+    def _prepared(self, epoch: int, block: int) -> list[Batch]:
         settings = self._info.settings
+        in_use = settings.in_use()
         device = torch.device(self._info.hardware.device)
-        if epoch != self._place[0]:
-            self._order = self._shuffled(np.random.default_rng([settings.seed, epoch]))
         size = self._per_block * settings.batch_size
-        chosen = self._used[self._order[block * size : (block + 1) * size]]
+        samples = self._order[block * size : (block + 1) * size]
 
-        pixels = as_floats(self._dataset.train.images[chosen], device)
+        pixels = as_floats(self._train.images(samples), device)
         random = np.random.default_rng([settings.seed, epoch, block + 1])
-        if settings.augment and not settings.is_transfer:
+        if in_use.get("augment"):
             pixels = augment(pixels, settings.augment, random)
-        if settings.mirror and not settings.is_transfer:
+        if in_use.get("mirror"):
             flipped = torch.from_numpy(random.random(len(pixels)) < 0.5).to(device)
             pixels[flipped] = pixels[flipped].flip(3)
-        images = scale_(pixels, self._info.scaling).to(self._dtype)
-        labels = torch.from_numpy(self._dataset.train.labels[chosen]).to(device, torch.long)
-        self._place = epoch, block
-        self._block = list(
-            zip(images.split(settings.batch_size), labels.split(settings.batch_size), strict=True)
-        )
+        images = scale_(pixels, self._scaling)
+        labels = torch.from_numpy(self._train.labels[samples]).to(device, torch.long)
+
+        starts = range(0, len(samples), settings.batch_size)
+        cuts = [slice(start, start + settings.batch_size) for start in starts]
+        return [Batch(images[cut], labels[cut], samples[cut]) for cut in cuts]

@@ -42,7 +42,12 @@ def unusable(device: str) -> str:
 
 
 def _one_batch(
-    model: nn.Module, batch: tuple[Tensor, Tensor], settings: Settings, device: str, training: bool
+    model: nn.Module,
+    batch: tuple[Tensor, Tensor],
+    settings: Settings,
+    device: str,
+    *,
+    training: bool,
 ) -> list[Tensor]:
     """A copy's loss, then its gradients."""
     model = placed(copy.deepcopy(model), device).train(training)
@@ -70,10 +75,10 @@ def disagreement(
 ) -> str:
     """How one batch on `device` differs from the same on the CPU, if it does."""
     try:
-        first, again = (_one_batch(model, batch, settings, "cpu", True) for _ in range(2))
+        first, again = (_one_batch(model, batch, settings, "cpu", training=True) for _ in range(2))
         training = _agree(first, again)  # or else the model draws random numbers itself
-        expected = first if training else _one_batch(model, batch, settings, "cpu", False)
-        if _agree(expected, _one_batch(model, batch, settings, device, training)):
+        expected = first if training else _one_batch(model, batch, settings, "cpu", training=False)
+        if _agree(expected, _one_batch(model, batch, settings, device, training=training)):
             return ""
     except Exception as error:  # the user's model may raise anything
         return f"a trial batch failed on {device} ({cause(error)})"

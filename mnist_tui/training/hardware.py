@@ -4,13 +4,15 @@ import warnings
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from torch import Tensor, nn
 
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.errors import SettingError
+from mnist_tui.models.building import trained_part
 from mnist_tui.models.inputs import as_floats, at_a_time, scale_
 from mnist_tui.models.private_torch import cpu_has_bfloat16
-from mnist_tui.runs.info import Hardware, Scaling
+from mnist_tui.runs.info import Hardware, RunInfo, Scaling
 from mnist_tui.settings.architectures import Shape
 from mnist_tui.settings.definition import Settings
 from mnist_tui.system.cores import core_count
@@ -49,8 +51,16 @@ def multiplications(model: nn.Module, shape: Shape) -> int:
     return sum(counts) // 3
 
 
+def _trial_batch(dataset: Dataset, scaling: Scaling) -> tuple[Tensor, Tensor]:
+    train = dataset.train
+    count = max(8, at_a_time(train.images, TRIAL_IMAGES))
+    few = np.linspace(0, len(train) - 1, count).astype(int)
+    images = scale_(as_floats(train.images[few], torch.device("cpu")), scaling)
+    return images, torch.from_numpy(train.labels[few]).long()
+
+
 def _choose_device(
-    settings: Settings, model: nn.Module, dataset: Dataset, scaling: Scaling, is_large: bool
+    settings: Settings, model: nn.Module, dataset: Dataset, scaling: Scaling, *, is_large: bool
 ) -> tuple[str, str]:
     """The device, and why not a GPU if there is one."""
     if settings.device != "auto":
@@ -61,17 +71,14 @@ def _choose_device(
         gpu = next((name for name, is_present in devices.GPUS.items() if is_present()), None)
     if gpu is None:
         return "cpu", ""
-    few = np.linspace(
-        0, len(dataset.train) - 1, max(8, at_a_time(dataset.train.images, TRIAL_IMAGES))
-    ).astype(int)
-    images = scale_(as_floats(dataset.train.images[few], torch.device("cpu")), scaling)
-    batch = images, torch.from_numpy(dataset.train.labels[few]).long()
-    problem = (
-        f"this run is too small to gain from {gpu}"
-        if not is_large
-        else devices.unusable(gpu) or devices.disagreement(model, batch, settings, gpu)
-    )
-    return ("cpu", f"It trains on the CPU: {problem}.") if problem else (gpu, "")
+    if is_large:
+        batch = _trial_batch(dataset, scaling)
+        problem = devices.unusable(gpu) or devices.disagreement(model, batch, settings, gpu)
+    else:
+        problem = f"this run is too small to gain from {gpu}"
+    if problem:
+        return "cpu", f"It trains on the CPU: {problem}."
+    return gpu, ""
 
 
 def choose(
@@ -81,26 +88,52 @@ def choose(
     batch = min(settings.batch_size, train_size)
     per_image = multiplications(model, dataset.about.input.shape)
     work = per_image * batch
-    passes = 1 if settings.is_transfer else settings.epochs
+    is_mostly_frozen = trained_part(model) is not model  # then most work is one pass, in eval mode
+    passes = 1 if is_mostly_frozen else settings.epochs
     is_large = work >= HEAVY and per_image * train_size * passes >= WORTH_GPU
-    device, why = _choose_device(settings, model, dataset, scaling, is_large)
+    device, why = _choose_device(settings, model, dataset, scaling, is_large=is_large)
 
-    convolves = any(isinstance(layer, nn.Conv2d) for layer in model.modules())
-    is_heavy = work >= HEAVY or settings.is_transfer
-    pays = is_heavy and batch >= 32
-    if not settings.own_model:  # ours are laid out for speed, and gain sooner
-        is_heavy |= convolves and batch >= 16
-        pays |= work >= WORTH_BFLOAT16 and batch >= (128 if convolves else 32)
-    pays &= not settings.is_transfer  # whose costly part is an evaluation
+    threads = settings.threads or min(CORES, MAX_AUTO_THREADS)
+    most_shards = batch // (LEAST_IMAGES if settings.threads else WORTH_SHARD)
+    gains_from_threads = work >= HEAVY
+    gains_from_bfloat16 = work >= HEAVY and batch >= 32
+    if is_mostly_frozen:
+        gains_from_threads = True
+        gains_from_bfloat16 = False  # eval mode is always float32
+        most_shards = threads
+    elif not settings.own_model:  # ours are laid out for speed, and gain sooner
+        convolves = any(isinstance(layer, nn.Conv2d) for layer in model.modules())
+        gains_from_threads |= convolves and batch >= 16
+        gains_from_bfloat16 |= work >= WORTH_BFLOAT16 and batch >= (128 if convolves else 32)
+
     precision = settings.precision
     if precision == "auto":
-        precision = "bfloat16" if pays and has_native_bfloat16(device) else "float32"
-    threads = settings.threads or (min(CORES, MAX_AUTO_THREADS) if is_heavy else 1)
+        precision = "bfloat16" if gains_from_bfloat16 and has_native_bfloat16(device) else "float32"
+    if not (settings.threads or gains_from_threads):
+        threads = 1
     if device != "cpu" or settings.own_model:  # whose layers may not bear being run side by side
         return Hardware(device, precision, threads), why
-    most = (
-        threads
-        if settings.is_transfer
-        else batch // (LEAST_IMAGES if settings.threads else WORTH_SHARD)
+    return Hardware(device, precision, threads=1, shards=max(1, min(threads, most_shards))), why
+
+
+def check_still_there(device: str) -> None:
+    """Refuse to go on with a stored run on a device that this machine can't use."""
+    if problem := devices.unusable(device):
+        raise SettingError("device", f"{problem}. To go on without it, add: --device cpu")
+
+
+def moved(info: RunInfo, device: str, model: nn.Module, dataset: Dataset) -> RunInfo:
+    """A stored run's info, once the user has asked for it to go on with `device`."""
+    was = info.hardware.device
+    if device == was:
+        return info
+    asked = info.settings.changed({"device": device})
+    chosen, _ = choose(asked, model, dataset, info.scaling, info.train_size)
+    if chosen.device == was:
+        return info
+    return replace(
+        info,
+        settings=info.settings.changed({"device": chosen.device}),
+        hardware=chosen,
+        notes=(*info.notes, f"It began on {was}, and moved to {chosen.device}."),
     )
-    return Hardware(device, precision, 1, max(1, min(threads, most))), why

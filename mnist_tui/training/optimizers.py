@@ -3,39 +3,85 @@
 The classes in torch.optim import the compiler, which would add two seconds to every launch.
 """
 
-from typing import Any
+from typing import Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
 from mnist_tui.analysis.step import EPSILON
+from mnist_tui.data.arrays import Tensors
 from mnist_tui.settings.definition import Settings
 
-State = dict[str, Tensor]  # what an optimizer remembers about one weight
+
+class Updater(Protocol):
+    """An optimizer, or something that stands in for one."""
+
+    def update(self, gradients: dict[str, Tensor], rate: float, settings: Settings) -> None: ...
 
 
-def start(weight: Tensor, settings: Settings) -> State:
+def _first_state(weight: Tensor, settings: Settings) -> dict[str, Tensor]:
     if settings.optimizer == "sgd":
         return {"momentum": torch.zeros_like(weight)}
-    moments = {name: torch.zeros_like(weight) for name in ("mean", "square")}
-    return moments | {"steps": torch.zeros((), device=weight.device)}
+    return {
+        "mean": torch.zeros_like(weight),
+        "square": torch.zeros_like(weight),
+        "steps": torch.zeros((), device=weight.device),
+    }
 
 
-def update(
-    weights: list[Tensor], grads: list[Tensor], states: list[State], rate: float, settings: Settings
-) -> None:
-    def part(name: str) -> list[Tensor]:
-        return [state[name] for state in states]
+class Optimizer:
+    """A model's weights, and what is remembered about each of them, by name."""
 
-    options: dict[str, Any] = {"lr": rate, "weight_decay": settings.weight_decay}
-    options |= {"fused": True, "maximize": False}
-    if settings.optimizer == "sgd":
-        options |= {"momentum": settings.momentum, "dampening": 0.0, "nesterov": False}
-        sgd(weights, grads, [*part("momentum")], **options)
-    else:
-        options |= {"beta1": settings.beta1, "beta2": settings.beta2, "eps": EPSILON}
-        options["amsgrad"] = False
-        options["decoupled_weight_decay"] = settings.optimizer == "adamw"
-        adam(weights, grads, part("mean"), part("square"), [], part("steps"), **options)
+    def __init__(self, model: nn.Module, settings: Settings) -> None:
+        self.weights = {name: weight.detach() for name, weight in model.named_parameters()}
+        self.states = {name: _first_state(each, settings) for name, each in self.weights.items()}
+
+    def update(self, gradients: dict[str, Tensor], rate: float, settings: Settings) -> None:
+        def remembered(part: str) -> list[Tensor]:
+            return [self.states[name][part] for name in gradients]
+
+        weights = [self.weights[name] for name in gradients]
+        if settings.optimizer == "sgd":
+            sgd(
+                weights,
+                list(gradients.values()),
+                [*remembered("momentum")],
+                lr=rate,
+                weight_decay=settings.weight_decay,
+                momentum=settings.momentum,
+                dampening=0.0,
+                nesterov=False,
+                maximize=False,
+                fused=True,
+            )
+        else:
+            adam(
+                weights,
+                list(gradients.values()),
+                exp_avgs=remembered("mean"),
+                exp_avg_sqs=remembered("square"),
+                max_exp_avg_sqs=[],
+                state_steps=remembered("steps"),
+                lr=rate,
+                weight_decay=settings.weight_decay,
+                decoupled_weight_decay=settings.optimizer == "adamw",
+                beta1=settings.beta1,
+                beta2=settings.beta2,
+                eps=EPSILON,
+                amsgrad=False,
+                maximize=False,
+                fused=True,
+            )
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {
+            f"{name}/{part}": tensor
+            for name, state in self.states.items()
+            for part, tensor in state.items()
+        }
+
+    def load(self, saved: Tensors) -> None:
+        for name, tensor in self.state_dict().items():
+            tensor.copy_(torch.from_numpy(saved[name]))

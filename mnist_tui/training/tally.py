@@ -7,6 +7,7 @@ from torch import Tensor
 from mnist_tui.analysis.margins import Margins
 from mnist_tui.data.arrays import Ints
 from mnist_tui.runs.info import RunInfo
+from mnist_tui.training.batches import Batch
 
 ROOM = 16_384  # images
 
@@ -27,20 +28,19 @@ class Tally:
         self._loss_buffer = torch.empty(room, device=device)
         self._logits = torch.empty(room, len(info.data.classes), device=device)
         self._labels = torch.empty(room, dtype=torch.long, device=device)
-        # in the buffers
-        self._steps = 0
-        self._images = 0
+        self._steps = 0  # whose losses are in the buffer
+        self._images = 0  # whose logits and labels are in the buffers
         self._losses: list[float] = []
         self._sizes: list[int] = []
         self._correct = 0
 
-    def add(self, loss: Tensor, logits: Tensor, labels: Tensor, samples: Ints) -> None:
-        self._samples.append(samples)
+    def add(self, loss: Tensor, logits: Tensor, batch: Batch) -> None:
+        self._samples.append(batch.samples)
         start = self._images
-        end = self._images + len(labels)
+        end = self._images + len(batch.labels)
         self._loss_buffer[self._steps] = loss
         self._logits[start:end] = logits
-        self._labels[start:end] = labels
+        self._labels[start:end] = batch.labels
         self._sizes.append(end - start)
         self._steps = self._steps + 1
         self._images = end

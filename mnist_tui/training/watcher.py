@@ -1,87 +1,89 @@
 """Taking a step as usual, but noting all that it does."""
 
 import math
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mnist_tui.analysis.step import LayerStep, StepReport
 from mnist_tui.data.arrays import Pixels
-from mnist_tui.models.building import layer_names, unwrapped
+from mnist_tui.models.building import layer_names
 from mnist_tui.settings.definition import Settings
-from mnist_tui.training.learner import Learner
+from mnist_tui.training.optimizers import Optimizer
 
 MOST_IMAGES = 32
 
 
+@dataclass(frozen=True)
+class _BeforeUpdate:
+    """One tensor of weights, and the single weight in it that has the steepest gradient."""
+
+    name: str
+    values: Tensor
+    gradient: Tensor
+    steepest: tuple[int, ...]
+    state: dict[str, float]  # what the optimizer remembered about that weight
+
+
+def _length(tensors: list[Tensor]) -> float:
+    return math.hypot(*(torch.linalg.vector_norm(each).item() for each in tensors))
+
+
 class Watcher:
-    """Stands in for a learner for one step, and can then report on it."""
+    """Stands in for an optimizer for one step, and can then report on it."""
 
-    def __init__(self, learner: Learner) -> None:
-        self._learner = learner
+    def __init__(self, optimizer: Optimizer, model: nn.Module) -> None:
+        self._optimizer = optimizer
+        self._titles = layer_names(model)
 
-    def learn(
-        self, images: Tensor, labels: Tensor, rate: float, settings: Settings
-    ) -> tuple[Tensor, Tensor]:
-        learner = self._learner
-        self._batch = (images, labels)
+    def update(self, gradients: dict[str, Tensor], rate: float, settings: Settings) -> None:
         self._rate = rate
         self._settings = settings
-        self._loss, self._logits, grads = learner.gradients(images, labels, settings)
-        self._grads = {name: grad.clone() for name, grad in grads.items()}
-        self._before = {name: learner.weights[name].clone() for name in grads}
-        self._places = {
-            name: tuple(map(int, np.unravel_index(int(grad.abs().argmax()), grad.shape)))
-            for name, grad in grads.items()
-        }
-        self._states = {
-            name: {
-                part: float(tensor[place] if tensor.ndim else tensor)
-                for part, tensor in learner.states[name].items()
-            }
-            for name, place in self._places.items()
-        }
-        learner.update(grads, rate, settings)
-        return self._loss, self._logits
+        self._before = [self._noted(name, gradient) for name, gradient in gradients.items()]
+        self._optimizer.update(gradients, rate, settings)
 
-    def report(self, step: int, images: Pixels) -> StepReport:
-        """Dropout must have been seeded as it was for the step."""
-        names = layer_names(unwrapped(self._learner.model))
-        layers = groupby(self._grads, lambda name: name.rpartition(".")[0])
-        try:
-            loss_after = self._learner.trial_loss(*self._batch, self._settings)
-        except Exception:  # a user's model may refuse to be copied, which must not cost the run
-            loss_after = math.nan
+    def _noted(self, name: str, gradient: Tensor) -> _BeforeUpdate:
+        steepest = tuple(map(int, np.unravel_index(int(gradient.abs().argmax()), gradient.shape)))
+        state = {
+            part: float(tensor[steepest] if tensor.ndim else tensor)
+            for part, tensor in self._optimizer.states[name].items()
+        }
+        values = self._optimizer.weights[name]
+        return _BeforeUpdate(name, values.clone(), gradient.clone(), steepest, state)
+
+    def report(
+        self, step: int, images: Pixels, labels: Tensor, logits: Tensor, losses: tuple[float, float]
+    ) -> StepReport:
+        """`losses` are the batch's, before the update and after it."""
+        layers = groupby(self._before, lambda each: each.name.rpartition(".")[0])
         return StepReport(
             step=step,
             rate=self._rate,
             settings=self._settings,
-            batch_size=len(self._logits),
+            batch_size=len(labels),
             images=images,
-            labels=self._batch[1][:MOST_IMAGES].cpu().numpy(),
-            logits=self._logits[:MOST_IMAGES].cpu().numpy(),
-            loss=self._loss.item(),
-            loss_after=loss_after,
-            layers=[self._layer(names[layer], list(weights)) for layer, weights in layers],
+            labels=labels[:MOST_IMAGES].cpu().numpy(),
+            logits=logits[:MOST_IMAGES].cpu().numpy(),
+            loss=losses[0],
+            loss_after=losses[1],
+            layers=[self._layer(self._titles[layer], list(tensors)) for layer, tensors in layers],
         )
 
-    def _layer(self, title: str, names: list[str]) -> LayerStep:
-        def norm(tensors: list[Tensor]) -> float:
-            return math.hypot(*(torch.linalg.vector_norm(each).item() for each in tensors))
-
-        first = max(names, key=lambda name: abs(self._grads[name][self._places[name]].item()))
-        now = self._learner.weights
-        place = self._places[first]
+    def _layer(self, title: str, tensors: list[_BeforeUpdate]) -> LayerStep:
+        now = self._optimizer.weights
+        shown = max(tensors, key=lambda each: abs(each.gradient[each.steepest].item()))
+        index = list(shown.steepest) if shown.steepest else ""
         return LayerStep(
             name=title,
-            weight_norm=norm([self._before[name] for name in names]),
-            gradient_norm=norm([self._grads[name] for name in names]),
-            update_norm=norm([now[name] - self._before[name] for name in names]),
-            weight=f"{first.rpartition('.')[2]}{list(place) if place else ''}",
-            before=self._before[first][place].item(),
-            gradient=self._grads[first][place].item(),
-            state=self._states[first],
-            after=now[first][place].item(),
+            weight_norm=_length([each.values for each in tensors]),
+            gradient_norm=_length([each.gradient for each in tensors]),
+            update_norm=_length([now[each.name] - each.values for each in tensors]),
+            weight=f"{shown.name.rpartition('.')[2]}{index}",
+            before=shown.values[shown.steepest].item(),
+            gradient=shown.gradient[shown.steepest].item(),
+            state=shown.state,
+            after=now[shown.name][shown.steepest].item(),
         )

@@ -14,8 +14,8 @@ from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.errors import InputError, RunError, memory_errors_explained
 from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Progress, Status, Tick
 from mnist_tui.runs.folder import RunFolder
-from mnist_tui.runs.history import open_history
-from mnist_tui.runs.info import Overrides
+from mnist_tui.settings.definition import Settings
+from mnist_tui.stored import Overrides, Reporter, StoredRun
 from mnist_tui.system.process import tune_process
 from mnist_tui.system.signals import STOP_SIGNALS
 from mnist_tui.system.storage import runs_folder
@@ -30,6 +30,17 @@ RETRY_SECONDS = 2.0
 GRACE_SECONDS = 10  # to save and leave once the app has gone
 
 
+class _ToTheApp(Reporter):
+    def __init__(self, send: Callable[[Reply], None]) -> None:
+        self._send = send
+
+    def progress(self, task: str, done: float) -> None:
+        self._send(Progress(task, done))
+
+    def note(self, text: str) -> None:
+        self._send(Notice(text))
+
+
 class Server:
     def __init__(self, inbox: SimpleQueue[Request], send: Callable[[Reply], None]) -> None:
         self._inbox = inbox
@@ -39,6 +50,7 @@ class Server:
         self._unsaved: list[ActiveRun] = []  # ended, but the disk would not take them
         self._tried_at = 0.0
         self._answering = Answering(send)
+        self._reporter = _ToTheApp(send)
 
     def serve(self) -> None:
         while True:
@@ -69,12 +81,13 @@ class Server:
             else:
                 self._send(event)
 
-    def _check_inbox(self, wait: bool = False) -> None:
+    def _check_inbox(self, *, wait: bool = False) -> None:
         """Answer questions at once, and line up commands for the next gap between batches."""
         questions: dict[str, tuple[int, Ask]] = {}
         if self._unsaved and time.monotonic() - self._tried_at > RETRY_SECONDS:
             self._save_what_is_owed()
-        wait &= not self._answering.is_busy
+        if self._answering.is_busy:
+            wait = False
         while wait or not self._inbox.empty():
             try:
                 request, message = self._inbox.get(timeout=RETRY_SECONDS if self._unsaved else None)
@@ -102,9 +115,8 @@ class Server:
                 self._send(
                     protocol.Opened(request, run.history.folder.path, run.history.log_length)
                 )
-                self._relay(
-                    run.begin(command.changes if isinstance(command, protocol.Resume) else {})
-                )
+                changes = command.changes if isinstance(command, protocol.Resume) else {}
+                self._relay(run.begin(changes))
             case protocol.Pause() if run and run.history.state == "training":
                 self._relay(run.recorded([Status("paused")]))
             case protocol.Continue(changes, one_batch) if run and run.history.state == "paused":
@@ -115,27 +127,21 @@ class Server:
                 )
 
     def _open(self, command: protocol.Start | protocol.Resume | protocol.Fork) -> ActiveRun:
+        if isinstance(command, protocol.Start):
+            return self._start(command.settings)
+        stored = StoredRun(RunFolder(command.folder), Overrides(command.model), self._reporter)
         if isinstance(command, protocol.Resume):
-            folder = RunFolder(command.folder)
-            where = Overrides(command.model)
-            return launch.resume(folder, where, command.changes, self._report, outlasts_disk=True)
-        if isinstance(command, protocol.Fork):
-            parent = open_history(RunFolder(command.folder))
-            where = Overrides(command.model)
-            return launch.fork(
-                parent, command.plan, where, "", runs_folder(), self._report, outlasts_disk=True
-            )
-        settings = command.settings
-        dataset = dataset_for(command.settings)
+            return stored.resume(command.changes, outlasts_disk=True)
+        return stored.fork(command.plan, outlasts_disk=True)
+
+    def _start(self, settings: Settings) -> ActiveRun:
+        setup = launch.prepare(settings, dataset_for(settings), self._reporter.progress)
         try:
-            return launch.start(settings, dataset, runs_folder(), self._report, outlasts_disk=True)
+            return launch.start(setup, runs_folder(), outlasts_disk=True)
         except RunError as error:
             spare = Path(tempfile.mkdtemp(prefix="mnist-tui-"))
-            self._send(Notice(f"{error} This run is kept in {spare} instead."))
-            return launch.start(settings, dataset, spare, self._report, outlasts_disk=True)
-
-    def _report(self, task: str, done: float) -> None:
-        self._send(Progress(task, done))
+            self._reporter.note(f"{error} This run is kept in {spare} instead.")
+            return launch.start(setup, spare, outlasts_disk=True)
 
     def _close(self) -> None:
         if self._run:

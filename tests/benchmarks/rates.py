@@ -19,7 +19,7 @@ SEED = 7  # the rule was chosen on seeds 0 to 2, and on validation
 
 def accuracy(settings, data, rate):
     with tempfile.TemporaryDirectory() as root:
-        run = launch.start(settings.changed({"lr": rate}), data, Path(root))
+        run = launch.start(launch.prepare(settings.changed({"lr": rate}), data), Path(root))
         list(run.to_end(lambda: False, {}))
     return 100 * run.history.last.test_accuracy if run.history.last else 0
 

@@ -17,7 +17,6 @@ from mnist_tui.data.dataset import Sizing
 from mnist_tui.data.formats.label_tables import read_table
 from mnist_tui.data.pictures.duplicates import Copies
 from mnist_tui.runs import checkpoint
-from mnist_tui.runs.data import data_of
 from mnist_tui.runs.events import Stepped
 from mnist_tui.runs.history import open_history
 from mnist_tui.runs.store import find
@@ -32,6 +31,7 @@ from tests.support import (
     photos,
     resume,
     run_command,
+    stored,
     train,
     write_folders,
 )
@@ -102,7 +102,7 @@ def test_margins_are_summed_over_the_batches_that_each_sample_was_in(small):
             lead = logits[label] - np.delete(logits, label).max()
             expected[image.tobytes()] = expected.get(image.tobytes(), 0) + lead
     saved = checkpoint.read(closed(run).folder).part("margins")
-    images = load_dataset(small.dataset).train.images[run.loop._used]
+    images = load_dataset(small.dataset).train.images[run.loop.data.parts["train"].positions]
     assert saved["train"][0] == pytest.approx([expected[i.tobytes()] for i in images], abs=1e-4)
     tested = sum(margins(run.history.logits(epoch), run.history.labels) for epoch in (1, 2, 3))
     assert saved["test"][0] == pytest.approx(tested) and set(saved["train"][1]) == {3}
@@ -131,7 +131,7 @@ def test_after_a_clean_up_the_runs_are_compared_on_what_they_share(messy, capsys
     root, wrong, _ = messy
     root = root if has_splits else root / "train"
     first = mnist_tui.train(dataset=root, name="before", **RECIPE)
-    images, old = data_of(find("before"), first.history.info).test.images.copy(), first.evaluate()
+    images, old = stored(find("before")).data(allow_gaps=True).test.images.copy(), first.evaluate()
     gone = {str(each.source) for each in old.samples[:7]} - set(wrong)
     for file in gone:
         Path(file).unlink()
@@ -156,7 +156,7 @@ def test_after_a_clean_up_the_runs_are_compared_on_what_they_share(messy, capsys
     (swapped,) = lines(capsys, "compare", "after", "before")
     assert (swapped["a"], swapped["fixed"]) == (result["b"], result["broken"])
 
-    found = data_of(find("before"), first.history.info).test.images
+    found = stored(find("before")).data(allow_gaps=True).test.images
     is_gone = np.array([str(each.source) in gone for each in old.samples])
     assert np.array_equal(found[~is_gone], images[~is_gone]) and not found[is_gone].any()
 
@@ -201,7 +201,7 @@ def test_a_run_whose_test_split_went_by_position_resumes_without_the_cache(small
     assert (
         early.about.test_fingerprint == "20fc3d0191fc3a2c"
     )  # as the release before sources had it
-    runs = [launch.start(settings, early, runs_folder()) for _ in range(2)]
+    runs = [launch.start(launch.prepare(settings, early), runs_folder()) for _ in range(2)]
     for run, steps in zip(runs, (7, 10**9), strict=True):
         list(run.to_end(after(steps), {}))
     shutil.rmtree(cache_folder())
@@ -258,12 +258,8 @@ def test_evaluate_matches_classes_by_name_in_any_form_and_size(capsys, tmp_path)
 
     shutil.copytree(tmp_path / "d", tmp_path / "copy")
     assert run.evaluate(tmp_path / "copy").images == 30
-    assert (
-        "trained on"
-        in run.evaluate(tuple(each[:20] for each in (photos(200)[0], names[photos(200)[1]]))).notes[
-            -1
-        ]
-    )
+    own_images, own_labels = photos(200)
+    assert run.evaluate((own_images, names[own_labels])).seen == 170
     with pytest.raises(mnist_tui.InputError, match="give plain pixels"):
         run.evaluate(((images / 255 - 0.5) / 0.2, names[labels]))
     with pytest.raises(mnist_tui.InputError, match="has the classes 0, 1, and the run has =red"):

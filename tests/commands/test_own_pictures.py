@@ -139,7 +139,7 @@ def test_mirroring_flips_half_and_balancing_evens_the_classes(small, tmp_path):
         "balance": True,
         "batch_size": 1000,
     }
-    seen, drawn = begun(small.changed(values)).loop._batches.at(0)
+    seen, drawn, _ = begun(small.changed(values)).loop.data.batches.at(0)
     assert drawn.sum() == 500 and 450 < (seen[:, 0, 0, -1] > 0).sum() < 550
     assert ((seen[:, 0, 0, -1] > 0) != (seen[:, 0, 0, 0] > 0)).all()
 

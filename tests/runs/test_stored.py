@@ -12,8 +12,9 @@ from mnist_tui.inference.questions import Classify, Examine, Explain
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.events import Saving, completed
 from mnist_tui.runs.history import open_history
+from mnist_tui.system.storage import cache_folder
 from mnist_tui.training import loop
-from mnist_tui.training.learner import Learner
+from mnist_tui.training.optimizers import Optimizer
 from tests.support import (
     EVERYTHING,
     advance,
@@ -156,12 +157,13 @@ def test_any_name_stays_one_folder_among_the_runs(small, home, name):
     assert store.find(name) == folder and [run.folder.name for run in store.summaries()] == [name]
 
 
-def test_resuming_on_changed_data_is_refused(small, tmp_path):
+def test_resuming_on_changed_data_with_no_cache_is_refused(small, tmp_path):
     data = shutil.copy(small.dataset, tmp_path / "data.npz")
     folder = train(small.changed({"dataset": str(data)}), 5).folder
     arrays = dict(np.load(data))
     arrays["x_train"][500, 14, 14] ^= 1
     np.savez(data, **arrays)
+    shutil.rmtree(cache_folder())
     log = folder.log_file.read_bytes()
     with pytest.raises(InputError, match="has changed"):
         resume(folder)
@@ -250,10 +252,11 @@ def test_a_run_killed_before_its_first_checkpoint_begins_again(small):
     assert outcome(resume(run.history.folder).folder) == outcome(train(small).folder)
 
 
-def test_a_moved_dataset_is_checked_and_remembered(small, tmp_path, capsys, cached_mnist):
+def test_a_moved_dataset_is_checked_and_remembered(small, tmp_path, capsys):
     data = shutil.copy(small.dataset, tmp_path / "a.npz")
     folder = train(small.changed({"dataset": str(data)}), 20).folder
     moved = shutil.move(data, tmp_path / "b.npz")
+    shutil.rmtree(cache_folder())
     assert "add: --dataset PATH" in run_command(capsys, "resume")[2]
     assert "is not the data of" in run_command(capsys, "resume", "--dataset=mnist")[2]
     assert run_command(capsys, "resume", "--dataset", moved)[0] == 0
@@ -281,8 +284,8 @@ def test_compare_lists_a_change_of_training_data(small, tmp_path, capsys):
     assert list(json_lines(out)[0]["differences"]) == ["training_data"]
 
 
-@pytest.mark.parametrize("when", ["__init__", "learn"])
+@pytest.mark.parametrize("when", ["__init__", "update"])
 def test_running_out_of_memory_is_one_line(small, capsys, monkeypatch, when):
-    monkeypatch.setattr(Learner, when, lambda *_: torch.empty(2**50))
+    monkeypatch.setattr(Optimizer, when, lambda *_: torch.empty(2**50))
     status, _, err = run_command(capsys, "train", *flags(small))
     assert status == 1 and err.splitlines()[-1].endswith("a smaller batch or a smaller model.")

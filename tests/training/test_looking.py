@@ -22,7 +22,6 @@ from mnist_tui.settings.architectures import ARCHITECTURES
 from mnist_tui.settings.definition import Settings
 from mnist_tui.training.losses import mean_loss
 from mnist_tui.training.range_test import range_test
-from mnist_tui.training.restore import load_model
 from tests.support import (
     EVERYTHING,
     OWN_MODEL,
@@ -33,6 +32,7 @@ from tests.support import (
     outcome,
     photos,
     run_command,
+    stored,
     train,
 )
 
@@ -169,7 +169,7 @@ def test_the_loss_afterwards_has_the_same_dropout(small):
 
 def test_units_exciting_images_and_neighbours_are_the_hidden_layers_own(small):
     run, data = train(small.changed({"hidden": "32,16", "validation": 100})), dataset_for(small)
-    model = load_model(run.folder, "mlp")
+    model = stored(run.folder).model().network
     with torch.no_grad():
         first, second = (model[:end](fed(data.test.images, run)) for end in (3, 5))
         trained = model[:5](fed(data.train.images, run))
@@ -225,7 +225,7 @@ def test_distortions_match_scipy(mnist):
 def test_the_curve_is_the_accuracy_on_shifted_test_images(small):
     run, data = train(small), dataset_for(small)
     shifted = np.pad(data.test.images, ((0, 0), (0, 0), (4, 0)), "edge")[:, :, :28]
-    predicted = load_model(run.folder, "mlp")(fed(shifted, run)).argmax(1).numpy()
+    predicted = stored(run.folder).model().network(fed(shifted, run)).argmax(1).numpy()
     curve = ask(run, questions.Distort("shift"))
     assert (curve[0], curve[4]) == (run.last.test_accuracy, (predicted == data.test.labels).mean())
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import msgspec
 import numpy as np
 import pytest
@@ -7,22 +5,24 @@ import torch
 from torch import nn
 
 from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.data.splits import training_split
+from mnist_tui.data.splits import Part, training_split
 from mnist_tui.errors import InputError, SettingError
 from mnist_tui.inference.evidence import occlusion
 from mnist_tui.inference.layers import examine
 from mnist_tui.models.building import build_model
 from mnist_tui.models.logits import logits_of
+from mnist_tui.models.trained import TrainedModel
 from mnist_tui.runs import checkpoint
 from mnist_tui.runs.info import Hardware, Scaling
 from mnist_tui.settings.architectures import ARCHITECTURES
 from mnist_tui.settings.definition import Settings, from_preset
 from mnist_tui.training import hardware
 from mnist_tui.training.augmentation import augment
-from mnist_tui.training.batches import Batches
-from mnist_tui.training.learner import Learner
-from mnist_tui.training.restore import load_model
-from tests.support import OWN_MODEL, advance, begun, closed, new_run, outcome, train
+from mnist_tui.training.batches import Batch, Batches
+from mnist_tui.training.optimizers import Optimizer
+from mnist_tui.training.shards import ShardedModel
+from mnist_tui.training.step import train_step
+from tests.support import OWN_MODEL, advance, begun, closed, new_run, outcome, stored, train
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_the_loop_matches_plain_pytorch(mnist, cached_mnist, values, make_optimi
 
 def test_train_accuracy_and_loss_count_every_image_once(cached_mnist, mnist):
     run = train(Settings(model="linear", lr=1e-12, epochs=1, batch_size=700, precision="float32"))
-    model = load_model(run.folder, "linear")
+    model = stored(run.folder).model().network
     scaling, labels = run.info.scaling, torch.tensor(mnist.train.labels).long()
     logits = model((torch.tensor(mnist.train.images) - scaling.mean) / scaling.deviation)
     expected = (logits.argmax(1) == labels).double().mean().item()
@@ -78,16 +78,17 @@ def test_train_accuracy_and_loss_count_every_image_once(cached_mnist, mnist):
     )
 
 
-def test_the_bfloat16_twin_gives_the_gradients_of_autocast():
+def test_rounded_weights_give_the_gradients_of_autocast():
     settings = Settings(hidden=(32,), momentum=0, lr=1)
     images, labels = torch.linspace(0, 99, 8 * 784).sin().view(8, 1, 28, 28), torch.arange(8)
     plain = build_model(settings, 10)
     with torch.autocast("cpu"):
         logits = plain(images)
     nn.functional.cross_entropy(logits.float(), labels).backward()
-    learner = Learner(build_model(settings, 10), settings, Hardware("cpu", "bfloat16", 1))
-    learner.learn(images.bfloat16(), labels, 1.0, settings)
-    for ours, theirs in zip(learner.model.parameters(), plain.parameters(), strict=True):
+    model = build_model(settings, 10)
+    sharded = ShardedModel(model, Hardware("cpu", "bfloat16", 1), shards=1)
+    train_step(sharded, Optimizer(model, settings), Batch(images, labels, None), 1.0, settings)
+    for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
         assert torch.equal(ours, theirs - theirs.grad)
 
 
@@ -195,9 +196,9 @@ def test_augmentation_differs_for_each_image_and_never_mirrors():
 
 def test_no_two_images_of_a_run_are_distorted_alike(small, mnist):
     info = new_run(small.changed({"augment": 1, "batch_size": 512})).history.info
-    copies = replace(mnist, train=replace(mnist.train, images=mnist.train.images[[0] * 2048]))
+    copies = Part(mnist.train, np.zeros(2048, int), "")
     info = msgspec.structs.replace(info, train_size=2048)
-    batches = Batches(copies, np.arange(2048), info, torch.float32)
+    batches = Batches(copies, info, info.scaling)
     assert len(torch.cat([batches.at(step)[0] for step in range(8)]).unique(dim=0)) == 4096
 
 
@@ -230,8 +231,8 @@ def test_a_users_layers_are_evaluated_by_plain_pytorch(mnist):
 
 def test_gradients_vanish_toward_the_input_through_sigmoids(small, mnist):
     run = train(small.changed({"hidden": "512,256,128,64", "activation": "sigmoid", "lr": 0.01}), 5)
-    model = load_model(run.folder, "mlp")
-    report = examine(model, mnist.train.images[:256], mnist.train.labels[:256], run.info)
+    model = stored(run.folder).model()
+    report = examine(model, mnist.train.images[:256], mnist.train.labels[:256])
     norms = [layer.gradient_norm for layer in report.layers]
     assert norms[0] < norms[-1] / 20
     assert [layer.shape for layer in report.layers] == [(512,), (256,), (128,), (64,), (10,)]
@@ -239,9 +240,9 @@ def test_gradients_vanish_toward_the_input_through_sigmoids(small, mnist):
 
 def test_dead_units_are_counted(small, mnist):
     run = train(small, 1)
-    model = load_model(run.folder, "mlp")
-    model[1].bias.data[:8], model[1].bias.data[8:] = -1000, 1000
-    layer = examine(model, mnist.train.images[:64], mnist.train.labels[:64], run.info).layers[0]
+    model = stored(run.folder).model()
+    model.network[1].bias.data[:8], model.network[1].bias.data[8:] = -1000, 1000
+    layer = examine(model, mnist.train.images[:64], mnist.train.labels[:64]).layers[0]
     assert (layer.idle_share, layer.idle_word) == (0.25, "dead")
 
 
@@ -250,7 +251,7 @@ def test_evidence_follows_the_weights_of_a_linear_model(small):
     model[1].weight.data[1].view(28, 28)[:, :14] = 0.01
     model[1].weight.data[1].view(28, 28)[:, 14:] = -0.01
     image = np.pad(np.full((26, 26), 255, np.uint8), 1)
-    evidence = occlusion(model, image, 1, train(small, 1).info.scaling)[1:-1, 1:-1]
+    evidence = occlusion(TrainedModel.of(model, train(small, 1).info, 0), image, 1)[1:-1, 1:-1]
     assert (evidence[:, :12] > 0).all() and (evidence[:, 14:] < 0).all()
 
 

@@ -154,7 +154,7 @@ def test_shards_with_dropout_and_batch_norm_repeat_whichever_thread_is_first(sma
     def backward(work, items):
         return [work(each) for each in list(items)[::-1]][::-1]
 
-    monkeypatch.setattr("mnist_tui.training.learner.side_by_side", backward)
+    monkeypatch.setattr("mnist_tui.training.shards.side_by_side", backward)
     assert outcome(resume(train(settings, 9).folder).folder) == expected
 
 

@@ -19,7 +19,8 @@ MOST_PRINTED = 20  # of each kind
 def _record(finding: Finding) -> dict[str, object]:
     values = dict(vars(finding))
     for file, row, source in (("file", "row", finding.source), ("twin", "twin_row", finding.twin)):
-        values |= {file: source and str(source.file), row: source and source.row}
+        values[file] = str(source.file) if source else None
+        values[row] = source.row if source else None
     return {name: values[name] for name in (*COLUMNS, *COLUMNS_OF_TWIN)}
 
 
@@ -27,9 +28,8 @@ def run(arguments: Namespace, out: Output) -> int:
     with printing(out) as printer:
         stored = named_run(arguments.run, arguments, printer)
         root = Path(arguments.dataset or stored.settings.dataset).resolve()
-        check_csv(
-            arguments.output, arguments.force, stored.history, *[root] * bool(arguments.dataset)
-        )
+        read = [root] if arguments.dataset else []
+        check_csv(arguments.output, stored.history, *read, force=arguments.force)
         findings = stored.audit(arguments.epoch, step=arguments.step)
     if arguments.output:
         rows = (_record(each).values() for each in findings)
@@ -49,26 +49,21 @@ def _print(findings: list[Finding], root: Path, out: Output) -> None:
         if source is None:
             return "–"
         is_inside = source.file.is_relative_to(root) and source.file != root
-        return str(
-            Source(
-                source.file.relative_to(root) if is_inside else Path(source.file.name), source.row
-            )
-        )
+        file = source.file.relative_to(root) if is_inside else Path(source.file.name)
+        return str(Source(file, source.row))
+
+    def row(each: Finding) -> list[str]:
+        cells = [short(each.source), f"{each.split} #{each.index}", each.label]
+        if each.finding == "label":
+            return [*cells, str(each.suggested), f"{each.score:.3f}"]
+        return [*cells, short(each.twin), str(each.twin_label)]
 
     for kind, title in (("label", "suspect label"), ("duplicate", "duplicate"), ("leak", "leak")):
         found = [each for each in findings if each.finding == kind]
+        if not found:
+            continue
         more = ("suggested", "score") if kind == "label" else ("copy of", "its label")
-        rows = [[title, "split", "label", *more]]
-        for each in found[:MOST_PRINTED]:
-            rest = (
-                (short(each.twin), each.twin_label)
-                if each.score is None
-                else (each.suggested, f"{each.score:.3f}")
-            )
-            rows.append(
-                [short(each.source), f"{each.split} #{each.index}", each.label, *map(str, rest)]
-            )
-        if found:
-            out.table(rows)
-            left = len(found) - MOST_PRINTED
-            out.line(f"and {left:,} more: --output FILE.csv lists them all\n" * (left > 0))
+        out.table([[title, "split", "label", *more], *map(row, found[:MOST_PRINTED])])
+        if len(found) > MOST_PRINTED:
+            out.line(f"and {len(found) - MOST_PRINTED:,} more: --output FILE.csv lists them all")
+        out.line()

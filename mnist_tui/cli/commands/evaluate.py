@@ -16,7 +16,7 @@ def run(arguments: Namespace, out: Output) -> int:
     with printing(out) as printer:
         stored = named_run(arguments.run, arguments, printer)
         read = map(Path, filter(None, (arguments.data, arguments.dataset)))
-        check_csv(arguments.output, arguments.force, stored.history, *read)
+        check_csv(arguments.output, stored.history, *read, force=arguments.force)
         card = stored.evaluate(arguments.data, arguments.epoch, step=arguments.step)
     for note in card.notes:
         say(note)

@@ -15,7 +15,7 @@ def run(arguments: Namespace, out: Output) -> int:
             arguments.epoch,
             step=arguments.step,
             force=arguments.force,
-            beside=list(map(open_run, arguments.beside)),
+            beside=[open_run(name, observer=printer) for name in arguments.beside],
         )
     say(f"Wrote {arguments.output}.")
     return 0

@@ -10,7 +10,7 @@ from mnist_tui.runs.forks import CHANGEABLE
 
 def run(arguments: Namespace, out: Output) -> int:
     changes = {name: value for name, value in arguments.settings.items() if name in CHANGEABLE}
-    with printing(out, arguments.json) as printer:
+    with printing(out, as_json=arguments.json) as printer:
         named_run(arguments.run, arguments, printer).fork(
             arguments.epoch,
             step=arguments.step,

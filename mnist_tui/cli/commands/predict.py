@@ -24,7 +24,7 @@ def run(arguments: Namespace, out: Output) -> int:
     with printing(out) as printer:
         stored = named_run(arguments.run, arguments, printer)
         inputs = filter(Path.is_file, arguments.files)
-        check_csv(arguments.output, arguments.force, stored.history, *inputs)
+        check_csv(arguments.output, stored.history, *inputs, force=arguments.force)
         found, weights = stored.read(arguments.files, arguments.epoch, step=arguments.step)
     groups = by_picture(found)
     info = stored.history.info
@@ -33,7 +33,7 @@ def run(arguments: Namespace, out: Output) -> int:
     read = [group for group in groups if not group[0].sample.problem]
     if arguments.json:
         for group in groups:
-            out.json(_record(group, info) | {"epoch": weights.epoch, "step": weights.state.step})
+            out.json(_record(group, info) | {"epoch": weights.epoch, "step": weights.step})
     elif not arguments.output:
         _print_text(read, info, out)
     if arguments.output and read:

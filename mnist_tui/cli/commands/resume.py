@@ -18,7 +18,7 @@ def _default(arguments: Namespace) -> str:
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    with printing(out, arguments.json) as printer:
+    with printing(out, as_json=arguments.json) as printer:
         stored = named_run(arguments.run or _default(arguments), arguments, printer)
         stored.resume(arguments.epochs, device=arguments.device)
     return printer.status

@@ -19,6 +19,8 @@ def _record(run: Summary) -> dict[str, Any]:
     }
     if run.info is None:
         return record | {"problem": run.problem}
+    if run.info.warning:
+        record["warning"] = run.info.warning
     if parent := run.info.parent:
         record |= {"parent": parent.name, "forked_at_step": parent.step}
     return record | {"created": run.info.created.isoformat(), "settings": asdict(run.info.settings)}
@@ -39,4 +41,6 @@ def run(arguments: Namespace, out: Output) -> int:
     for each in runs:
         if each.problem:
             say(each.problem)
+        elif each.info and each.info.warning:
+            say(f"{each.folder.name}: {each.info.warning}")
     return 0

@@ -58,12 +58,12 @@ def run(arguments: Namespace, out: Output) -> int:
                 say(remark)
             said.update(ending.remarks)
             shown = combination.values | {"seed": job.settings.seed}
-            _print_run(shown, ending.run, f"[{done}/{len(jobs)}]", out, arguments.json)
+            _print_run(shown, ending.run, f"[{done}/{len(jobs)}]", out, as_json=arguments.json)
             report(f"{done} of {len(jobs)} runs", done / len(jobs))
     if done < len(jobs):
         say("Interrupted. The same command goes on from here.")
         return 130
-    _print_ranking(combinations, out, arguments.json)
+    _print_ranking(combinations, out, as_json=arguments.json)
     return int(any(each.endings["failed"] for each in combinations))
 
 
@@ -76,7 +76,7 @@ def _pool(arguments: Namespace, stop: StopRequest, report: Report) -> AbstractCo
 
 
 def _print_run(
-    values: dict[str, object], result: Summary, count: str, out: Output, as_json: bool
+    values: dict[str, object], result: Summary, count: str, out: Output, *, as_json: bool
 ) -> None:
     row = result.last if result.state == "finished" else None
     if as_json:
@@ -95,7 +95,7 @@ def _print_run(
         say(f"{count} {result.folder.name}: {outcome}")
 
 
-def _print_ranking(combinations: list[Combination], out: Output, as_json: bool) -> None:
+def _print_ranking(combinations: list[Combination], out: Output, *, as_json: bool) -> None:
     rows = [["", "settings", "validation", "±", "test", "±", "runs"]]
     for rank, each in enumerate(ranked(combinations), start=1):
         figures = (*mean_and_deviation(each.validation), *mean_and_deviation(each.test))

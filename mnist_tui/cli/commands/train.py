@@ -8,6 +8,6 @@ from mnist_tui.cli.printer import printing
 
 
 def run(arguments: Namespace, out: Output) -> int:
-    with printing(out, arguments.json) as printer:
+    with printing(out, as_json=arguments.json) as printer:
         train(config=arguments.config, observer=printer, **arguments.settings)
     return printer.status

@@ -4,13 +4,14 @@ import time
 from contextlib import suppress
 from functools import partial
 
+from mnist_tui.data.dataset import Dataset, Report
 from mnist_tui.drawing.chart import Scale
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
-from mnist_tui.runs.data import data_of
 from mnist_tui.runs.events import UNDER_WAY
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History, open_history
+from mnist_tui.stored import Reporter, StoredRun
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.live_run import LiveRun
@@ -22,6 +23,14 @@ FOLLOW_SECONDS = 0.25
 
 def _by_age(first: History, second: History) -> tuple[History, History]:
     return (first, second) if first.info.created <= second.info.created else (second, first)
+
+
+def _data_of(run: History, report: Report) -> Dataset:
+    class ToTheLoader(Reporter):
+        def progress(self, task: str, done: float) -> None:
+            report(task, done)
+
+    return StoredRun(run, reporter=ToTheLoader()).data(allow_gaps=True)
 
 
 class ShownRuns:
@@ -56,7 +65,7 @@ class ShownRuns:
             return self._pair
         return _by_age(self.other_pins[-1], self.viewed)
 
-    def compare(self, first: History, second: History, by_age: bool = True) -> None:
+    def compare(self, first: History, second: History, *, by_age: bool = True) -> None:
         self._pair = _by_age(first, second) if by_age else (first, second)
 
     def history_of(self, folder: RunFolder) -> History:
@@ -73,9 +82,9 @@ class ShownRuns:
             with suppress(InputError):  # so that a fork is seen leaving it
                 self._pin_previous(self.history_of(parent))
         for loader in filter(None, (self._browser.loader, self._form.loader)):
-            if loader.data and loader.data.about.fingerprint == about.fingerprint:
+            if loader.data and loader.data.about.whole_fingerprint == about.whole_fingerprint:
                 return self._browser.look_at(run, loader)
-        loader = DatasetLoader((run.settings.dataset, None), partial(data_of, run.folder, run.info))
+        loader = DatasetLoader((run.settings.dataset, None), partial(_data_of, run))
         return self._browser.look_at(run, loader)
 
     def back_to_live(self) -> None:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
+from mnist_tui.data.splits import parts_of
 from mnist_tui.drawing.image import TILE
 from mnist_tui.drawing.lines import Lines, beside, centred, fit, notice
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.inference.questions import Embed, Embeddings
-from mnist_tui.runs.data import own_parts
 from mnist_tui.ui.session.queries import Query
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
@@ -58,7 +58,7 @@ class AlikeView(BrowsingCanvas):
         names = self._browser.classes
         palette = self.palette
         assert browser.data and browser.run
-        train = own_parts(browser.data, browser.run.info)["train"]
+        train = parts_of(browser.data, browser.run.info.settings)["train"]
         scale, columns, rows = best_grid(width, height - 1, 2, 6)
         rows = min(rows, max(1, MOST // columns))
         nearest, likeness = found.nearest(browser.split, browser.sample, columns * rows)
