@@ -70,7 +70,7 @@ def _next_step(folder: RunFolder, model: str, step: int) -> Survey[StepReport]:
 
 
 def answer(
-    question: questions.Question,
+    question: questions.Question[object],
     folder: RunFolder | None,
     model: str,
     step: int | None,
@@ -120,3 +120,4 @@ def answer(
         case questions.Audit():
             saved = _state(folder, step).part("margins")
             return (yield from audit(network, saved, own_parts(data, info), info)), step
+    raise TypeError(f"no way to answer {type(question).__name__}")

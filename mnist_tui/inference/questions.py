@@ -1,30 +1,34 @@
 """What a model can be asked, and what it answers. The app uses these without torch."""
 
+from typing import Generic, TypeVar
+
 import numpy as np
 from msgspec import Struct
 
+from mnist_tui.analysis.findings import Finding
+from mnist_tui.analysis.rates import RateTest
+from mnist_tui.analysis.step import StepReport
 from mnist_tui.data.arrays import Floats, Ints, Pixels
 from mnist_tui.settings.definition import Settings
 
+T_co = TypeVar("T_co", covariant=True)
 
-class Classify(Struct, frozen=True):
+
+class Question(Struct, Generic[T_co], frozen=True):
+    """Each question names the type of its answer: a `Question[Floats]` is answered with floats."""
+
+
+class Classify(Question[Floats], frozen=True):
     """Answered with N×classes logits."""
 
     images: Pixels
 
 
-class Explain(Struct, frozen=True):
+class Explain(Question[Floats], frozen=True):
     """Answered with a value for each pixel: above 0 for `label`, and below 0 against."""
 
     image: Pixels
     label: int
-
-
-class Examine(Struct, frozen=True):
-    """Answered with a LayerReport, measured on these images."""
-
-    images: Pixels
-    labels: Ints
 
 
 class Layer(Struct, frozen=True):
@@ -41,10 +45,11 @@ class LayerReport(Struct, frozen=True):
     first_weights: Floats  # units×height×width; empty if the first layer doesn't look at pixels
 
 
-class Trace(Struct, frozen=True):
-    """Answered with a list of Stages, the last of which holds the logits."""
+class Examine(Question[LayerReport], frozen=True):
+    """Answered with each layer's gradient and idle units, measured on these images."""
 
-    image: Pixels
+    images: Pixels
+    labels: Ints
 
 
 class Stage(Struct, frozen=True, eq=False):
@@ -56,12 +61,14 @@ class Stage(Struct, frozen=True, eq=False):
     values: Floats  # that output as units×height×width, with large maps shrunk
 
 
-class Excite(Struct, frozen=True):
+class Trace(Question[list[Stage]], frozen=True):
+    """Answered with an image's way through the network. The last stage holds the logits."""
+
+    image: Pixels
+
+
+class Excite(Question[list[Ints]], frozen=True):
     """Answered with, for each stage, its units' most exciting test images: units×few positions."""
-
-
-class Embed(Struct, frozen=True):
-    """Answered with Embeddings."""
 
 
 class Embeddings(Struct, frozen=True, eq=False):
@@ -73,50 +80,41 @@ class Embeddings(Struct, frozen=True, eq=False):
     def nearest(self, split: str, sample: int, count: int) -> tuple[Ints, Floats]:
         """The other training images most like a sample, and the cosine of the angle to each."""
         cosines = np.nan_to_num(self.directions["train"] @ self.directions[split][sample])
+        others = len(cosines)
         if split == "train":
-            cosines[sample] = -2
-        count = max(1, min(count, len(cosines) - (split == "train")))
+            cosines[sample] = -2  # below any cosine, so that the sample is not its own neighbour
+            others -= 1
+        count = max(1, min(count, others))
         few = np.argpartition(-cosines, count - 1)[:count]
         few = few[np.argsort(-cosines[few], kind="stable")]
         return few, cosines[few]
 
 
-class Score(Struct, frozen=True):
+class Embed(Question[Embeddings], frozen=True):
+    """Answered with the embeddings of the images in every split."""
+
+
+class Score(Question[tuple[str, Floats]], frozen=True):
     """Answered with the split's name and its logits."""
 
     split: str
 
 
-class Audit(Struct, frozen=True):
-    """Answered with a list of Findings."""
+class Audit(Question[list[Finding]], frozen=True):
+    """Answered with the suspect labels, duplicates and leaks in every split."""
 
 
-class Distort(Struct, frozen=True):
+class Distort(Question[Floats], frozen=True):
     """Answered with the test accuracy at each level of a distortion, from none up."""
 
     kind: str
 
 
-class NextStep(Struct, frozen=True):
-    """Answered with the StepReport of the next batch, trained on a copy."""
+class NextStep(Question[StepReport], frozen=True):
+    """Answered with what the next batch does, when it is trained on a copy."""
 
 
-class FindRate(Struct, frozen=True):
-    """Answered with a RateTest. It needs no run."""
+class FindRate(Question[RateTest], frozen=True):
+    """Answered with a range test of these settings. It needs no run."""
 
     settings: Settings
-
-
-Question = (
-    Classify
-    | Explain
-    | Examine
-    | Trace
-    | Excite
-    | Embed
-    | Score
-    | Audit
-    | Distort
-    | NextStep
-    | FindRate
-)

@@ -4,7 +4,7 @@ The app sends numbered requests, and every reply carries the number of the one t
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
@@ -12,6 +12,8 @@ from mnist_tui.inference.questions import Question
 from mnist_tui.runs.events import Event, Progress, State
 from mnist_tui.runs.forks import ForkPlan
 from mnist_tui.settings.definition import Settings
+
+T_co = TypeVar("T_co", covariant=True)
 
 
 class Start(Struct, frozen=True):
@@ -49,7 +51,7 @@ class Ask(Struct, frozen=True):
     topic: str
     folder: Path | None
     model: str
-    question: Question
+    question: Question[object]
     step: int | None = None  # of the weights to ask; None for the newest
 
 
@@ -67,10 +69,12 @@ class Working(Struct, frozen=True):
     progress: Progress
 
 
-class Answer(Struct, frozen=True, eq=False):
+class Answer(Struct, Generic[T_co], frozen=True, eq=False):
+    """The answer to a `Question[T]` holds a T, or else the problem that kept it from one."""
+
     request: int
     topic: str
-    value: Any = None
+    value: T_co | None = None
     step: int = 0  # how far the weights that answered had been trained
     problem: str = ""
 
@@ -102,4 +106,4 @@ class Died(Struct, frozen=True):
 
 Command = Start | Resume | Fork | Pause | Continue
 Request = tuple[int, Command | Ask | Forget | Quit]
-Reply = Event | Answer | Working | Opened | Done | Died
+Reply = Event | Answer[object] | Working | Opened | Done | Died

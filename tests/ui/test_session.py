@@ -14,7 +14,7 @@ from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import open_history
 from mnist_tui.ui.session import shown_runs
 from mnist_tui.ui.session.phase import DataRead, Phase, Queued, transition
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Topic
 from mnist_tui.ui.session.session import Session
 from mnist_tui.worker.protocol import (
     Answer,
@@ -155,7 +155,9 @@ def test_a_question_is_put_once_and_an_answer_to_a_forgotten_one_is_dropped(play
     session, worker = play(["r"])
     queries, run = session.queries, session.shown.viewed
     for keys in ("a", "a", "b", "", "c"):
-        queries.want([Query("pad", key, lambda: Classify(None)) for key in keys], run, None)
+        queries.want(
+            [Topic("pad").query(lambda: Classify(None), key=key) for key in keys], run, None
+        )
     assert [(number, type(each)) for number, each in worker.requests] == [
         (1, Ask),
         (2, Ask),
@@ -163,14 +165,14 @@ def test_a_question_is_put_once_and_an_answer_to_a_forgotten_one_is_dropped(play
         (3, Ask),
     ]
     queries.receive(Answer(2, "pad"))
-    assert queries.latest("pad") is None
+    assert queries.latest(Topic("pad")) is None
     queries.receive(Answer(3, "pad", "logits"))
-    assert queries.current("pad").value == "logits"
+    assert queries.current(Topic("pad")).value == "logits"
 
 
 def test_a_long_answer_is_waited_for_though_training_moves_on(play):
     session, worker = play(["r"])
-    queries, run, query = session.queries, session.shown.viewed, Query("alike", (), Embed)
+    queries, run, query = session.queries, session.shown.viewed, Topic("alike").query(Embed)
     for step in (32, 64, 96):
         queries.want([query], run, step)
     queries.receive(Answer(1, "alike", "found"))

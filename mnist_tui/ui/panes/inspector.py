@@ -4,15 +4,18 @@ import numpy as np
 from rich.text import Text
 
 from mnist_tui.analysis.evaluation import sample_losses, scores
+from mnist_tui.data.arrays import Floats
 from mnist_tui.drawing.bars import Bars, card, card_side, image_scale, sparkline
 from mnist_tui.drawing.image import TILE, picture, signed_image, signed_legend
 from mnist_tui.drawing.lines import Lines, abridged, centred, first_that_fits, fit, notice
 from mnist_tui.inference.questions import Explain
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.text.figures import number
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.worker.protocol import Answer
+
+EVIDENCE: Topic[Floats] = Topic("evidence")
 
 
 class Inspector(BrowsingCanvas, can_focus=True):
@@ -26,13 +29,12 @@ class Inspector(BrowsingCanvas, can_focus=True):
         if not (self.shows_evidence and now and image is not None):
             return []
         label = int(now.predicted[sample])
-        return [
-            Query("evidence", (self._browser.split, sample, label), lambda: Explain(image, label))
-        ]
+        key = (self._browser.split, sample, label)
+        return [EVIDENCE.query(lambda: Explain(image, label), key=key)]
 
     @property
-    def _evidence(self) -> Answer | None:
-        return self._queries.current("evidence")
+    def _evidence(self) -> Answer[Floats] | None:
+        return self._queries.current(EVIDENCE)
 
     def state(self) -> object:
         run = self._browser.run
@@ -81,7 +83,7 @@ class Inspector(BrowsingCanvas, can_focus=True):
             width, height = round(TILE * scale), round(TILE * scale / 2)
             lines = notice("no image", width, height, self.palette.muted) + [Text()] * height
             return [fit(line, width) for line in lines[:height]]
-        if self._evidence and not self._evidence.problem:
+        if self._evidence and self._evidence.value is not None:
             return signed_image(self._evidence.value, self.palette, scale, under=pixels)
         return picture(pixels, self.palette, scale)
 
@@ -101,6 +103,6 @@ class Inspector(BrowsingCanvas, can_focus=True):
             (sparkline(browser.true_scores(width - len(label))), palette.accent),
         )
         lines = [past if len(past) > len(label) else Text(), Text(loss, palette.muted)]
-        if self._evidence and not self._evidence.problem:
+        if self._evidence and self._evidence.value is not None:
             lines.insert(0, signed_legend("for", "against", palette))
         return lines if has_room else lines[:1]

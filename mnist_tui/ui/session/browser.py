@@ -9,7 +9,7 @@ import numpy as np
 from mnist_tui.analysis.evaluation import Evaluation, scores
 from mnist_tui.analysis.findings import Finding
 from mnist_tui.analysis.selection import FILTERS, Outcomes, Rival, Selection
-from mnist_tui.data.arrays import Ints, Mask, Pixels
+from mnist_tui.data.arrays import Floats, Ints, Mask, Pixels
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.errors import InputError
@@ -18,14 +18,15 @@ from mnist_tui.runs.history import History
 from mnist_tui.settings.definition import DATASETS, Settings
 from mnist_tui.settings.losses import LOSSES, Loss
 from mnist_tui.ui.session.loading import DatasetLoader
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.worker.protocol import Answer
 
 NEVER = np.iinfo(np.int32).max
 PULSE_SECONDS = 0.6
-# the topics on which the model is asked
-SCORES = "scores"
-AUDIT = "audit"
+
+SplitLogits = tuple[str, Floats]  # a split's name, and the logits of its images
+SCORES: Topic[SplitLogits] = Topic("scores")
+AUDIT: Topic[list[Finding]] = Topic("audit")
 
 
 @lru_cache(maxsize=2)
@@ -46,8 +47,8 @@ class Browser:
         self.evaluation: Evaluation | None = None
         self.problem = ""
         self.news = ""
-        self._scored: Answer | None = None  # for a split whose logits are not stored
-        self._audited: Answer | None = None
+        self._scored: Answer[SplitLogits] | None = None  # for a split whose logits are not stored
+        self._audited: Answer[list[Finding]] | None = None
         self._indices: Ints | None = None
         self._source: object = None
         self._rank = 0  # where the sample last stood in the selection
@@ -90,13 +91,20 @@ class Browser:
 
     def queries(self) -> list[Query]:
         """Only the test set's logits are stored."""
-        wanted = [Query(SCORES, self.split, partial(Score, self.split))] * (self.split != "test")
-        wanted += [Query(AUDIT, (), Audit)] * (FILTERS[self.selection.show].needs == "audit")
-        return wanted if self.step is not None else []
+        if self.step is None:
+            return []
+        wanted = []
+        if self.split != "test":
+            wanted.append(SCORES.query(partial(Score, self.split), key=self.split))
+        if FILTERS[self.selection.show].needs == "audit":
+            wanted.append(AUDIT.query(Audit))
+        return wanted
 
-    def take(self, scored: Answer | None, audited: Answer | None) -> None:
+    def take(
+        self, scored: Answer[SplitLogits] | None, audited: Answer[list[Finding]] | None
+    ) -> None:
         """The newest answers to `queries`."""
-        if scored and not scored.problem and scored.value[0] == self.split:
+        if scored and scored.value and scored.value[0] == self.split:
             self._scored = scored
         if audited is not self._audited:
             is_first = self._audited is None
@@ -121,8 +129,9 @@ class Browser:
         self.problem = ""
         try:
             if self.split != "test":
-                if run and self._scored:
-                    self.evaluation = Evaluation(self._scored.value[1], self.labels, run.settings)
+                if run and self._scored and self._scored.value:
+                    _, logits = self._scored.value
+                    self.evaluation = Evaluation(logits, self.labels, run.settings)
             elif run and preview:
                 self.evaluation = Evaluation(preview.logits, self.labels, run.settings)
             elif run and self.shown_epoch:
@@ -170,7 +179,9 @@ class Browser:
     @property
     def findings(self) -> list[Finding]:
         """The audit's, in every split."""
-        return (self._audited and self._audited.value) or []
+        if self._audited is None or self._audited.value is None:
+            return []
+        return self._audited.value
 
     @property
     def remark(self) -> str:

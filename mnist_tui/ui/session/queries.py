@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from itertools import count
+from typing import Generic, TypeVar, cast
 
 from mnist_tui.inference.questions import Question
 from mnist_tui.runs.history import History
@@ -15,24 +16,52 @@ from mnist_tui.worker.protocol import Answer, Ask, Died, Forget, Working
 NO_MODEL = "There is no model yet: space starts training."
 NO_CONSENT = "You have not agreed to run this model's code."
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Query:
+    """A question that a widget wants answered. `Topic.query` makes one."""
+
     topic: str
-    key: Hashable  # the question is put again when this changes, or the weights do
-    question: Callable[[], Question]
-    is_live: bool = False  # for the newest weights, and not those of the evaluation in view
-    of: History | Settings | None = None  # another run's last epoch, or a run that is yet to be
+    question: Callable[[], Question[object]]
+    key: Hashable
+    is_live: bool
+    of: History | Settings | None
+
+
+@dataclass(frozen=True)
+class Topic(Generic[T]):
+    """Something that a widget keeps asking about. Its questions are all answered with a T."""
+
+    name: str
+
+    def query(
+        self,
+        question: Callable[[], Question[T]],
+        *,
+        key: Hashable = (),
+        is_live: bool = False,
+        of: History | Settings | None = None,
+    ) -> Query:
+        """The question is made and put again whenever `key` changes, or the weights do.
+
+        It goes to the weights of the evaluation in view, or with `is_live` to the newest. `of`
+        sends it to another run's last epoch, or to the settings of a run that is yet to be.
+        """
+        return Query(self.name, question, key, is_live, of)
 
 
 @dataclass
-class _Topic:
+class _Exchange:
+    """The last question that was put on a topic, and the newest answer that has come."""
+
     run: object
     first: int  # earlier requests were about another run, or forgotten
     key: Hashable = None
     weights: Hashable = None
     request: int = 0
-    answer: Answer | None = None
+    answer: Answer[object] | None = None
     progress: str = ""
 
     @property
@@ -40,76 +69,98 @@ class _Topic:
         return self.answer is None or self.answer.request != self.request
 
 
+def _step_to_ask(query: Query, step_in_view: int | None) -> int | None:
+    """None stands for the newest weights."""
+    if isinstance(query.of, History):
+        return query.of.evaluated_step
+    if isinstance(query.of, Settings):
+        return 0
+    return None if query.is_live else step_in_view
+
+
 class ModelQueries:
     def __init__(self, worker: Worker, consent: Consent) -> None:
         self._worker = worker
         self._consent = consent
         self._requests = count(1)
-        self._topics: dict[str, _Topic] = {}
+        self._exchanges: dict[str, _Exchange] = {}  # by topic
 
     def want(self, queries: Iterable[Query], viewed: History | None, step: int | None) -> None:
         """Put those of `queries` that are new, and forget every other topic."""
-        earlier = self._topics
-        self._topics = {}
+        earlier = self._exchanges
+        self._exchanges = {}
         for query in queries:
             run = query.of or viewed
-            at = None if query.is_live else step
-            if query.of:
-                at = run.evaluated_step if isinstance(run, History) else 0
             source = run.folder if isinstance(run, History) else run
-            topic = earlier.pop(query.topic, None)
-            if topic is None or topic.run != source:
-                topic = _Topic(source, first=next(self._requests))
-            self._topics[query.topic] = topic
-            state = run.state if isinstance(run, History) else ""
-            weights = at, at is None and state
-            # Training may bring new weights faster than a long question can be answered.
-            has_moved = weights != topic.weights and not (topic.is_waiting and state == "training")
-            if not topic.request or topic.key != query.key or has_moved:
-                topic.request = next(self._requests) if topic.request else topic.first
-                topic.key = query.key
-                topic.weights = weights
-                topic.progress = ""
-                self._put(query, topic, run, at)
-        for name, topic in earlier.items():
-            if topic.is_waiting:
-                self._worker.send((topic.request, Forget(name)))
+            exchange = earlier.pop(query.topic, None)
+            if exchange is None or exchange.run != source:
+                exchange = _Exchange(source, first=next(self._requests))
+            self._exchanges[query.topic] = exchange
+            self._put_if_new(query, exchange, run, _step_to_ask(query, step))
+        for topic, exchange in earlier.items():
+            if exchange.is_waiting:
+                self._worker.send((exchange.request, Forget(topic)))
 
-    def _put(
-        self, query: Query, topic: _Topic, run: History | Settings | None, step: int | None
+    def _put_if_new(
+        self, query: Query, exchange: _Exchange, run: History | Settings | None, step: int | None
     ) -> None:
-        folder, settings = (
-            (run.folder.path, run.settings) if isinstance(run, History) else (None, run)
-        )
+        state = run.state if isinstance(run, History) else ""
+        # The newest weights have no step to tell them by. They are asked again as a run pauses
+        # or ends.
+        weights = state if step is None else step
+        # Training may bring new weights faster than a long question can be answered.
+        is_behind = exchange.is_waiting and state == "training"
+        has_moved = weights != exchange.weights and not is_behind
+        if exchange.request and exchange.key == query.key and not has_moved:
+            return
+        exchange.request = next(self._requests) if exchange.request else exchange.first
+        exchange.key = query.key
+        exchange.weights = weights
+        exchange.progress = ""
+
+        folder = run.folder.path if isinstance(run, History) else None
+        settings = run.settings if isinstance(run, History) else run
         if settings and (model := self._consent.given_for(settings)):
             ask = Ask(query.topic, folder, model, query.question(), step)
-            self._worker.send((topic.request, ask))
+            self._worker.send((exchange.request, ask))
         else:
             problem = NO_CONSENT if run else NO_MODEL
-            topic.answer = Answer(topic.request, query.topic, problem=problem)
+            exchange.answer = Answer(exchange.request, query.topic, problem=problem)
 
-    def receive(self, reply: Answer | Working | Died) -> None:
-        for name, topic in self._topics.items():
+    def receive(self, reply: Answer[object] | Working | Died) -> None:
+        for topic, exchange in self._exchanges.items():
             if isinstance(reply, Died):
-                topic.answer = Answer(topic.request, name, problem=str(reply))
-            elif reply.topic == name and reply.request >= topic.first:
+                exchange.answer = Answer(exchange.request, topic, problem=str(reply))
+            elif reply.topic == topic and reply.request >= exchange.first:
                 if isinstance(reply, Answer):
-                    topic.answer = reply
-                    topic.progress = ""
+                    exchange.answer = reply
+                    exchange.progress = ""
                 else:
-                    topic.progress = progress_line(reply.progress.task, reply.progress.done)
+                    exchange.progress = progress_line(reply.progress.task, reply.progress.done)
 
-    def latest(self, topic: str) -> Answer | None:
+    def latest(self, topic: Topic[T]) -> Answer[T] | None:
         """The newest answer, though a newer question may be on its way."""
-        return self._topics[topic].answer if topic in self._topics else None
+        exchange = self._exchanges.get(topic.name)
+        if exchange is None:
+            return None
+        # The pipe carries no types, but `Topic.query` takes only questions that a T answers.
+        return cast("Answer[T] | None", exchange.answer)
 
-    def current(self, topic: str) -> Answer | None:
-        return (
-            None if topic in self._topics and self._topics[topic].is_waiting else self.latest(topic)
-        )
+    def current(self, topic: Topic[T]) -> Answer[T] | None:
+        """The answer to the last question, once it has come."""
+        exchange = self._exchanges.get(topic.name)
+        if exchange is None or exchange.is_waiting:
+            return None
+        return self.latest(topic)
 
-    def news(self, topic: str) -> str:
+    def value(self, topic: Topic[T]) -> T | None:
+        """What the newest answer holds, if there is one and it is no refusal."""
+        answer = self.latest(topic)
+        return answer.value if answer else None
+
+    def news(self, topic: Topic[T]) -> str:
         """How far the answer has come, or why there is none."""
-        if (answer := self.current(topic)) or topic not in self._topics:
-            return answer.problem if answer else ""
-        return self._topics[topic].progress
+        if answer := self.current(topic):
+            return answer.problem
+        exchange = self._exchanges.get(topic.name)
+        return exchange.progress if exchange else ""

@@ -139,7 +139,7 @@ class Session:
         if self.offer and (self.shown.viewed or (after_key and not self.offer.path.exists())):
             self.offer = None
         has_news = bool(replies) | self.shown.follow(after_key) | self._poll_loaders()
-        self.browser.take(*map(self.queries.latest, (SCORES, AUDIT)))
+        self.browser.take(self.queries.latest(SCORES), self.queries.latest(AUDIT))
         self.browser.news = self.queries.news(SCORES) or self.queries.news(AUDIT)
         self.browser.update()
         return has_news

@@ -8,25 +8,27 @@ from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.inference.questions import Embed, Embeddings
 from mnist_tui.runs.data import own_parts
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
-MOST = 24
+MOST = 24  # images
+EMBEDDINGS: Topic[Embeddings] = Topic("alike")
 
 
 class AlikeView(BrowsingCanvas):
     def queries_for_model(self) -> list[Query]:
-        return [Query("alike", (), Embed)]
+        return [EMBEDDINGS.query(Embed)]
 
     def state(self) -> object:
-        return self._browser.state, self._queries.latest("alike"), self._queries.news("alike")
+        return self._browser.state, self._queries.latest(EMBEDDINGS), self._queries.news(EMBEDDINGS)
 
     def titles(self) -> tuple[str, str]:
-        browser = self._browser
-        place = browser.describe()
-        return f"Alike · #{browser.sample}{self._whose('alike')}", self._queries.news(
-            "alike"
-        ) * bool(self._value("alike")) or place
+        title = f"Alike · #{self._browser.sample}{self._whose(EMBEDDINGS)}"
+        news = self._queries.news(EMBEDDINGS)
+        found = self._queries.value(EMBEDDINGS)
+        if news and found:  # an earlier answer fills the view, so the news goes in the border
+            return title, news
+        return title, self._browser.describe()
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
@@ -44,10 +46,10 @@ class AlikeView(BrowsingCanvas):
         scale = 2 if width >= 5 * TILE and height >= TILE + 2 else 1
         own = centred(tile(browser.image, caption, scale, palette), TILE * scale, height)
         room = width - TILE * scale - 3
-        if found := self._value("alike"):
+        if found := self._queries.value(EMBEDDINGS):
             others = self._neighbours(found, true, predicted, room, height)
         else:
-            news = self._queries.news("alike") or "Waiting for the model."
+            news = self._queries.news(EMBEDDINGS) or "Waiting for the model."
             others = notice(news, room, height, palette.muted)
         return beside([own, others], gap=3)
 

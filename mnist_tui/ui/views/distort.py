@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.binding import Binding
 
 from mnist_tui.analysis.evaluation import scores
-from mnist_tui.data.arrays import Pixels
+from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.data.pictures.distortions import DISTORTIONS, LEVELS, distorted
 from mnist_tui.drawing.bars import Bars, card, image_scale
 from mnist_tui.drawing.chart import PIN_MARKS
@@ -20,12 +20,18 @@ from mnist_tui.inference.questions import Classify, Distort
 from mnist_tui.runs.differences import legends
 from mnist_tui.runs.history import History
 from mnist_tui.ui.session.browser import Browser
-from mnist_tui.ui.session.queries import ModelQueries, Query
+from mnist_tui.ui.session.queries import ModelQueries, Query, Topic
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
 KINDS = list(DISTORTIONS)
 ROOM_FOR_ALL = (170, 40)  # the width and height from which all four curves are drawn
+LOGITS: Topic[Floats] = Topic("distorted")
+
+
+def _accuracies(kind: str, mark: str) -> Topic[Floats]:
+    """Each curve is a topic: one kind of distortion, for the run that has this mark."""
+    return Topic(f"{kind} {mark}")
 
 
 class DistortView(BrowsingCanvas):
@@ -73,23 +79,24 @@ class DistortView(BrowsingCanvas):
         if (image := browser.image) is None:
             return []
         key = browser.split, browser.sample, tuple(self._levels.values())
-        return [Query("distorted", key, lambda: Classify(self._seen(image)))] + [
-            Query(
-                f"{kind} {mark}", (), partial(Distort, kind), of=None if run is browser.run else run
-            )
-            for kind in self._charted
-            for run, mark, _ in self._runs[::-1]
-        ]
+        queries = [LOGITS.query(lambda: Classify(self._seen(image)), key=key)]
+        for kind in self._charted:
+            for run, mark, _ in reversed(self._runs):
+                pinned = None if run is browser.run else run
+                queries.append(_accuracies(kind, mark).query(partial(Distort, kind), of=pinned))
+        return queries
 
     def state(self) -> object:
-        topics = ["distorted", *(f"{k} {mark}" for k in self._charted for _, mark, _ in self._runs)]
+        topics = [LOGITS]
+        for kind in self._charted:
+            topics += [_accuracies(kind, mark) for _, mark, _ in self._runs]
         answers = [(self._queries.latest(topic), self._queries.news(topic)) for topic in topics]
         return self._browser.state, self._kind, self._levels, answers
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
         place = browser.describe()
-        return f"Distort · #{browser.sample}{self._whose('distorted')}", place
+        return f"Distort · #{browser.sample}{self._whose(LOGITS)}", place
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
@@ -97,7 +104,7 @@ class DistortView(BrowsingCanvas):
         image = self._browser.image
         if (reason := browser.why_no_image()) or image is None:
             return self.say(reason)
-        logits = self._value("distorted")
+        logits = self._queries.value(LOGITS)
         true = int(browser.labels[browser.sample])
         found = (
             scores(logits[0], browser.run.settings) if browser.run and logits is not None else None
@@ -142,9 +149,9 @@ class DistortView(BrowsingCanvas):
         heading = [fit(title, width, BOLD if kind == self._kind else palette.muted)]
         labels = legends([run for run, _, _ in runs])
         for (run, mark, style), label in zip(runs, labels, strict=True):
-            news = self._queries.news(f"{kind} {mark}")
-            answer = self._queries.latest(f"{kind} {mark}")
-            if answer is None or answer.problem:
+            news = self._queries.news(_accuracies(kind, mark))
+            answer = self._queries.latest(_accuracies(kind, mark))
+            if answer is None or answer.value is None:
                 heading.append(fit(f"{mark} {news or 'waiting'}", width, style))
                 continue
             accuracies = answer.value

@@ -10,6 +10,7 @@ from textual import work
 from textual.binding import Binding
 from textual.worker import get_current_worker
 
+from mnist_tui.data.arrays import Floats
 from mnist_tui.drawing.bars import Bars, sample_card
 from mnist_tui.drawing.lines import Lines, beside, centred, notice
 from mnist_tui.drawing.tables import Column
@@ -19,12 +20,14 @@ from mnist_tui.inference.questions import Classify
 from mnist_tui.inference.unlabelled_files import Sample, read_samples
 from mnist_tui.runs.history import History
 from mnist_tui.text.figures import counted, progress_line
-from mnist_tui.ui.session.queries import NO_MODEL, Query
+from mnist_tui.ui.session.queries import NO_MODEL, Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.dialogs import PathPrompt
 from mnist_tui.ui.widgets.messages import Attempt, OpenDialog, send
 from mnist_tui.ui.widgets.table import Table
 from mnist_tui.worker.protocol import Answer
+
+LOGITS: Topic[Floats] = Topic("files")
 
 
 class Pictures:
@@ -36,10 +39,13 @@ class Pictures:
 
 
 @lru_cache(maxsize=1)
-def _rows(pictures: Pictures, answer: Answer | None, run: History | None) -> list[Prediction]:
-    wanted = len(pictures.images), len(run.info.data.classes) if run else 0
-    if run and answer and np.shape(answer.value) == wanted:
-        return predictions(pictures.samples, answer.value, run.info)
+def _rows(
+    pictures: Pictures, answer: Answer[Floats] | None, run: History | None
+) -> list[Prediction]:
+    if run and answer and answer.value is not None:
+        wanted_shape = (len(pictures.images), len(run.info.data.classes))
+        if answer.value.shape == wanted_shape:  # else it is about earlier pictures
+            return predictions(pictures.samples, answer.value, run.info)
     return list(map(Prediction, pictures.samples))
 
 
@@ -101,20 +107,20 @@ class FilesView(Table[Prediction], BrowsingCanvas):
     def queries_for_model(self) -> list[Query]:
         if not (pictures := self._pictures).images:
             return []
-        return [Query("files", pictures, lambda: Classify(np.array(pictures.images)))]
+        return [LOGITS.query(lambda: Classify(np.array(pictures.images)), key=pictures)]
 
     def rows(self) -> Sequence[Prediction]:
-        return _rows(self._pictures, self._queries.latest("files"), self._browser.run)
+        return _rows(self._pictures, self._queries.latest(LOGITS), self._browser.run)
 
     def columns(self) -> list[Column[Prediction]]:
         return [Column("file", 12, _name, is_text=True), Column("predicted", 11, _label)]
 
     def state(self) -> object:
-        answer = self._queries.latest("files")
+        answer = self._queries.latest(LOGITS)
         return self._browser.run, self._pictures, self._news, answer, self.cursor
 
     def titles(self) -> tuple[str, str]:
-        answer = self._queries.latest("files")
+        answer = self._queries.latest(LOGITS)
         count = counted(len(self.rows()), "image")
         if answer and not answer.problem:
             count += f" · weights of {self._browser.weights(answer.step)}"
@@ -122,7 +128,7 @@ class FilesView(Table[Prediction], BrowsingCanvas):
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
-        answer = self._queries.latest("files")
+        answer = self._queries.latest(LOGITS)
         if browser.run is None:
             return self.say(NO_MODEL)
         if not self.rows():

@@ -15,15 +15,15 @@ from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tables import Column
 from mnist_tui.drawing.tiles import captioned, in_rows
 from mnist_tui.inference.questions import Examine, Layer, LayerReport
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.table import Table
 from mnist_tui.worker.protocol import Answer
 
-# that gradients and idle units are measured on
-MOST_IMAGES = 256
-MOST_PIXELS = 1_000_000
-LOWER_HEIGHT = 10
+MOST_IMAGES = 256  # to measure gradients and idle units on
+MOST_PIXELS = 1_000_000  # in those images together
+LOWER_HEIGHT = 10  # rows that are kept for the weights, below the table
+REPORT: Topic[LayerReport] = Topic("layers")
 
 
 class LayersView(Table[Layer], BrowsingCanvas):
@@ -47,18 +47,18 @@ class LayersView(Table[Layer], BrowsingCanvas):
         def question() -> Examine:
             return Examine(data.train.images[few], data.train.labels[few])
 
-        return [Query("layers", pulse, question, bool(pulse))]
+        return [REPORT.query(question, key=pulse, is_live=bool(pulse))]
 
     def state(self) -> object:
         return self._answer, self.cursor, self._first_unit
 
     @property
-    def _answer(self) -> Answer | None:
-        return self._queries.latest("layers")
+    def _answer(self) -> Answer[LayerReport] | None:
+        return self._queries.latest(REPORT)
 
     @property
     def report(self) -> LayerReport | None:
-        return self._answer.value if self._answer else None
+        return self._queries.value(REPORT)
 
     def titles(self) -> tuple[str, str]:
         if not (self._answer and self.report):

@@ -8,7 +8,7 @@ from textual import events
 from textual.binding import Binding
 
 from mnist_tui.analysis.evaluation import scores
-from mnist_tui.data.arrays import Pixels
+from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.data.dataset import Input
 from mnist_tui.data.pictures.conversion import blank_frames, to_frames
 from mnist_tui.drawing.bars import Bars, card, image_scale
@@ -17,12 +17,13 @@ from mnist_tui.drawing.lines import Lines, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.inference.questions import Classify
 from mnist_tui.ui.session.browser import Browser
-from mnist_tui.ui.session.queries import ModelQueries, Query
+from mnist_tui.ui.session.queries import ModelQueries, Query, Topic
 from mnist_tui.ui.session.sketch import Point, Sketch
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt
 from mnist_tui.worker.protocol import Answer
 
+LOGITS: Topic[Floats] = Topic("pad")
 STEP = 2  # pixels for each key: one row of the terminal
 DIRECTIONS = {
     "up": (-1, 0),
@@ -73,13 +74,13 @@ class PadView(BrowsingCanvas):
         return self.sketch.pixels.tobytes(), to, is_on_white
 
     @property
-    def _answer(self) -> Answer | None:
-        return self._queries.latest("pad")
+    def _answer(self) -> Answer[Floats] | None:
+        return self._queries.latest(LOGITS)
 
     def queries_for_model(self) -> list[Query]:
         seen = _prepared(*self._drawing)
         images = blank_frames(1, self._drawing[1]) if seen is None else seen[None]
-        return [Query("pad", self._drawing, lambda: Classify(images))]
+        return [LOGITS.query(lambda: Classify(images), key=self._drawing)]
 
     def state(self) -> object:
         pen = self._at, self._is_down, self._is_erasing, self._dragging
@@ -175,7 +176,7 @@ class PadView(BrowsingCanvas):
         self._scale = int(image_scale(width - 20, height - 4))
         prepared = _prepared(*self._drawing)
         found = None
-        if browser.run and answer and not answer.problem and prepared is not None:
+        if browser.run and answer and answer.value is not None and prepared is not None:
             found = scores(answer.value[0], browser.run.settings)
         if found is not None and len(found) != len(browser.classes):
             found = None  # an answer from the run that was in view before

@@ -10,9 +10,11 @@ from mnist_tui.errors import InputError
 from mnist_tui.inference.questions import FindRate
 from mnist_tui.text.figures import as_text
 from mnist_tui.ui.session.form import SettingsForm
-from mnist_tui.ui.session.queries import ModelQueries, Query
+from mnist_tui.ui.session.queries import ModelQueries, Query, Topic
 from mnist_tui.ui.widgets.canvas import Canvas
 from mnist_tui.ui.widgets.messages import GoTo, send
+
+RANGE_TEST: Topic[RateTest] = Topic("rate")
 
 
 class RateView(Canvas):
@@ -26,7 +28,7 @@ class RateView(Canvas):
 
     @property
     def _test(self) -> RateTest | None:
-        answer = self._queries.current("rate")
+        answer = self._queries.current(RANGE_TEST)
         return answer.value if answer else None
 
     @property
@@ -38,13 +40,14 @@ class RateView(Canvas):
         return (loader and loader.progress) or "Reading the images."
 
     def queries_for_model(self) -> list[Query]:
-        settings = self._form.settings.changed({"lr": 1})  # which the test doesn't depend on
-        return (
-            [] if self._obstacle else [Query("rate", (), lambda: FindRate(settings), of=settings)]
-        )
+        if self._obstacle:
+            return []
+        # The test doesn't depend on the rate, so editing that must not start it again.
+        settings = self._form.settings.changed({"lr": 1})
+        return [RANGE_TEST.query(lambda: FindRate(settings), of=settings)]
 
     def state(self) -> object:
-        return self._obstacle, self._test, self._queries.news("rate"), self._form.settings.lr
+        return self._obstacle, self._test, self._queries.news(RANGE_TEST), self._form.settings.lr
 
     def titles(self) -> tuple[str, str]:
         return "Rate", "a throwaway model from the form, with a higher rate at each batch"
@@ -57,7 +60,9 @@ class RateView(Canvas):
 
     def draw(self, width: int, height: int) -> Lines:
         if (test := self._test) is None:
-            return self.say(self._obstacle or self._queries.news("rate") or "Building the model.")
+            return self.say(
+                self._obstacle or self._queries.news(RANGE_TEST) or "Building the model."
+            )
         verdict = wrapped(test.verdict(), width, self.palette.good + BOLD)
         size = width, height - len(verdict)
         chart = rate_chart(test, self._form.settings.lr, size, self.palette)

@@ -17,10 +17,11 @@ from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.inference.questions import NextStep
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.text.figures import counted, number
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.table import Table
 
+NEXT_STEP: Topic[StepReport] = Topic("step")
 HOW = "Press . to train one batch, and see what it does."
 
 
@@ -42,16 +43,18 @@ class StepView(Table[LayerStep], BrowsingCanvas):
 
     @property
     def report(self) -> StepReport | None:
-        return self._own or self._value("step")
+        return self._own or self._queries.value(NEXT_STEP)
 
     def queries_for_model(self) -> list[Query]:
-        return [] if self._own or self._browser.step is None else [Query("step", (), NextStep)]
+        if self._own or self._browser.step is None:
+            return []
+        return [NEXT_STEP.query(NextStep)]
 
     def state(self) -> object:
         return (
             self.report,
             self._browser.run and self._browser.run.state,
-            self._queries.news("step"),
+            self._queries.news(NEXT_STEP),
             self.cursor,
             self._image,
         )
@@ -91,7 +94,7 @@ class StepView(Table[LayerStep], BrowsingCanvas):
     def draw(self, width: int, height: int) -> Lines:
         if (report := self.report) is None or not report.layers:
             run = self._browser.run
-            return self.say(self._queries.news("step") or (run and run.message) or HOW)
+            return self.say(self._queries.news(NEXT_STEP) or (run and run.message) or HOW)
         palette = self.palette
         gap = [Text()] * (height > 24)
         heading = Text.assemble(

@@ -5,6 +5,7 @@ from rich.text import Text
 from textual.binding import Binding
 
 from mnist_tui.analysis.evaluation import scores
+from mnist_tui.data.arrays import Ints
 from mnist_tui.drawing.bars import Bars, bar, shown_classes
 from mnist_tui.drawing.image import picture, signed_legend
 from mnist_tui.drawing.lines import (
@@ -22,13 +23,14 @@ from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.inference.questions import Excite, Stage, Trace
 from mnist_tui.text.figures import number
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
-# of a layer
-LEAST_WIDTH = 7
-LEAST_MAP_WIDTH = 16
+LEAST_WIDTH = 7  # of a dense layer, in cells
+LEAST_MAP_WIDTH = 16  # of a layer of feature maps, in cells
 ROOMY = 28  # rows, from which a unit's images are shown unasked
+STAGES: Topic[list[Stage]] = Topic("trace")
+EXCITING_IMAGES: Topic[list[Ints]] = Topic("excite")
 
 
 class UnitsView(BrowsingCanvas):
@@ -51,7 +53,7 @@ class UnitsView(BrowsingCanvas):
 
     @property
     def _stages(self) -> list[Stage]:
-        return self._value("trace") or []
+        return self._queries.value(STAGES) or []
 
     @property
     def _chosen(self) -> tuple[int, int]:
@@ -64,20 +66,30 @@ class UnitsView(BrowsingCanvas):
         pulse = self._browser.pulse
         if (image := browser.image) is None:
             return []
-        trace = Query(
-            "trace", (browser.split, browser.sample, pulse), lambda: Trace(image), bool(pulse)
-        )
-        return [trace, *[Query("excite", (), Excite)] * self._shows_images]
+        key = (browser.split, browser.sample, pulse)
+        queries = [STAGES.query(lambda: Trace(image), key=key, is_live=bool(pulse))]
+        if self._shows_images:
+            queries.append(EXCITING_IMAGES.query(Excite))
+        return queries
 
     def state(self) -> object:
-        answers = [(self._queries.latest(t), self._queries.news(t)) for t in ("trace", "excite")]
+        queries = self._queries
+        answers = (queries.latest(STAGES), queries.latest(EXCITING_IMAGES))
+        news = (queries.news(STAGES), queries.news(EXCITING_IMAGES))
         # Not the sample: its pixels wait for its answer, to be drawn with it.
-        return self._browser.why_no_image(), answers, self._layer, self._unit, self._is_toggled
+        return (
+            self._browser.why_no_image(),
+            answers,
+            news,
+            self._layer,
+            self._unit,
+            self._is_toggled,
+        )
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
         place = browser.describe()
-        return f"Units · #{browser.sample}{self._whose('trace')}", place
+        return f"Units · #{browser.sample}{self._whose(STAGES)}", place
 
     def action_layer(self, by: int) -> None:
         self._layer = self._layer + by
@@ -92,7 +104,7 @@ class UnitsView(BrowsingCanvas):
 
     def draw(self, width: int, height: int) -> Lines:
         if (reason := self._browser.why_no_image()) or not self._stages:
-            return self.say(reason or self._queries.news("trace") or "Asking the model.")
+            return self.say(reason or self._queries.news(STAGES) or "Asking the model.")
         lower = self._images(width, 15 if height > 44 else 8) if self._shows_images else []
         flow = self._flow(width, height - len(lower) - 1)
         lines = [*centred(flow, width), self._about_unit(width), *lower]
@@ -192,15 +204,18 @@ class UnitsView(BrowsingCanvas):
     def _images(self, width: int, height: int) -> Lines:
         browser = self._browser
         palette = self.palette
-        found = self._value("excite")
+        found = self._queries.value(EXCITING_IMAGES)
         (layer, unit) = self._chosen
         data = browser.data
         assert data
-        is_sound = found and len(found) == len(self._stages) and unit < len(found[layer])
-        samples = [each for each in found[layer][unit] if each >= 0] if is_sound else []
+        samples = []
+        if found and len(found) == len(self._stages) and unit < len(found[layer]):
+            samples = [each for each in found[layer][unit] if each >= 0]
         if not samples:
             never = "No test image excites this unit." if found else "Waiting for the model."
-            lines = notice(self._queries.news("excite") or never, width, height, palette.muted)
+            lines = notice(
+                self._queries.news(EXCITING_IMAGES) or never, width, height, palette.muted
+            )
             return lines + [Text()] * (height + 1 - len(lines))
         scale, columns, _ = best_grid(width, height, 1, 5)
         tiles = [
@@ -212,7 +227,7 @@ class UnitsView(BrowsingCanvas):
             )
             for each in samples[:columns]
         ]
-        title = f"the test images that excite it most{self._whose('excite')}"
+        title = f"the test images that excite it most{self._whose(EXCITING_IMAGES)}"
         return [
             fit(title, width, palette.muted, "center"),
             *centred(in_rows(tiles, columns), width),

@@ -1,6 +1,6 @@
 """The base of every widget that draws itself as lines of text."""
 
-from typing import Any
+from typing import TypeVar
 
 from rich.text import Text
 from textual import on
@@ -13,9 +13,11 @@ from mnist_tui.drawing.palette import Palette
 from mnist_tui.errors import InputError
 from mnist_tui.text.escaping import plain
 from mnist_tui.ui.session.browser import Browser
-from mnist_tui.ui.session.queries import ModelQueries, Query
+from mnist_tui.ui.session.queries import ModelQueries, Query, Topic
 from mnist_tui.ui.widgets.messages import Attempt
 from mnist_tui.ui.widgets.themes import palette_of
+
+T = TypeVar("T")
 
 
 class Canvas(Widget):
@@ -122,12 +124,9 @@ class BrowsingCanvas(Canvas):
     def state(self) -> object:
         return self._browser.state
 
-    def _value(self, topic: str) -> Any:
-        """The model's newest answer, if it has one."""
+    def _whose(self, topic: Topic[T]) -> str:
+        """The weights that gave the newest answer on a topic, to end a title with."""
         answer = self._queries.latest(topic)
-        return answer.value if answer else None
-
-    def _whose(self, topic: str) -> str:
-        """The weights that gave it, to end a title with."""
-        answer = self._queries.latest(topic)
-        return f" · {self._browser.weights(answer.step)}" if answer and not answer.problem else ""
+        if answer is None or answer.problem:
+            return ""
+        return f" · {self._browser.weights(answer.step)}"
