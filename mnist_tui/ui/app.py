@@ -27,7 +27,7 @@ from mnist_tui.ui.panes.inspector import Inspector
 from mnist_tui.ui.pickers import picker
 from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.synced_app import SyncedApp
-from mnist_tui.ui.views.catalogue import TABS, VIEWS, make_view, view_class
+from mnist_tui.ui.views.catalogue import TABS, VIEWS, import_views
 from mnist_tui.ui.views.help import HelpView, documented
 from mnist_tui.ui.views.screen import ViewScreen
 from mnist_tui.ui.widgets import messages, themes
@@ -83,8 +83,7 @@ class MnistApp(SyncedApp):
     @work(thread=True, exit_on_error=False)
     def _prepare(self) -> None:
         import_module("plotext")  # now, rather than while training
-        for name in VIEWS:
-            view_class(name)
+        import_views()
         if unfinished := store.latest_unfinished():
             self.session.offer = unfinished.folder
             self.post_message(messages.Attempt())
@@ -119,7 +118,7 @@ class MnistApp(SyncedApp):
         has_stepped = session.live.phase.is_busy and self._has_shown_step
         session.one_batch()
         if not has_stepped and self.screen is self.main:
-            self._open_view("step", make_view("step", session))
+            self._open_view("step", VIEWS["step"].make(session))
         self._has_shown_step = True
 
     def action_new_run(self) -> None:
@@ -221,7 +220,7 @@ class MnistApp(SyncedApp):
             self._require_consent()
         elif VIEWS[name].runs_model == "form":
             self.session.consent.model_of(self.session.form.settings)
-        return self._open_view(name, make_view(name, self.session))
+        return self._open_view(name, VIEWS[name].make(self.session))
 
     def action_tab(self, title: str) -> None:
         names = TABS[title]
