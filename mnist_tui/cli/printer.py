@@ -45,7 +45,9 @@ class Printer(Observer):
         )
         for note in info.notes:
             say(note)
-        self._columns = epoch_columns(info.has_validation, info.data.is_unbalanced)
+        self._columns = epoch_columns(
+            has_validation=info.has_validation, is_unbalanced=info.data.is_unbalanced
+        )
         if not self._as_json:
             self._row(column.title for column in self._columns)
             for row in run.epochs:

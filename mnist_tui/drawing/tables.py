@@ -53,7 +53,7 @@ def _seconds(seconds: float) -> str:
     return f"{seconds:.{(seconds < 9.99) + (seconds < 99.9)}f}"
 
 
-def epoch_columns(has_validation: bool, is_unbalanced: bool = False) -> list[Column[Epoch]]:
+def epoch_columns(*, has_validation: bool, is_unbalanced: bool = False) -> list[Column[Epoch]]:
     balanced: Callable[[Epoch], float | None] = attrgetter("balanced_accuracy")
     validation: list[Column[Epoch]] = [
         Column("val loss", 8, lambda row: row.validation_loss, number, 2),

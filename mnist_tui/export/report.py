@@ -91,7 +91,9 @@ def content(request: Request) -> bytes:
     if mistakes is None:
         request.note("The run's images are not at hand, so the report has no pictures.")
 
-    columns = epoch_columns(run.info.has_validation, run.info.data.is_unbalanced)
+    columns = epoch_columns(
+        has_validation=run.info.has_validation, is_unbalanced=run.info.data.is_unbalanced
+    )
     every = math.ceil(len(run.epochs) / MOST_ROWS)
     labels = legends(runs)
     rows = [row for row in run.epochs if row.epoch % every == 0 or row in (run.last, run.best)]

@@ -44,7 +44,7 @@ class MnistApp(SyncedApp):
         Binding("ctrl+c", "quit", show=False, priority=True),
     ]
 
-    def __init__(self, session: Session, start: bool = False) -> None:
+    def __init__(self, session: Session, *, start: bool = False) -> None:
         # Without this, Textual greys an ANSI theme into black on black under NO_COLOR.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.session = session
@@ -131,11 +131,11 @@ class MnistApp(SyncedApp):
         self.session.fork()
 
     async def action_quit(self) -> None:
-        if not (unsaved := self.session.live.unsaved) or isinstance(self.screen, Confirm):
+        unsaved = self.session.live.unsaved
+        if not unsaved or isinstance(self.screen, Confirm):
             return self.exit()
-        question = (
-            f"{' '.join(unsaved.values())} Quitting loses the rest, unless there is room now."
-        )
+        reasons = " ".join(unsaved.values())
+        question = f"{reasons} Quitting loses the rest, unless there is room now."
         dialog = Confirm("Quit without saving?", question)
         return self.on_open_dialog(messages.OpenDialog(dialog, lambda _: self.exit()))
 
@@ -148,7 +148,8 @@ class MnistApp(SyncedApp):
 
     def action_log_axis(self) -> None:
         scale = self.session.shown.scale
-        self.session.shown.scale = Scale("loss", scale.measure != "loss" or not scale.is_log)
+        is_log_loss = scale.measure == "loss" and scale.is_log
+        self.session.shown.scale = Scale("loss", is_log=not is_log_loss)
 
     def action_measure(self) -> None:
         scale = self.session.shown.scale
@@ -172,9 +173,9 @@ class MnistApp(SyncedApp):
     def action_jump(self) -> None:
         def jump(typed: str) -> None:
             digits = typed.lstrip("#").replace(",", "")
-            self.session.browser.jump(
-                int(digits) if digits.isdecimal() and len(digits) < 10 else -1
-            )
+            is_number = digits.isdecimal() and len(digits) < 10
+            # No image has the number −1, so the browser answers with those that there are.
+            self.session.browser.jump(int(digits) if is_number else -1)
 
         self.on_open_dialog(messages.OpenDialog(Prompt("Jump to image number"), jump))
 
@@ -193,7 +194,10 @@ class MnistApp(SyncedApp):
         if not inspector.shows_evidence:
             self._require_consent()
             self.session.browser.require_evaluation()
-        inspector.shows_evidence = self.screen is not self.main or not inspector.shows_evidence
+        if self.screen is self.main:
+            inspector.shows_evidence = not inspector.shows_evidence
+        else:
+            inspector.shows_evidence = True
         self.action_close_view(every=True)
 
     def action_epoch(self, by: int) -> None:
@@ -227,9 +231,10 @@ class MnistApp(SyncedApp):
         here = self.screen.name
         if not names:
             return self.action_close_view(every=True)
-        return self.action_view(names[(names.index(here) + 1) % len(names) if here in names else 0])
+        position = names.index(here) + 1 if here in names else 0
+        return self.action_view(names[position % len(names)])
 
-    def action_close_view(self, every: bool = False) -> None:
+    def action_close_view(self, *, every: bool = False) -> None:
         while isinstance(self.screen, ViewScreen):
             self.pop_screen()
             if not every:
@@ -250,7 +255,9 @@ class MnistApp(SyncedApp):
         if self.screen.name == "help":
             return self.action_close_view()
         here = "This view" if isinstance(self.screen, ViewScreen) else "Panes"
-        keys: list[BindingType] = [k for each in self._owners(self.screen) for k in each.BINDINGS]
+        keys: list[BindingType] = []
+        for owner in self._owners(self.screen):
+            keys += owner.BINDINGS
         return self._open_view("help", HelpView({here: keys, **GROUPS}))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:

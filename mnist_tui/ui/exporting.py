@@ -48,14 +48,16 @@ def export_dialog(app: App[None], session: Session) -> OpenDialog:
         app.run_worker(work, thread=True, exit_on_error=False)
 
     def named(typed: str) -> None:
-        output = Path(os.path.expanduser(typed)).absolute()  # noqa: PTH111 - this one never raises
+        # Unlike Path's methods, these two never raise, whatever was typed.
+        output = Path(os.path.expanduser(typed)).absolute()  # noqa: PTH111
         if not os.path.isfile(output):  # noqa: PTH113
             return write(output)
         dialog = Confirm("Replace it?", f"{output} exists.")
         return ask(OpenDialog(dialog, lambda _: write(output)))
 
     def chosen(position: int) -> None:
-        ask(OpenDialog(Prompt("Save as", list(FORMATS.values())[position].name), named))
+        suggested_name = list(FORMATS.values())[position].name
+        ask(OpenDialog(Prompt("Save as", suggested_name), named))
 
     def ask(dialog: OpenDialog) -> None:
         send(app.screen, dialog)

@@ -5,8 +5,13 @@ from textual.binding import Binding
 from mnist_tui.ui.views.catalogue import TABS, VIEWS
 
 
-def _key(keys: str, action: str, label: str, tooltip: str, show: bool = False) -> Binding:
+def _key(keys: str, action: str, label: str, tooltip: str, *, show: bool = False) -> Binding:
     return Binding(keys, action, label, show=show, tooltip=tooltip)
+
+
+def _tab_key(number: int, title: str) -> Binding:
+    tooltip = f"{title}, then its next view" if TABS[title] else title
+    return _key(str(number), f"tab('{title}')", title, tooltip)
 
 
 GROUPS = {
@@ -40,10 +45,7 @@ GROUPS = {
     "Views": [
         _key(view.key, f"view('{name}')", view.label, view.about) for name, view in VIEWS.items()
     ],
-    "Tabs": [
-        _key(str(number), f"tab('{title}')", title, title + ", then its next view" * bool(names))
-        for number, (title, names) in enumerate(TABS.items(), start=1)
-    ],
+    "Tabs": [_tab_key(number, title) for number, title in enumerate(TABS, start=1)],
     "Program": [
         _key("question_mark", "help", "Help", "Help", show=True),
         _key("ctrl+p", "command_palette", "Palette", "Command palette, themes"),

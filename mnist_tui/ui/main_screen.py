@@ -1,5 +1,6 @@
 """The main screen: four panes, arranged to suit the terminal."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from textual.app import ComposeResult
@@ -17,14 +18,26 @@ from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.views.tabs import TabRow
 from mnist_tui.ui.widgets.bars import KeyBar, MessageLine, StatusLine
 
-# Each arrangement's least width and height, and the order in which its grid is filled.
-# Textual's breakpoints only set classes, and its CSS can't put panes in another order.
-ARRANGEMENTS: dict[str, tuple[int, int, tuple[type[Widget], ...]]] = {
-    "huge": (164, 52, (SettingsPane, Chart, Inspector, Epochs)),
-    "large": (140, 43, (SettingsPane, Chart, Inspector, Epochs)),
-    "wide": (114, 31, (SettingsPane, Chart, Inspector, Epochs)),
-    "narrow": (0, 0, (Chart, Inspector, SettingsPane, Epochs)),
-}
+
+@dataclass(frozen=True)
+class Arrangement:
+    """Textual's breakpoints only set classes, and its CSS can't put panes in another order."""
+
+    name: str  # its class in app.tcss
+    least_width: int
+    least_height: int
+    order: tuple[type[Widget], ...]  # in which the panes fill its grid
+
+    def place_of(self, pane: Widget) -> int:
+        return self.order.index(type(pane))
+
+
+ARRANGEMENTS = (
+    Arrangement("huge", 164, 52, (SettingsPane, Chart, Inspector, Epochs)),
+    Arrangement("large", 140, 43, (SettingsPane, Chart, Inspector, Epochs)),
+    Arrangement("wide", 114, 31, (SettingsPane, Chart, Inspector, Epochs)),
+    Arrangement("narrow", 0, 0, (Chart, Inspector, SettingsPane, Epochs)),
+)
 FIRST_KEYS = ("train", "one_batch", "browse(1)", "mistakes", "evidence", "edit", "new_run")
 
 
@@ -42,9 +55,14 @@ class MainScreen(Screen[None]):
         super().__init__()
         self._session = session
 
-    def _arrangement(self) -> str:
+    def _arrangement(self) -> Arrangement:
+        """The largest that fits the terminal."""
         width, height = self.app.size
-        return next(name for name, (w, h, _) in ARRANGEMENTS.items() if width >= w and height >= h)
+        return next(
+            each
+            for each in ARRANGEMENTS
+            if width >= each.least_width and height >= each.least_height
+        )
 
     def compose(self) -> ComposeResult:
         session = self._session
@@ -58,11 +76,11 @@ class MainScreen(Screen[None]):
             Inspector(browser, session.queries),
             Epochs(browser, form),
         )
-        in_order = sorted(panes, key=lambda pane: ARRANGEMENTS[arrangement][2].index(type(pane)))
-        self._panes = Container(*in_order, id="panes", classes=arrangement)
+        in_order = sorted(panes, key=arrangement.place_of)
+        self._panes = Container(*in_order, id="panes", classes=arrangement.name)
         yield StatusLine(browser, live, form)
         self._message = MessageLine(partial(advice, session))
-        yield TabRow(gives_way=self._is_crowded)
+        yield TabRow(is_hidden=self._is_crowded)
         yield self._panes
         yield self._message
         yield KeyBar(lambda: session.space, FIRST_KEYS)
@@ -70,24 +88,34 @@ class MainScreen(Screen[None]):
     def _is_crowded(self) -> bool:
         """On a short screen, a message about a run takes the place of the tabs."""
         has_run = self._session.shown.viewed is not None
-        return has_run and self.app.size.height < 26 and bool(self._message.state()[0])
+        message, _ = self._message.state()
+        return has_run and self.app.size.height < 26 and bool(message)
 
     def on_resize(self) -> None:
-        name = self._arrangement()
-        if not self._panes.has_class(name):
-            self._panes.remove_class(*ARRANGEMENTS).add_class(name)
-            self._panes.sort_children(key=lambda pane: ARRANGEMENTS[name][2].index(type(pane)))
+        arrangement = self._arrangement()
+        if not self._panes.has_class(arrangement.name):
+            self._panes.remove_class(*(each.name for each in ARRANGEMENTS))
+            self._panes.add_class(arrangement.name)
+            self._panes.sort_children(key=arrangement.place_of)
 
     @property
     def _pane(self) -> Widget:
+        """The one that has the focus, or else the inspector."""
         holders = self.focused.ancestors_with_self if self.focused else []
-        return next((p for p in self._panes.children if p in holders), self.query_one(Inspector))
+        for pane in self._panes.children:
+            if pane in holders:
+                return pane
+        return self.query_one(Inspector)
+
+    @property
+    def _is_zoomed(self) -> bool:
+        return self._panes.has_class("zoomed")
 
     @property
     def _is_editing(self) -> bool:
         return self.focused is not None and self.focused.has_class("field")
 
-    def _turn_to(self, pane: Widget, is_zoomed: bool) -> None:
+    def _turn_to(self, pane: Widget, *, is_zoomed: bool) -> None:
         self._panes.set_class(is_zoomed, "zoomed")
         for each in self._panes.children:
             each.display = each is pane or not is_zoomed
@@ -96,24 +124,25 @@ class MainScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "leave_form":
-            return self._is_editing or self._panes.has_class("zoomed")
+            return self._is_editing or self._is_zoomed
         return action != "edit" or not self._is_editing
 
     def action_next_pane(self, by: int) -> None:
         panes = list(self._panes.children)
         following = panes[(panes.index(self._pane) + by) % len(panes)]
-        self._turn_to(following, self._panes.has_class("zoomed"))
+        self._turn_to(following, is_zoomed=self._is_zoomed)
 
     def action_zoom(self) -> None:
-        self._turn_to(self._pane, not self._panes.has_class("zoomed"))
+        self._turn_to(self._pane, is_zoomed=not self._is_zoomed)
 
     def action_edit(self) -> None:
         form = self.query_one(SettingsPane)
-        self._turn_to(form, self._panes.has_class("zoomed") and self._pane is form)
+        self._turn_to(form, is_zoomed=self._is_zoomed and self._pane is form)
         form.enter()
 
     def action_leave_form(self) -> None:
-        self._turn_to(self.query_one(Inspector) if self._is_editing else self._pane, False)
+        pane = self.query_one(Inspector) if self._is_editing else self._pane
+        self._turn_to(pane, is_zoomed=False)
 
     def show_inspector(self) -> None:
-        self._turn_to(self.query_one(Inspector), False)
+        self._turn_to(self.query_one(Inspector), is_zoomed=False)

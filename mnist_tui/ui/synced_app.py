@@ -21,7 +21,7 @@ POLL_SECONDS = 0.025
 
 class SyncedApp(App[None]):
     session: Session
-    _has_objected = False  # the message goes with the next key
+    _shows_warning = False  # the next key clears it
 
     def on_mount(self) -> None:
         self.set_interval(POLL_SECONDS, self._poll)
@@ -35,13 +35,16 @@ class SyncedApp(App[None]):
         self._redraw()
 
     def _redraw(self) -> None:
-        screens = [screen for screen in self.screen_stack if self.is_running and screen.is_current]
-        nodes = [node for screen in screens for node in screen.walk_children() if node.is_attached]
-        queries = [
-            q for node in nodes if isinstance(node, Canvas) for q in node.queries_for_model()
-        ]
+        nodes: list[DOMNode] = []
+        for screen in self.screen_stack:
+            if self.is_running and screen.is_current:
+                nodes += [node for node in screen.walk_children() if node.is_attached]
         browser = self.session.browser
-        self.session.queries.want([*browser.queries(), *queries], browser.run, browser.step)
+        queries = browser.queries()
+        for node in nodes:
+            if isinstance(node, Canvas):
+                queries += node.queries_for_model()
+        self.session.queries.want(queries, browser.run, browser.step)
         for node in nodes:
             if isinstance(node, Canvas | SettingsPane):
                 node.sync()
@@ -55,17 +58,17 @@ class SyncedApp(App[None]):
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
-        if self._has_objected:
-            self._has_objected = False
+        if self._shows_warning:
+            self._shows_warning = False
             self.clear_notifications()
-        if "page_" in str(action) and not all(
-            each.scrollable_content_region for each in self.screen.query(OptionList)
-        ):
-            return True  # Textual raises KeyError on paging a list that has no size yet
+        if "page_" in str(action):
+            lists = self.screen.query(OptionList)
+            if not all(each.scrollable_content_region for each in lists):
+                return True  # Textual raises KeyError on paging a list that has no size yet
         try:
             return await super().run_action(action, default_namespace, namespaces)
         except (InputError, ConsentNeededError) as error:
-            self._object(error, lambda: self.call_later(self.run_action, action, default_namespace))
+            self._refuse(error, lambda: self.call_later(self.run_action, action, default_namespace))
             return True
         finally:
             self.sync()
@@ -74,20 +77,20 @@ class SyncedApp(App[None]):
         try:
             work()
         except (InputError, ConsentNeededError) as error:
-            self._object(error, work)
+            self._refuse(error, work)
         self.sync()
 
-    def _object(self, error: Exception, retry: Callable[[], object]) -> None:
+    def _refuse(self, error: Exception, retry: Callable[[], object]) -> None:
         if isinstance(error, ConsentNeededError):
 
-            def agree(confirmed: bool) -> None:
+            def agree(_answer: object) -> None:
                 self.session.consent.give(error.model)
                 retry()
 
             question = f"This model is Python code, and can do whatever you can: {error.model}"
             self.on_open_dialog(OpenDialog(Confirm("Run this code?", question), agree))
         else:
-            self._has_objected = True
+            self._shows_warning = True
             self.notify(plain(str(error)), severity="warning", markup=False, timeout=4)
 
     def on_attempt(self, message: Attempt) -> None:
@@ -95,6 +98,9 @@ class SyncedApp(App[None]):
 
     def on_open_dialog(self, message: OpenDialog) -> None:
         def answered(answer: object) -> None:
-            self.attempt(lambda: None if answer is None else message.then(answer))
+            if answer is None:  # the dialog was cancelled
+                self.sync()
+            else:
+                self.attempt(lambda: message.then(answer))
 
         self.push_screen(message.dialog, answered)

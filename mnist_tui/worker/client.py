@@ -1,5 +1,6 @@
 """The app's end of the background worker."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -24,13 +25,14 @@ class Worker:
         if self._channel is None:
             errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the worker
             # Its own session keeps the terminal's signals from it. It leaves when its stdin closes.
-            self.process = process = subprocess.Popen(
+            process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "mnist_tui.worker.server"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 start_new_session=True,
             )
+            self.process = process
             assert process.stdout and process.stdin
             last = partial(_cause_of_exit, process, errors)
             self._channel = Channel(process.stdout, process.stdin, last)
@@ -42,7 +44,7 @@ class Worker:
     def receive(self) -> list[Reply]:
         return self._channel.take_all() if self._channel else []
 
-    def close(self, needs_saving: bool) -> list[Reply]:
+    def close(self, *, needs_saving: bool) -> list[Reply]:
         """End the process. Returns its last replies."""
         if not (self.process and self._channel):
             return []
@@ -61,9 +63,13 @@ class Worker:
 def _cause_of_exit(process: subprocess.Popen[bytes], errors: IO[bytes]) -> Died:
     status = process.wait()
     with errors:
-        errors.seek(max(0, errors.seek(0, 2) - 1000))
+        size = errors.seek(0, os.SEEK_END)
+        errors.seek(max(0, size - 1000))
         last_line = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
     if status < 0:
         guess = ", perhaps for lack of memory" if status == -9 else ""
         return Died(f"was killed by signal {-status}{guess}")
-    return Died(f"crashed ({last_line or f'status {status}'})" if status else "was told to stop")
+    if status == 0:
+        return Died("was told to stop")
+    reason = last_line or f"status {status}"
+    return Died(f"crashed ({reason})")

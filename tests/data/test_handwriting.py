@@ -90,4 +90,6 @@ def test_a_dashed_stroke_keeps_all_its_pieces():
 def test_a_stroke_at_the_edge_of_the_pad_is_not_blank(edge):
     drawing = np.zeros((28, 28), np.uint8)
     drawing[edge] = 255
-    assert framed_like_mnist(clean_up.prepare_drawing(drawing, Input(framing="digit"), False)[None])
+    assert framed_like_mnist(
+        clean_up.prepare_drawing(drawing, Input(framing="digit"), is_on_white=False)[None]
+    )

@@ -29,7 +29,7 @@ def test_the_chart_copes_with_any_finite_losses(stored_run, losses, is_log):
 def test_a_pinned_run_that_blew_up_does_not_flatten_the_chart(stored_run):
     pin, run = History(stored_run, log_length=0), open_history(stored_run)
     pin.apply(Steps(3, (2.3, 1e12, 1e30), 1, 1.0))
-    lines = chart(run, [pin], (60, 20), Scale("loss", False), Palette())
+    lines = chart(run, [pin], (60, 20), Scale("loss", is_log=False), Palette())
     assert max(float(line.plain.partition("┤")[0]) for line in lines if "┤" in line.plain) < 20
 
 
@@ -38,7 +38,7 @@ def test_on_the_log_axis_each_decade_is_as_tall_as_the_next(stored_run):
     run.apply(Steps(300, tuple(np.geomspace(10, 0.01, 300)), 1, 1.0))
     labels = [
         line.plain.partition("┤")[0].strip()
-        for line in chart(run, [], (60, 33), Scale("loss", True), Palette())
+        for line in chart(run, [], (60, 33), Scale("loss", is_log=True), Palette())
     ]
     gaps = np.diff([labels.index(tick) for tick in ("10", "1", "0.1", "0.01")])
     assert np.ptp(gaps) <= 1
@@ -61,7 +61,7 @@ def test_a_pause_and_a_pinned_run_stand_where_the_axes_say(stored_run):
         each.apply(Steps(48, (4.0,) * 48, 1, 1.0))
     run.apply(Preview(48, 1.0, 0, np.zeros(0)))
     pin.apply(Epoch(1, 0, 0, 2.5, 0, 0, 0, 0))
-    lines = chart(run, [pin], (100, 42), Scale("loss", False), Palette())
+    lines = chart(run, [pin], (100, 42), Scale("loss", is_log=False), Palette())
     assert read_off(lines, "○") == pytest.approx(np.array([(1.5, 1)]), abs=0.1)
     assert read_off(lines, "◆")[0] == pytest.approx((1, 2.5), abs=0.1)
 
@@ -72,7 +72,7 @@ def test_curves_test_losses_and_edits_stand_where_the_axes_say(stored_run):
     run.apply(Epoch(1, 3.5, 0, 1.5, 0, 0, 0, 0))
     run.apply(Epoch(2, 2.5, 0, 0.5, 0, 0, 0, 0))
     run.apply(Changed(16, {"lr": 0.02}))
-    lines = chart(run, [], (100, 42), Scale("loss", False), Palette())
+    lines = chart(run, [], (100, 42), Scale("loss", is_log=False), Palette())
     assert read_off(lines, "●") == pytest.approx(np.array([(2, 0.5)]), abs=0.1)
     assert np.median(read_off(lines, "┊")[:, 0]) == pytest.approx(0.5, abs=0.03)
     epochs, losses = read_off(only(lines, Palette().accent), BRAILLE).T

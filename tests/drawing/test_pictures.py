@@ -99,7 +99,10 @@ def test_a_window_moves_only_to_keep_the_cursor_in_view():
 
 
 def test_each_column_shows_its_own_figure_and_the_least_needed_go_first():
-    row, columns = Epoch(3, 0.1, 0.2, 0.3, 0.4, 5, 6.0, 7.0, 0.8, 0.9), epoch_columns(True)
+    row, columns = (
+        Epoch(3, 0.1, 0.2, 0.3, 0.4, 5, 6.0, 7.0, 0.8, 0.9),
+        epoch_columns(has_validation=True),
+    )
     assert {column.title: column.cell(row) for column in columns} == {
         **{"epoch": "3", "train loss": "0.100", "train acc": "20.00%", "test loss": "0.300"},
         **{"test acc": "40.00%", "wrong": "5", "secs": "6.00"},

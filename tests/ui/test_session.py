@@ -43,7 +43,7 @@ class ScriptedWorker:
         arrived, self.arrived = self.arrived, []
         return arrived
 
-    def close(self, needs_saving):
+    def close(self, *, needs_saving):
         self.requests.clear()
         self.replies.clear()
         self.state = None
@@ -53,10 +53,11 @@ class ScriptedWorker:
         self.replies.append(Status(state))
         self.state = state if state in ("training", "paused") else None
 
-    def obey(self, refuses=False):
+    def obey(self, *, refuses=False):
         if not self.requests:
             return
-        (number, command), problem = self.requests.popleft(), "no" * refuses
+        number, command = self.requests.popleft()
+        problem = "no" if refuses else ""
         if isinstance(command, Start | Resume):
             self.end("stopped")
             if not refuses:

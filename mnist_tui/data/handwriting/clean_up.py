@@ -37,7 +37,7 @@ def prepare(picture: Pixels, to: Input) -> list[Mark]:
     return [Mark(to_frames(each.image[None], to)[0], each.line, each.box) for each in marks]
 
 
-def prepare_drawing(drawing: Pixels, to: Input, is_on_white: bool) -> Pixels | None:
+def prepare_drawing(drawing: Pixels, to: Input, *, is_on_white: bool) -> Pixels | None:
     """All of a drawing is ink, and it is one digit, wherever it stands."""
     if (drawing > (127 if to.framing == "digit" else 0)).sum() < 3:  # an eraser leaves crumbs
         return None

@@ -27,8 +27,10 @@ class Epochs(Table[Epoch]):
 
     def columns(self) -> list[Column[Epoch]]:
         if run := self._browser.run:
-            return epoch_columns(run.info.has_validation, run.info.data.is_unbalanced)
-        return epoch_columns(bool(self._form.settings.validation))
+            return epoch_columns(
+                has_validation=run.info.has_validation, is_unbalanced=run.info.data.is_unbalanced
+            )
+        return epoch_columns(has_validation=bool(self._form.settings.validation))
 
     def state(self) -> object:
         return self._browser.run, len(self.rows()), self._browser.epoch, len(self.columns())
@@ -37,7 +39,8 @@ class Epochs(Table[Epoch]):
         return "Epochs", "" if self._browser.epoch is None else "b back to live"
 
     def choose(self, position: int) -> None:
-        is_past_the_end = position == self.cursor == len(self.rows()) - 1
+        last = len(self.rows()) - 1
+        is_past_the_end = position == last and self.cursor == last
         self._browser.show_epoch(None if is_past_the_end else position + 1)
 
     def row_style(self, position: int) -> Style:

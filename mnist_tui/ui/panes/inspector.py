@@ -38,7 +38,7 @@ class Inspector(BrowsingCanvas, can_focus=True):
 
     def state(self) -> object:
         run = self._browser.run
-        return self._browser.state, run and len(run.epochs), self._evidence
+        return self._browser.state, len(run.epochs) if run else None, self._evidence
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
@@ -46,8 +46,10 @@ class Inspector(BrowsingCanvas, can_focus=True):
             return "Inspector", ""
         title = f"Inspector · #{browser.sample} · {browser.moment}"
         if source := browser.source(browser.sample):
-            ends = f"#{browser.sample} ", f" · {browser.moment}"
-            title = abridged(source, self.size.width - 4 - len("".join(ends))).join(ends)
+            start = f"#{browser.sample} "
+            end = f" · {browser.moment}"
+            room = self.size.width - 4 - len(start) - len(end)
+            title = f"{start}{abridged(source, room)}{end}"
         if self._evidence and self._evidence.problem:
             return title, self._evidence.problem
         if self._evidence and self._evidence.step != browser.step:  # as in a run of format 1
@@ -55,9 +57,8 @@ class Inspector(BrowsingCanvas, can_focus=True):
             title = f"#{browser.sample} · epoch {browser.shown_epoch} · tint: {tint}"
         shown = " · ".join(filter(None, (browser.remark, browser.describe())))
         short = shown.replace(", predicted ", " → ").replace("confident mistakes", "confidence")
-        return title, first_that_fits(
-            self.size.width - 4, shown, short, short.partition(" · by ")[0]
-        )
+        shortest = short.partition(" · by ")[0]
+        return title, first_that_fits(self.size.width - 4, shown, short, shortest)
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
@@ -87,7 +88,7 @@ class Inspector(BrowsingCanvas, can_focus=True):
             return signed_image(self._evidence.value, self.palette, scale, under=pixels)
         return picture(pixels, self.palette, scale)
 
-    def _foot(self, width: int, has_room: bool) -> Lines:
+    def _foot(self, width: int, *, has_room: bool) -> Lines:
         """The sample's past and its loss, or the key to the evidence."""
         browser = self._browser
         palette = self.palette

@@ -59,8 +59,10 @@ class ChoiceField(Canvas, can_focus=True):
 
     def draw(self, width: int, height: int) -> Lines:
         shown = self.value if self.value in self._rule.options else Path(self.value).name
-        line = fit(shown, width - 1).append("▾", "" if self.has_focus else self.palette.muted)
-        return [Text.assemble(line, style=self.palette.cursor if self.has_focus else "")]
+        line = fit(shown, width - 1)
+        if self.has_focus:
+            return [Text.assemble(line, "▾", style=self.palette.cursor)]
+        return [line.append("▾", self.palette.muted)]
 
     def on_click(self) -> None:
         self.action_pick()
@@ -129,11 +131,11 @@ class SettingsPane(VerticalScroll):
         form = self._form
         consent = self._consent
         for name, spec in SPECS.items():
-            field: Widget = (
-                TextField(name, form.texts[name])
-                if not isinstance(spec.rule, Choice)
-                else ChoiceField(name, spec.rule, form, consent)
-            )
+            field: Widget
+            if isinstance(spec.rule, Choice):
+                field = ChoiceField(name, spec.rule, form, consent)
+            else:
+                field = TextField(name, form.texts[name])
             self._rows[name] = Static(spec.label, classes="label"), field
             for widget in self._rows[name]:
                 widget.display = spec.applies(form.settings)
@@ -146,8 +148,10 @@ class SettingsPane(VerticalScroll):
         form = self._form
         run = self._browser.run
         errors = self._form.errors()
-        edited = form.differences(run.settings) if run and not self._live.phase.is_starting else []
-        data = form.loader and form.loader.data
+        edited = []
+        if run and not self._live.phase.is_starting:
+            edited = form.differences(run.settings)
+        data = form.loader.data if form.loader else None
         state = form.revision, form.settings, errors, edited, data, run
         if state == self._shown_state:
             return
@@ -155,42 +159,60 @@ class SettingsPane(VerticalScroll):
         self._shown_state = state
         self._revision = form.revision
         for name, (label, field) in self._rows.items():
-            label.display = field.display = SPECS[name].applies(form.settings)
-            mark = "✗" if name in errors else "•" if name in edited else ""
-            if (text := f"{SPECS[name].label} {mark}".strip()) != label.content:
+            applies = SPECS[name].applies(form.settings)
+            label.display = applies
+            field.display = applies
+            if name in errors:
+                mark = "✗"
+            elif name in edited:
+                mark = "•"
+            else:
+                mark = ""
+            text = f"{SPECS[name].label} {mark}".strip()
+            if text != label.content:
                 label.update(text, layout=False)
                 label.set_class(mark == "✗", "wrong").set_class(mark == "•", "edited")
             if is_replaced and isinstance(field, TextField) and field.value != form.texts[name]:
                 with field.prevent(Input.Changed):
                     field.value = form.texts[name]
                     field.cursor_position = 0
-        shape = (
-            data.about.input if data else run.info.data.input if run else dataset.Input()
-        ).shape
-        classes = len(data.about.classes if data else self._browser.classes) or 10
-        if plan := form.settings.plan(classes, shape):
-            self.border_subtitle = f"{plan.parameters:,} parameters"
-        elif run and run.settings.model == form.settings.model:
-            self.border_subtitle = f"{run.info.parameters:,} parameters"
+        self.border_subtitle = self._parameter_count(data)
+
+    def _parameter_count(self, data: dataset.Dataset | None) -> str:
+        """That of the form's model, for the form's data if it has been read."""
+        settings = self._form.settings
+        run = self._browser.run
+        if data:
+            shape = data.about.input.shape
+            classes = data.about.classes
         else:
-            self.border_subtitle = "counted at the start"
+            shape = run.info.data.input.shape if run else dataset.Input().shape
+            classes = self._browser.classes
+        if plan := settings.plan(len(classes) or 10, shape):
+            return f"{plan.parameters:,} parameters"
+        if run and run.settings.model == settings.model:
+            return f"{run.info.parameters:,} parameters"
+        return "counted at the start"
 
     @on(Input.Changed)
     def typed(self, event: Input.Changed) -> None:
-        if event.input.value != self._form.texts[name := str(event.input.name)]:
+        name = str(event.input.name)
+        if event.input.value != self._form.texts[name]:
             self._form.edit(name, event.input.value)
             self.post_message(Attempt())
 
     def enter(self, name: str | None = None) -> None:
         """Focus a field: the one named, or the one that had the focus last."""
         self._last = name or self._last
-        field = self._rows[self._last][1]
-        self.screen.set_focus(
-            field if field.display else self._rows["preset"][1], scroll_visible=False
-        )
+        _, field = self._rows[self._last]
+        _, first_field = self._rows["preset"]
+        self.screen.set_focus(field if field.display else first_field, scroll_visible=False)
         self.scroll_to_widget(field, animate=False)
 
     def action_move(self, by: int) -> None:
         names = [name for name, (_, field) in self._rows.items() if field.display]
         current = self.screen.focused.name if self.screen.focused else None
-        self.enter(names[(names.index(current) + by) % len(names)] if current in names else None)
+        if current in names:
+            self.enter(names[(names.index(current) + by) % len(names)])
+        else:
+            self.enter()

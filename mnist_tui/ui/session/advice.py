@@ -1,5 +1,6 @@
 """The one thing most worth saying on the message line."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from mnist_tui.analysis.findings import summary
@@ -35,7 +36,9 @@ def _edits(session: Session) -> str:
         live = []
     later = [name for name in form.differences(run.settings) if name not in live]
     when = "when you continue" if run.state == "paused" else "if you pause and continue"
-    parts = [f"{_labels(live)}: for this run, {when}."] if live else []
+    parts = []
+    if live:
+        parts.append(f"{_labels(live)}: for this run, {when}.")
     if later and (run is session.live.history or form.typed):
         parts.append(f"{_labels(later)}: for the next run (r).")
     return " ".join(parts)
@@ -54,44 +57,66 @@ def _about_field(settings: Settings, name: str) -> str:
     return SPECS[name].help
 
 
-def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
-    """`field` is the one that has the focus, if any has."""
+def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
+    """All that might be said, the most pressing first. An empty text is nothing to say."""
     form = session.form
     live = session.live
     browser = session.browser
     run = session.shown.viewed
+
+    yield live.problem, "bad"
+    yield browser.problem, "bad"
+    for loader in (form.loader, browser.loader):
+        if loader:
+            yield loader.progress, "accent"
+    yield live.progress, "accent"
+    yield browser.news, "accent"
+    if browser.findings:
+        yield f"{summary(browser.findings)} T shows the next split.", "accent"
+    if live.phase.is_starting:
+        yield "Starting: PyTorch takes a moment to load.", "muted"
+    for reason in live.unsaved.values():
+        yield f"{reason} Saving is tried until it works.", "bad"
+    if run and run.state == "diverged":
+        yield f"{run.message} {GO_BACK}", "bad"
+    if run and run.state == "failed":
+        yield run.message, "bad"
+    yield live.notice, "warning"
+
+    if run:
+        if browser.loader:
+            yield browser.loader.problem, "warning"
+        yield _edits(session), "warning"
+        if run.stepped and run.stepped.step == run.step:
+            yield _step(run.stepped), "accent"
+        yield hint(run), "warning"
+        yield run.message, "accent"
+        yield " ".join([lineage(run), *run.info.notes]).strip(), "accent"
+        if not run.epochs:
+            yield " ".join(run.info.data.notes), "warning"
+    if offer := session.offer:
+        yield f"{offer.name} is unfinished: u resumes it, space starts a new run.", "accent"
+    if session.shown.is_following:
+        yield "Another process is training this run. It is shown read-only.", "muted"
+    if not run:
+        if browser.data and form.settings.dataset not in DATASETS:
+            yield browser.data.describe_with_notes(), "accent"
+        yield PRESETS[form.settings.preset].about, "muted"
+
+
+def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
+    """`field` is the one that has the focus, if any has."""
+    form = session.form
+    run = session.shown.viewed
     if errors := form.errors():
-        name = field if field in errors and field else next(iter(errors))
+        name = field if field and field in errors else next(iter(errors))
         return f"✗ {SPECS[name].label}: {errors[name]}", "bad"
     if field:
         is_edited = run is not None and field in form.differences(run.settings)
-        edits = _edits(session) if is_edited and field != "preset" else ""
-        return (edits, "warning") if edits else (_about_field(form.settings, field), "muted")
-
-    offer = session.offer
-    loader = browser.loader
-    data = browser.data if not run and form.settings.dataset not in DATASETS else None
-    elsewhere = "Another process is training this run. It is shown read-only."
-    candidates: list[tuple[object, Tone]] = [
-        (live.problem or browser.problem, "bad"),
-        ((form.loader and form.loader.progress) or (loader and loader.progress), "accent"),
-        (live.progress or browser.news, "accent"),
-        (browser.findings and f"{summary(browser.findings)} T shows the next split.", "accent"),
-        (live.phase.is_starting and "Starting: PyTorch takes a moment to load.", "muted"),
-        (
-            next((f"{why} Saving is tried until it works." for why in live.unsaved.values()), ""),
-            "bad",
-        ),
-        (run and run.state == "diverged" and f"{run.message} {GO_BACK}", "bad"),
-        (run and run.state == "failed" and run.message, "bad"),
-        (live.notice or (run and loader and loader.problem) or _edits(session), "warning"),
-        (run and run.stepped and run.stepped.step == run.step and _step(run.stepped), "accent"),
-        (run and hint(run), "warning"),
-        (run and (run.message or " ".join([lineage(run), *run.info.notes]).strip()), "accent"),
-        (run and not run.epochs and " ".join(run.info.data.notes), "warning"),
-        (offer and f"{offer.name} is unfinished: u resumes it, space starts a new run.", "accent"),
-        (session.shown.is_following and elsewhere, "muted"),
-        (data and data.describe_with_notes(), "accent"),
-        (not run and PRESETS[form.settings.preset].about, "muted"),
-    ]
-    return next(((str(text), tone) for text, tone in candidates if text), ("", "muted"))
+        if is_edited and field != "preset" and (edits := _edits(session)):
+            return edits, "warning"
+        return _about_field(form.settings, field), "muted"
+    for text, tone in _messages(session):
+        if text:
+            return text, tone
+    return "", "muted"

@@ -22,7 +22,7 @@ from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.worker.protocol import Answer
 
 NEVER = np.iinfo(np.int32).max
-PULSE_SECONDS = 0.6
+REFRESH_SECONDS = 0.6  # how often a model that is training is asked again
 
 SplitLogits = tuple[str, Floats]  # a split's name, and the logits of its images
 SCORES: Topic[SplitLogits] = Topic("scores")
@@ -50,15 +50,20 @@ class Browser:
         self._scored: Answer[SplitLogits] | None = None  # for a split whose logits are not stored
         self._audited: Answer[list[Finding]] | None = None
         self._indices: Ints | None = None
-        self._source: object = None
+        self._source: object = None  # what the evaluation was made from
         self._rank = 0  # where the sample last stood in the selection
-        self._first_right: Ints = np.empty(0, int)  # the epoch in which each sample first was
-        self._scanned = 0  # epochs
+        self._first_right: Ints = np.empty(0, int)  # the first epoch that got each sample right
+        self._scanned = 0  # how many epochs `_first_right` covers
 
     def look_at(self, run: History | None, loader: DatasetLoader | None) -> None:
         """Turn to another run or test set. On the same images, the sample and the filters stay."""
         self.loader = loader
-        labels = run.labels if run else self.data.test.labels if self.data else np.empty(0, int)
+        if run:
+            labels = run.labels
+        elif self.data:
+            labels = self.data.test.labels
+        else:
+            labels = np.empty(0, int)
         if not np.array_equal(labels, self.labels):
             self.selection = Selection()
             self.sample = 0
@@ -81,7 +86,8 @@ class Browser:
         if self.data is None:
             raise InputError("this run's images are not at hand")
         parts = _parts(self.data, self.run)
-        self.split = list(parts)[(list(parts).index(self.split) + 1) % len(parts)]
+        names = list(parts)
+        self.split = names[(names.index(self.split) + 1) % len(names)]
         self.labels = parts[self.split].labels
         self._scored = None
         self.sample = 0
@@ -117,7 +123,8 @@ class Browser:
         """Take up a newer evaluation, if there is one. The sample in view stays."""
         run = self.run
         preview = run.preview if run and self.epoch is None else None
-        source = (run, self.shown_epoch, preview and preview.step, self.split, self._scored)
+        preview_step = preview.step if preview else None
+        source = (run, self.shown_epoch, preview_step, self.split, self._scored)
         if source == self._source:
             return
         if self._indices is not None and self.rank is not None:
@@ -147,8 +154,9 @@ class Browser:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        about = self.run.info.data if self.run else self.data.about if self.data else None
-        return about.classes if about else ()
+        if self.run:
+            return self.run.info.data.classes
+        return self.data.about.classes if self.data else ()
 
     @property
     def loss(self) -> Loss:
@@ -156,25 +164,28 @@ class Browser:
 
     @property
     def part(self) -> Part | None:
-        return (
-            _parts(self.data, self.run if self.split != "test" else None)[self.split]
-            if self.data
-            else None
-        )
+        if self.data is None:
+            return None
+        # The test split is the same for every run, and may be all that is left of a run's data.
+        run = None if self.split == "test" else self.run
+        return _parts(self.data, run)[self.split]
 
     @property
     def image(self) -> Pixels | None:
-        return self.part.images(self.sample) if self.part and self.sample < len(self.part) else None
+        part = self.part
+        if part is None or self.sample >= len(part):
+            return None
+        return part.images(self.sample)
 
     def source(self, sample: int) -> str:
         """Where a sample came from. In a built-in dataset, its number says as much."""
-        named = self.run.settings.dataset if self.run else self.loader and self.loader.source[0]
-        is_own = named not in DATASETS
-        return (
-            str(self.part.source(sample) or "")
-            if self.part and is_own and sample < len(self.part)
-            else ""
-        )
+        if self.loader is None:
+            return ""
+        dataset = self.run.settings.dataset if self.run else self.loader.source[0]
+        part = self.part
+        if dataset in DATASETS or part is None or sample >= len(part):
+            return ""
+        return str(part.source(sample) or "")
 
     @property
     def findings(self) -> list[Finding]:
@@ -187,35 +198,39 @@ class Browser:
     def remark(self) -> str:
         """What the audit says of the sample."""
         kinds = ("label",) if self.selection.show == "suspect" else ("leak", "duplicate")
-        here = self.split, self.sample
-        return next(
-            (f.remark for f in self.findings if (f.split, f.index) == here and f.finding in kinds),
-            "",
-        )
+        for each in self.findings:
+            if each.split == self.split and each.index == self.sample and each.finding in kinds:
+                return each.remark
+        return ""
 
     @property
     def state(self) -> object:
         """Differs whenever what is in view does."""
         looking = self.sample, self.selection, self.other, self.epoch, len(self.labels)
         asked = self.split, self._audited, self.news
-        return self.data, self.loader and self.loader.problem, self.evaluation, looking, asked
+        return self.data, self.loading_problem, self.evaluation, looking, asked
+
+    @property
+    def loading_problem(self) -> str:
+        """Why the images could not be read, if they could not."""
+        return self.loader.problem if self.loader else ""
 
     def why_empty(self) -> str:
         """Why there is no sample to look at, if there is none."""
         if not len(self.labels) or not self.classes:
-            has_failed = self.loader and self.loader.problem
-            return "No images to show." if has_failed else "Reading the images."
+            return "No images to show." if self.loading_problem else "Reading the images."
         if not len(self.indices):
-            if FILTERS[self.selection.show].needs == "audit" and not (
-                self._audited and self._audited.value is not None
-            ):
+            is_audited = self._audited is not None and self._audited.value is not None
+            if FILTERS[self.selection.show].needs == "audit" and not is_audited:
                 return self.news or "Auditing."
             wanted = self.selection.describe(self.classes)
             return f"No {self.split} image matches “{wanted}”. 0 shows all."
         return ""
 
     def why_no_image(self) -> str:
-        return self.why_empty() or "This run's images are not at hand." * (self.image is None)
+        if reason := self.why_empty():
+            return reason
+        return "This run's images are not at hand." if self.image is None else ""
 
     def require_evaluation(self) -> None:
         if self.evaluation is None:
@@ -233,17 +248,21 @@ class Browser:
         """That of the weights whose evaluation is in view."""
         if self.run is None:
             return None
-        preview = self.run.preview if self.epoch is None else None
-        return preview.step if preview else self.shown_epoch * self.run.info.steps_per_epoch or None
+        if self.epoch is None and self.run.preview:
+            return self.run.preview.step
+        if not self.shown_epoch:
+            return None
+        return self.shown_epoch * self.run.info.steps_per_epoch
 
     def weights(self, step: int) -> str:
         return self.run.info.moment(step) if self.run else ""
 
     @property
-    def pulse(self) -> object:
-        """Differs every so often while the run in view trains on. Otherwise it is false."""
-        is_moving = self.run is not None and self.run.state == "training" and self.epoch is None
-        return is_moving and 1 + time.monotonic() // PULSE_SECONDS
+    def refresh_count(self) -> int | None:
+        """Goes up every so often while the run in view trains on. Otherwise it is None."""
+        if self.run is None or self.run.state != "training" or self.epoch is not None:
+            return None
+        return int(time.monotonic() / REFRESH_SECONDS)
 
     @property
     def moment(self) -> str:
@@ -254,16 +273,18 @@ class Browser:
             return self.weights(self._scored.step)
         if self.epoch is not None:
             return f"past epoch {self.shown_epoch}"
-        return (
-            f"step {self.run.preview.step:,}" if self.run.preview else f"epoch {self.shown_epoch}"
-        )
+        if self.run.preview:
+            return f"step {self.run.preview.step:,}"
+        return f"epoch {self.shown_epoch}"
 
     @property
     def indices(self) -> Ints:
         if self._indices is None:
             if self.evaluation is None:  # only the true class can be told yet
-                true = self.selection.true
-                self._indices = np.flatnonzero((self.labels == true) | (true is None))
+                if self.selection.true is None:
+                    self._indices = np.arange(len(self.labels))
+                else:
+                    self._indices = np.flatnonzero(self.labels == self.selection.true)
             else:
                 found = [each for each in self.findings if each.split == self.split]
                 outcomes = Outcomes(self.evaluation, self._right_before, self.other, found)
@@ -283,13 +304,14 @@ class Browser:
         selection = self.selection if self.evaluation else Selection(true=self.selection.true)
         place = "–" if self.rank is None else f"{self.rank + 1:,}"
         order = "" if selection.order == "index" else f" · by {selection.order}"
-        split = f"{self.split}: " * (self.split != "test")
+        split = "" if self.split == "test" else f"{self.split}: "
         return f"{split}{selection.describe(self.classes)} {place}/{len(self.indices):,}{order}"
 
     def move(self, by: int) -> None:
         if len(self.indices):
-            # From a sample that has dropped out, the next is the one that took its place.
-            rank = self._rank - (by > 0) if self.rank is None else self.rank
+            rank = self.rank
+            if rank is None:  # the sample has dropped out, so the next is the one in its place
+                rank = self._rank - 1 if by > 0 else self._rank
             self._rank = (rank + by) % len(self.indices)
             self.sample = int(self.indices[self._rank])
 
@@ -321,7 +343,9 @@ class Browser:
 
     def move_epoch(self, by: int) -> None:
         if self.run and self.run.epochs:
-            wanted = self.shown_epoch + by + (self.epoch is None and self.run.preview is not None)
+            wanted = self.shown_epoch + by
+            if self.epoch is None and self.run.preview:
+                wanted += 1  # a pause's evaluation is in view, and comes after the last epoch
             self.show_epoch(max(1, wanted) if wanted <= len(self.run.epochs) else None)
 
     def true_scores(self, most: int) -> list[float]:
@@ -331,7 +355,8 @@ class Browser:
         count = len(self.run.epochs)
         epochs = np.linspace(count, 1, min(most, count)).round().astype(int)[::-1]
         logits = np.array([self.run.logits(int(epoch))[self.sample].copy() for epoch in epochs])
-        return scores(logits, self.run.settings)[:, self.labels[self.sample]].tolist()  # type: ignore[no-any-return]
+        true = self.labels[self.sample]
+        return [float(score) for score in scores(logits, self.run.settings)[:, true]]
 
     def _right_before(self) -> Mask:
         assert self.run

@@ -13,7 +13,10 @@ class Consent:
         self._agreed: dict[str, str] = {}  # a model as a run names it, and as the user did
 
     def give(self, model: str, found_at: str | None = None) -> None:
-        self._agreed |= dict.fromkeys((model, found_at or model), found_at or model)
+        """`found_at` is where the user says that the code is now, if it has moved."""
+        agreed = found_at or model
+        self._agreed[model] = agreed
+        self._agreed[agreed] = agreed
 
     def given_for(self, settings: Settings) -> str | None:
         return self._agreed.get(settings.model) if settings.own_model else settings.model

@@ -60,10 +60,10 @@ class SettingsForm:
         """Take up values from the data or from a fork's plan, where the user has typed none."""
         values = {name: value for name, value in values.items() if name not in self.typed}
         self.settings = self.settings.changed(values)
-        self.revision = self.revision + 1
+        self.revision += 1
         self.texts |= {name: self.settings.text(name) for name in values}
 
-    def read_data(self, afresh: bool = False) -> DatasetLoader:
+    def read_data(self, *, afresh: bool = False) -> DatasetLoader:
         source = self.source
         loader = self.loader
         if loader is None or source != loader.source or (afresh and loader.is_done):
@@ -72,7 +72,7 @@ class SettingsForm:
             self.loader = loader = DatasetLoader(source, partial(dataset_for, self.settings))
         return loader
 
-    def errors(self, with_data: bool = True) -> dict[str, str]:
+    def errors(self, *, with_data: bool = True) -> dict[str, str]:
         errors = {k: v for k, v in self._errors.items() if SPECS[k].applies(self.settings)}
         if with_data and self.loader and self.loader.problem:
             errors.setdefault("dataset", self.loader.problem)
@@ -83,8 +83,8 @@ class SettingsForm:
                 errors.setdefault(error.setting, error.problem)
         return errors
 
-    def check(self, with_data: bool = True) -> None:
-        for name, problem in self.errors(with_data).items():
+    def check(self, *, with_data: bool = True) -> None:
+        for name, problem in self.errors(with_data=with_data).items():
             raise SettingError(name, problem)
 
     def edit(self, name: str, text: str) -> None:

@@ -45,10 +45,10 @@ class LiveRun:
 
     def receive(self, reply: Reply) -> None:
         run = self.history
-        if not isinstance(reply, Answer | Working):
-            self.progress = (
-                progress_line(reply.task, reply.done) if isinstance(reply, Progress) else ""
-            )
+        if isinstance(reply, Progress):
+            self.progress = progress_line(reply.task, reply.done)
+        elif not isinstance(reply, Answer | Working):
+            self.progress = ""
         match reply:
             case Notice(text=text):
                 self.notice = text

@@ -54,7 +54,9 @@ class Phase:
 
     @property
     def is_training(self) -> bool:
-        return self.is_busy and not (self.queued or self).is_paused
+        if self.queued:
+            return not self.queued.is_paused
+        return self.is_busy and not self.is_paused
 
     @property
     def can_step(self) -> bool:
@@ -71,21 +73,26 @@ def transition(phase: Phase, event: PhaseEvent) -> tuple[Phase, list[Request]]:
         case Queued():
             return replace(phase, queued=event), []
         case DataRead(is_usable=True) if queued:
-            opening = Phase("opening", queued.is_paused, sent=phase.sent)
-            steps = [Continue({}, one_batch=True)] * queued.batches * queued.is_paused
-            return _sending(opening, Start(queued.settings), *[Pause()] * queued.is_paused, *steps)
+            opening = Phase("opening", is_paused=queued.is_paused, sent=phase.sent)
+            commands: list[Command] = [Start(queued.settings)]
+            if queued.is_paused:
+                commands.append(Pause())
+                commands += [Continue({}, one_batch=True) for _ in range(queued.batches)]
+            return _sending(opening, *commands)
         case DataRead():
             return replace(phase, queued=None), []
         case Resume():
             return _sending(Phase("opening", sent=phase.sent), event)
-        case Fork(plan=plan):  # one that changes nothing waits, so that something can be changed
-            opening = Phase("opening", not plan.changes, sent=phase.sent)
-            return _sending(opening, event, *[Pause()] * opening.is_paused)
+        case Fork(plan=plan) if plan.changes:
+            return _sending(Phase("opening", sent=phase.sent), event)
+        case Fork():  # a fork that changes nothing waits, so that something can be changed
+            return _sending(Phase("opening", is_paused=True, sent=phase.sent), event, Pause())
         case Pause() | Continue(one_batch=False) if queued:
             is_paused = isinstance(event, Pause)
             return replace(phase, queued=replace(queued, is_paused=is_paused)), []
         case Continue() if queued:
-            return replace(phase, queued=Queued(queued.settings, True, queued.batches + 1)), []
+            stepping = replace(queued, is_paused=True, batches=queued.batches + 1)
+            return replace(phase, queued=stepping), []
         case Continue(one_batch=True) if phase.is_training:
             return _sending(replace(phase, is_paused=True), Pause(), event)
         case Pause() if phase.is_training:
@@ -93,7 +100,7 @@ def transition(phase: Phase, event: PhaseEvent) -> tuple[Phase, list[Request]]:
         case Continue(one_batch=one_batch) if phase.can_step:
             return _sending(replace(phase, is_paused=one_batch), event)
         case Done(request, state) if request == phase.sent and state in UNDER_WAY:
-            return Phase("open", state == "paused", queued, phase.sent), []
+            return Phase("open", is_paused=state == "paused", queued=queued, sent=phase.sent), []
         case Done(request) if request == phase.sent:
             return Phase(queued=queued, sent=phase.sent), []
         case Status(state=state) if phase.is_answered and state not in UNDER_WAY:

@@ -48,9 +48,11 @@ class Session:
         run = self.shown.viewed
         if phase.is_busy:
             return "Pause" if phase.is_training else "Continue"
-        # A run that was edited on the way is not what the form would train.
-        if run and run.state in ("finished", "diverged") and not repeatable(run)[1]:
-            return "Start" if self.form.differences(run.settings) or self.form.errors() else ""
+        if run and run.state in ("finished", "diverged"):
+            _, edits = repeatable(run)
+            # A run that was edited on the way is not what the form would train.
+            if not (edits or self.form.differences(run.settings) or self.form.errors()):
+                return ""
         return "Resume" if run and run.state == "stopped" else "Start"
 
     def press_space(self) -> None:
@@ -84,15 +86,16 @@ class Session:
         has_failed = form.loader is not None and bool(form.loader.problem)
         form.read_data(afresh=has_failed or settings.dataset not in DATASETS)
         form.check()
-        self.live.advance(Queued(settings.changed({"model": self.consent.model_of(settings)})))
+        model = self.consent.model_of(settings)
+        self.live.advance(Queued(settings.changed({"model": model})))
         form.typed.clear()
 
-    def go_on(self, one_batch: bool = False) -> None:
+    def go_on(self, *, one_batch: bool = False) -> None:
         changes = {}
         if self.live.history and not self.live.phase.is_starting:
             self.form.check(with_data=False)
             changes = self.form.live_changes(self.live.history.settings)
-        self.live.advance(Continue(changes, one_batch))
+        self.live.advance(Continue(changes, one_batch=one_batch))
 
     def resume(self, run: History | None = None) -> None:
         """Go on with `run`, or else the run in view or on offer.
@@ -100,7 +103,9 @@ class Session:
         More epochs extend it, and one that has diverged goes back to its last good state.
         """
         viewed = self.shown.viewed
-        run = run or viewed or (open_history(self.offer) if self.offer else None)
+        run = run or viewed
+        if run is None and self.offer:
+            run = open_history(self.offer)
         if run is None or self.live.is_writing(run.folder):
             raise InputError("there is no stopped run to resume")
         if run.state == "diverged":
@@ -123,7 +128,7 @@ class Session:
         self.live.advance(Fork(run.folder.path, self.consent.model_of(run.settings), plan))
         self.form.load(plan.settings.changed({"name": ""}))
 
-    def poll(self, after_key: bool = False) -> bool:
+    def poll(self, *, after_key: bool = False) -> bool:
         """Take in whatever has happened. Returns whether anything has."""
         replies = self.worker.receive()
         for reply in replies:
@@ -138,19 +143,23 @@ class Session:
                 self.shown.turn_to(self.live.history)
         if self.offer and (self.shown.viewed or (after_key and not self.offer.path.exists())):
             self.offer = None
-        has_news = bool(replies) | self.shown.follow(after_key) | self._poll_loaders()
+        has_run_changed = self.shown.follow(even_if_ended=after_key)
+        has_loading_changed = self._poll_loaders()
         self.browser.take(self.queries.latest(SCORES), self.queries.latest(AUDIT))
         self.browser.news = self.queries.news(SCORES) or self.queries.news(AUDIT)
         self.browser.update()
-        return has_news
+        return bool(replies) or has_run_changed or has_loading_changed
 
     def _poll_loaders(self) -> bool:
         loader = self.form.loader
         queued = self.live.phase.queued
-        is_done = loader is not None and loader.is_done  # asked first: it may end at any moment
+        # The loader may finish at any moment. Asking first means that a run never starts before
+        # the form has seen its data.
+        is_done = loader is not None and loader.is_done
         if self.form.suit_data() and queued:
             settings = self.form.settings.changed({"model": queued.settings.model})
-            self.live.advance(queued := replace(queued, settings=settings))
+            queued = replace(queued, settings=settings)
+            self.live.advance(queued)
         if queued and loader:
             is_wanted = loader.source == (queued.settings.dataset, Sizing.of(queued.settings))
             if is_done or not is_wanted:
@@ -165,9 +174,10 @@ class Session:
 
     def close(self) -> None:
         live = self.live
-        is_owed = bool(live.unsaved or (live.history and live.history.state in UNDER_WAY))
-        for reply in self.worker.close(needs_saving=is_owed):
-            if live.phase.stage != "idle" or not isinstance(reply, Died):  # else it is no news
+        is_under_way = live.history is not None and live.history.state in UNDER_WAY
+        for reply in self.worker.close(needs_saving=is_under_way or bool(live.unsaved)):
+            is_idle_exit = isinstance(reply, Died) and live.phase.stage == "idle"
+            if not is_idle_exit:
                 live.receive(reply)
         for loader in filter(None, (self.form.loader, self.browser.loader)):
             loader.cancel()

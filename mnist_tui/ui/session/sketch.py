@@ -33,7 +33,8 @@ class Sketch:
         self.begin()
         self.pixels = np.zeros_like(self.pixels) if pixels is None else np.array(pixels)
 
-    def stroke(self, start: Point, end: Point, erase: bool = False) -> None:
+    def stroke(self, start: Point, end: Point, *, erase: bool = False) -> None:
+        """Each pixel is inked by its distance from the nearest point of the line."""
         along = np.subtract(end, start)
         share = np.clip((_PIXELS - start) @ along / max(along @ along, 1e-9), 0, 1)
         distance = np.linalg.norm(_PIXELS - start - share[..., None] * along, axis=2)

@@ -61,7 +61,7 @@ class AlikeView(BrowsingCanvas):
         palette = self.palette
         assert browser.data and browser.run
         train = own_parts(browser.data, browser.run.info)["train"]
-        scale, columns, rows = best_grid(width, height - 1, 2, 6)
+        scale, columns, rows = best_grid(width, height - 1, caption_lines=2, enough=6)
         rows = min(rows, max(1, MOST // columns))
         nearest, likeness = found.nearest(browser.split, browser.sample, columns * rows)
         if not likeness.max() > 0:
@@ -70,19 +70,14 @@ class AlikeView(BrowsingCanvas):
             )
         styles = {predicted: palette.bad, true: palette.good}
         labels = train.labels[nearest].tolist()
-        tiles = [
-            tile(
-                train.images(each),
-                [
-                    (names[label], styles.get(label, PLAIN) + BOLD),
-                    (f"#{each} {cosine:.2f}", palette.muted),
-                ],
-                scale,
-                palette,
-            )
-            for each, label, cosine in zip(nearest, labels, likeness, strict=True)
-        ]
-        name, count = Counter(labels).most_common(1)[0]
-        title = f"most alike at {found.layer}: {count} of {len(labels)} are “{names[name]}”"
+        tiles = []
+        for sample, label, cosine in zip(nearest, labels, likeness, strict=True):
+            caption = [
+                (names[label], styles.get(label, PLAIN) + BOLD),
+                (f"#{sample} {cosine:.2f}", palette.muted),
+            ]
+            tiles.append(tile(train.images(sample), caption, scale, palette))
+        commonest, count = Counter(labels).most_common(1)[0]
+        title = f"most alike at {found.layer}: {count} of {len(labels)} are “{names[commonest]}”"
         body = centred(in_rows(tiles, columns), width)
         return centred([fit(title, width, BOLD, "center"), *body], width, height)

@@ -55,10 +55,11 @@ class CompareView(Canvas):
         return "Compare", ""
 
     def action_swap(self) -> None:
-        self._shown.compare(*self._pair[::-1], by_age=False)
+        a, b = self._pair
+        self._shown.compare(b, a, by_age=False)
 
     def action_browse(self, show: str) -> None:
-        (a, b) = self._pair
+        a, b = self._pair
         browser = self._browser
         other = rival(a, b)
         self._shown.compare(a, b, by_age=False)
@@ -75,36 +76,42 @@ class CompareView(Canvas):
         a, b = self._pair
         result = compare(a, b)
         is_roomy = height > 24
+        blank = [Text()] if is_roomy else []
         half = (width - 3) // 2
-        images = beside(
-            [self._images(a, b, word, half, height * 2 // 5) for word in ("fixed", "broken")], gap=3
-        )
-        room = height - len(images) - is_roomy
-        wide = max(46 + 4 * (is_roomy and width > 90), min(80, width * 9 // 20))
-        verdict = wrapped(
-            result.verdict() if is_roomy else result.summary(), wide - 2, self.palette.accent
-        )
-        table = self._table(result, wide, room - len(verdict) - is_roomy, is_roomy)
-        scale = self._shown.scale
-        scale = scale if can_share_loss_axis(a, b) else replace(scale, measure="accuracy")
-        curves = chart(b, [a], (width - wide - 2, room - 1), scale, self.palette, "AB")
-        title = fit(
-            f"{scale} by {'step' if counts_steps([a, b]) else 'epoch'}",
-            width - wide - 2,
-            self.palette.muted,
-        )
-        text = centred([*table, *[Text()] * is_roomy, *verdict], wide, room)
-        return [*beside([text, [title, *curves]], gap=2), *[Text()] * is_roomy, *images]
+        fixed = self._images(a, b, "fixed", half, height * 2 // 5)
+        broken = self._images(a, b, "broken", half, height * 2 // 5)
+        images = beside([fixed, broken], gap=3)
+        room = height - len(images) - len(blank)
 
-    def _table(self, result: Comparison, width: int, height: int, has_interval: bool) -> Lines:
-        heading, *rows = result.rows()
-        rows, accuracy = rows[: None if has_interval else -1], rows[-2]
-        last = 2 + has_interval
-        if len(rows) > (room := max(last + 1, height - 1)):
-            rows[room - last - 1 : -last] = [("…", f"{len(rows) - room + 1} more differ", "")]
+        least_width = 50 if is_roomy and width > 90 else 46
+        wide = max(least_width, min(80, width * 9 // 20))
+        sentence = result.verdict() if is_roomy else result.summary()
+        verdict = wrapped(sentence, wide - 2, self.palette.accent)
+        table = self._table(result, wide, room - len(verdict) - len(blank), has_interval=is_roomy)
+        text = centred([*table, *blank, *verdict], wide, room)
+        curves = self._curves(a, b, width - wide - 2, room)
+        return [*beside([text, curves], gap=2), *blank, *images]
+
+    def _curves(self, a: History, b: History, width: int, height: int) -> Lines:
+        scale = self._shown.scale
+        if not can_share_loss_axis(a, b):
+            scale = replace(scale, measure="accuracy")
+        unit = "step" if counts_steps([a, b]) else "epoch"
+        title = fit(f"{scale} by {unit}", width, self.palette.muted)
+        return [title, *chart(b, [a], (width, height - 1), scale, self.palette, names="AB")]
+
+    def _table(self, result: Comparison, width: int, height: int, *, has_interval: bool) -> Lines:
+        heading, *differences, epoch, accuracy, interval = result.rows()
+        results = [epoch, accuracy]
+        if has_interval:
+            results.append(interval)
+        room = max(1, height - 1 - len(results))
+        if len(differences) > room:
+            shown = differences[: room - 1]
+            differences = [*shown, ("…", f"{len(differences) - len(shown)} more differ", "")]
         column = (width - LABEL_WIDTH) // 2 - 1
         lines = []
-        for row in (heading, *rows):
+        for row in (heading, *differences, *results):
             styles = [BOLD if row is accuracy else PLAIN] * 2
             if row is heading:
                 styles = [self.palette.pins[0] + BOLD, self.palette.warning + BOLD]
@@ -121,31 +128,35 @@ class CompareView(Canvas):
         names = b.info.data.classes
         other = rival(a, b)
         now = latest_evaluation(b)
-        found = np.flatnonzero(other.fixed(now) if word == "fixed" else other.broken(now))
-        sureness = other.scores.max(1) if word == "fixed" else now.confidence  # of the wrong one
-        found = found[np.argsort(-sureness[found], kind="stable")]
-        style = palette.good if word == "fixed" else palette.bad
-        title = fit(
-            f"B {word.replace('broken', 'broke')} {len(found):,}", width, style + BOLD, "center"
-        )
+        if word == "fixed":
+            found = np.flatnonzero(other.fixed(now))
+            wrong_confidence = other.scores.max(1)
+            verb = "fixed"
+            style = palette.good
+            mark_a, mark_b = "✗", "✓"
+        else:
+            found = np.flatnonzero(other.broken(now))
+            wrong_confidence = now.confidence
+            verb = "broke"
+            style = palette.bad
+            mark_a, mark_b = "✓", "✗"
+        found = found[np.argsort(-wrong_confidence[found], kind="stable")]
+        title = fit(f"B {verb} {len(found):,}", width, style + BOLD, "center")
         if data is None or data.about.test_fingerprint != b.info.data.test_fingerprint:
             return [title, *notice(f"{word[0]} browses them.", width, 1, palette.muted)]
         is_short = max(map(cell_len, names)) <= 3
-        scale, columns, rows = best_grid(width, height, 1 if is_short else 2, 3)
+        scale, columns, rows = best_grid(
+            width, height, caption_lines=1 if is_short else 2, enough=3
+        )
+        room = 3 if is_short else int(TILE * scale) - 4
+        style_of = {"✓": palette.good, "✗": palette.bad}
         tiles = []
-        marks = "✗✓" if word == "fixed" else "✓✗"
         for each in found[: columns * rows]:
-            room = 3 if is_short else int(TILE * scale) - 4
-            said = zip(
-                "AB", (str(other.answers[each]), names[now.predicted[each]]), marks, strict=True
-            )
-            answers = [
-                (
-                    f"{run} {abridged(name, room)} {mark}",
-                    palette.good if mark == "✓" else palette.bad,
-                )
-                for run, name, mark in said
-            ]
-            caption = [("  ".join(text for text, _ in answers), style)] if is_short else answers
+            said_a = f"A {abridged(str(other.answers[each]), room)} {mark_a}"
+            said_b = f"B {abridged(names[now.predicted[each]], room)} {mark_b}"
+            if is_short:
+                caption = [(f"{said_a}  {said_b}", style)]
+            else:
+                caption = [(said_a, style_of[mark_a]), (said_b, style_of[mark_b])]
             tiles.append(tile(data.test.images[each], caption, scale, palette))
         return [title, *centred(in_rows(tiles, columns), width)]

@@ -23,9 +23,9 @@ Row = tuple[str, int, int]  # a class, and its numbers of training and test imag
 @lru_cache(maxsize=1)
 def _counts(data: Dataset) -> list[Row]:
     names = data.about.classes
-    splits = (data.train.labels, data.test.labels)
-    counts = (np.bincount(labels, minlength=len(names)).tolist() for labels in splits)
-    return list(zip(names, *counts, strict=True))
+    train = np.bincount(data.train.labels, minlength=len(names)).tolist()
+    test = np.bincount(data.test.labels, minlength=len(names)).tolist()
+    return list(zip(names, train, test, strict=True))
 
 
 class DataView(Table[Row]):
@@ -66,8 +66,11 @@ class DataView(Table[Row]):
         text += wrapped(" ".join(data.about.notes), width, self.palette.warning)
         room = max(TILE // 2, height - len(text) - 1)
         table = super().draw(44, room)
-        split = data.train if self.rows()[self.cursor][1] else data.test
+        _, training_images, _ = self.rows()[self.cursor]
+        split = data.train if training_images else data.test
         sample = split.images[(split.labels == self.cursor).argmax()]
         image = picture(sample, self.palette, min(3, image_scale(width - 18, room)))
         body = beside([table, image], gap=3)
-        return [*body, *[Text()] * (len(body) + len(text) < height), *text]
+        if len(body) + len(text) < height:
+            body.append(Text())
+        return body + text

@@ -68,8 +68,10 @@ class DistortView(BrowsingCanvas):
     def _runs(self) -> list[tuple[History, str, Style]]:
         """The pinned ones, then the one in view."""
         pins = zip(self._shown.other_pins, PIN_MARKS, self.palette.pins, strict=False)
-        viewed = [(self._browser.run, "●", self.palette.warning)] if self._browser.run else []
-        return [*(pin for pin in pins if pin[0].epochs), *viewed]
+        runs = [(run, mark, style) for run, mark, style in pins if run.epochs]
+        if self._browser.run:
+            runs.append((self._browser.run, "●", self.palette.warning))
+        return runs
 
     def _seen(self, image: Pixels) -> Pixels:
         return np.asarray(distorted(image[None], self._levels))
@@ -106,9 +108,9 @@ class DistortView(BrowsingCanvas):
             return self.say(reason)
         logits = self._queries.value(LOGITS)
         true = int(browser.labels[browser.sample])
-        found = (
-            scores(logits[0], browser.run.settings) if browser.run and logits is not None else None
-        )
+        found = None
+        if browser.run and logits is not None:
+            found = scores(logits[0], browser.run.settings)
         scale = min(2, image_scale(width * 11 // 20 + 8, height - len(KINDS) - 1))
         wide = round(TILE * scale) + (19 if width < 100 else 27)
         bars = Bars(browser.classes, found, browser.loss, true)
@@ -156,16 +158,18 @@ class DistortView(BrowsingCanvas):
                 continue
             accuracies = answer.value
             shape = run.info.data.input
-            own = DISTORTIONS[kind].amount(
-                level, np.empty((0, shape.height, shape.width), np.uint8)
-            )
-            size = f" at {own:.3g} px" * (own != amounts[level])  # the same share of a larger image
+            no_images = np.empty((0, shape.height, shape.width), np.uint8)
+            own = DISTORTIONS[kind].amount(level, no_images)
+            # For a run on larger images, the same level is more pixels.
+            size = "" if own == amounts[level] else f" at {own:.3g} px"
             line = f"{mark} {accuracies[level]:5.1%}{size} "
             when = f", {run.info.moment(answer.step)}"
             room = max(4, width - len(line + when))
             heading.append(fit(f"{line}{abridged(label, room)}{when}", width, style))
             series.append(Series(amounts, accuracies, style))
             series.append(Series([amounts[level]], [accuracies[level]], style, mark))
-        x = Axis(0, amounts[-1], amounts[:: 1 if width > 44 else 2])
-        y = Axis(0, 1, np.linspace(0, 1, 6 if height > 17 else 3).tolist(), label=percent_label)
+        x_ticks = amounts if width > 44 else amounts[::2]
+        y_ticks = np.linspace(0, 1, 6 if height > 17 else 3).tolist()
+        x = Axis(0, amounts[-1], x_ticks)
+        y = Axis(0, 1, y_ticks, label=percent_label)
         return heading + plot(series, x, y, (width, height - len(heading)), palette.muted)

@@ -136,7 +136,9 @@ class FilesView(Table[Prediction], BrowsingCanvas):
         listing = super().draw(min(44, width // 3), height)
         room = width - listing[0].cell_len - 2
         row = self.rows()[self.cursor]
-        problem = row.sample.problem or (answer.problem if answer else "")
+        problem = row.sample.problem
+        if answer and not problem:
+            problem = answer.problem
         if problem or row.sample.image is None:
             shown = notice(problem or "This picture is blank.", room, height, self.palette.warning)
         else:

@@ -32,7 +32,10 @@ class GalleryView(BrowsingCanvas):
 
     @property
     def _caption_lines(self) -> int:
-        return 1 + self._has_long_names + bool(self._browser.source(0))
+        lines = 2 if self._has_long_names else 1
+        if self._browser.source(0):
+            lines += 1
+        return lines
 
     @property
     def _has_long_names(self) -> bool:
@@ -44,7 +47,10 @@ class GalleryView(BrowsingCanvas):
     @property
     def _scale(self) -> float:
         columns, rows = self._grid(1)
-        return 1 if (columns * rows >= ENOUGH_TILES) != self._is_resized else 0.5
+        is_full_size = columns * rows >= ENOUGH_TILES
+        if self._is_resized:
+            is_full_size = not is_full_size
+        return 1 if is_full_size else 0.5
 
     def state(self) -> object:
         return self._browser.state, self._is_resized
@@ -65,29 +71,37 @@ class GalleryView(BrowsingCanvas):
     def action_move(self, by: int) -> None:
         browser = self._browser
         rank = browser.rank or 0
-        wanted = rank + by * self._grid(self._scale)[0]
+        columns, _ = self._grid(self._scale)
+        wanted = rank + by * columns
         browser.move(max(0, min(len(browser.indices) - 1, wanted)) - rank)
 
     def action_pages(self, by: int) -> None:
-        self.action_move(by * self._grid(self._scale)[1])
+        _, rows = self._grid(self._scale)
+        self.action_move(by * rows)
 
     def on_click(self, event: events.Click) -> None:
         if (sample := event.style.meta.get("sample")) is not None:
             is_second = sample == self._browser.sample
             self._browser.sample = sample
-            self.post_message(Attempt(self.action_inspect if is_second else lambda: None))
+            self.post_message(Attempt(self.action_inspect) if is_second else Attempt())
 
     def _caption(self, sample: int, width: int) -> Caption:
         browser = self._browser
         names = self._browser.classes
         palette = self.palette
-        parts = [names[browser.labels[sample]], "→ ?"]
+        true = names[browser.labels[sample]]
+        predicted = "→ ?"
         style = palette.muted
         if now := browser.evaluation:
             mark, style = ("✓", palette.good) if now.right[sample] else ("✗", palette.bad)
-            parts[1] = f"→ {abridged(names[now.predicted[sample]], width - 4)} {mark}"
-        style = palette.cursor if sample == browser.sample else style
-        lines = [(text, style) for text in (parts if self._has_long_names else [" ".join(parts)])]
+            predicted = f"→ {abridged(names[now.predicted[sample]], width - 4)} {mark}"
+        if sample == browser.sample:
+            style = palette.cursor
+        if self._has_long_names:
+            lines = [(true, style), (predicted, style)]
+        else:
+            lines = [(f"{true} {predicted}", style)]
+        # A source is a file's path, perhaps followed by a row. Only its last part fits.
         name = browser.source(sample).rpartition(os.sep)[2].rpartition(", ")[2]
         return [*lines, (name, palette.muted)][: self._caption_lines]
 
@@ -98,19 +112,16 @@ class GalleryView(BrowsingCanvas):
         if (reason := self._browser.why_empty()) or part is None:
             return self.say(reason or "This run's images are not at hand.")
         columns, rows = self._grid(scale)
-        first = (browser.rank or 0) // (columns * rows) * (columns * rows)
-        samples: list[int] = browser.indices[first : first + columns * rows].tolist()
+        per_page = columns * rows
+        first = (browser.rank or 0) // per_page * per_page
+        samples: list[int] = browser.indices[first : first + per_page].tolist()
         if (page := (part, samples, scale, self.palette)) != self._page:
             self._page = page
             self._images = {s: picture(part.images(s), self.palette, scale) for s in samples}
 
-        tiles = [
-            [
-                Text.assemble(line, style=Style(meta={"sample": sample}))
-                for line in captioned(
-                    self._images[sample], self._caption(sample, int(TILE * scale))
-                )
-            ]
-            for sample in samples
-        ]
+        tiles = []
+        for sample in samples:
+            lines = captioned(self._images[sample], self._caption(sample, int(TILE * scale)))
+            clickable = Style(meta={"sample": sample})
+            tiles.append([Text.assemble(line, style=clickable) for line in lines])
         return centred(in_rows(tiles, columns), width, height)

@@ -58,7 +58,9 @@ class HelpView(Canvas):
         for title, bindings in self._groups.items():
             if group := self._group(title, bindings, min(48, width // count - 1)):
                 shortest = min(columns, key=len)
-                shortest += [Text(), *group] if shortest and height > 24 else group
+                if shortest and height > 24:
+                    shortest.append(Text())
+                shortest += group
         lines = beside(columns)
         self._hidden = max(0, len(lines) - height)
         shown = lines[min(self._top, self._hidden) :]

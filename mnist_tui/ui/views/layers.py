@@ -35,19 +35,20 @@ class LayersView(Table[Layer], BrowsingCanvas):
     def _image_count(self) -> int:
         image = self._browser.image
         data = self._browser.data
-        count = max(8, min(MOST_IMAGES, MOST_PIXELS // (1 if image is None else image.size)))
+        pixels_each = 1 if image is None else image.size
+        count = max(8, min(MOST_IMAGES, MOST_PIXELS // pixels_each))
         return min(count, len(data.train)) if data else count
 
     def queries_for_model(self) -> list[Query]:
         if (data := self._browser.data) is None:
             return []
         few = np.linspace(0, len(data.train) - 1, self._image_count).astype(int)
-        pulse = self._browser.pulse
+        refresh = self._browser.refresh_count
 
         def question() -> Examine:
             return Examine(data.train.images[few], data.train.labels[few])
 
-        return [REPORT.query(question, key=pulse, is_live=bool(pulse))]
+        return [REPORT.query(question, key=refresh, is_live=refresh is not None)]
 
     def state(self) -> object:
         return self._answer, self.cursor, self._first_unit
@@ -86,9 +87,16 @@ class LayersView(Table[Layer], BrowsingCanvas):
         return [
             Column("layer", 10, lambda layer: layer.name, need=9, is_text=True),
             Column("output", 10, lambda layer: "×".join(map(str, layer.shape)), need=8),
-            Column("parameters", 11, lambda layer: layer.parameters or None, "{:,}".format, 7),
-            Column("gradient", 8, lambda layer: layer.gradient_norm, "{:.1e}".format, 6),
-            Column("norm, log scale", 15, lambda layer: layer.gradient_norm or 0, length, 1, True),
+            Column("parameters", 11, lambda layer: layer.parameters or None, "{:,}".format, need=7),
+            Column("gradient", 8, lambda layer: layer.gradient_norm, "{:.1e}".format, need=6),
+            Column(
+                "norm, log scale",
+                15,
+                lambda layer: layer.gradient_norm or 0,
+                length,
+                need=1,
+                is_text=True,
+            ),
             Column("idle units", 14, idle, need=5),
         ]
 
@@ -100,9 +108,11 @@ class LayersView(Table[Layer], BrowsingCanvas):
     def draw(self, width: int, height: int) -> Lines:
         report = self.report
         if report is None:
-            has_failed = self._browser.loader and self._browser.loader.problem
-            waiting = "This run's images are not at hand." if has_failed else "Measuring."
-            return self.say(self._answer.problem if self._answer else waiting)
+            if self._answer:
+                return self.say(self._answer.problem)
+            if self._browser.loading_problem:
+                return self.say("This run's images are not at hand.")
+            return self.say("Measuring.")
         table = super().draw(min(width, 90), min(len(report.layers) + 1, height - LOWER_HEIGHT - 1))
         weights = self._weights(report, width, height - len(table) - 1)
         return centred([*centred(table, width), Text(), *centred(weights, width)], width, height)
@@ -116,24 +126,25 @@ class LayersView(Table[Layer], BrowsingCanvas):
         side = max(weights.shape[1:])
 
         def grid(scale: float) -> tuple[int, int]:
-            wide, tall = round(TILE * scale) + 1, math.ceil(round(TILE * scale) / 2) + 1
+            pixels = round(TILE * scale)
+            wide, tall = pixels + 1, math.ceil(pixels / 2) + 1
             return max(1, (width + 1) // wide), max(1, (height - 1) // tall)
 
         is_kernel = side <= TILE // 2
         scales = [times * side / TILE for times in (3, 2, 1)] if is_kernel else [1, 0.5]
-        scale = next((s for s in scales if math.prod(grid(s)) >= min(10, len(weights))), scales[-1])
-        columns, rows = grid(scale)
+        for scale in scales:  # the largest at which ten units fit, or else the smallest
+            columns, rows = grid(scale)
+            if columns * rows >= min(10, len(weights)):
+                break
         self._first_unit %= len(weights)
         units = range(self._first_unit, min(len(weights), self._first_unit + columns * rows))
         self._units_shown = len(units)
 
         what = "class templates" if are_templates else "first layer's weights"
         key = signed_legend("plus", "minus", self.palette)
-        tiles = [
-            captioned(
-                signed_image(weights[unit], self.palette, scale),
-                [(classes[unit] if are_templates else str(unit), self.palette.muted)],
-            )
-            for unit in units
-        ]
+        tiles = []
+        for unit in units:
+            name = classes[unit] if are_templates else str(unit)
+            image = signed_image(weights[unit], self.palette, scale)
+            tiles.append(captioned(image, [(name, self.palette.muted)]))
         return [Text.assemble((f"{what}  ", BOLD), key), *in_rows(tiles, columns)]

@@ -40,10 +40,13 @@ class MathsView(BrowsingCanvas):
         derivation = derive(logits, true, now.settings)
         pixels = self._browser.image
         has_image = pixels is not None and width >= TEXT_WIDTH + TILE
-        room = min(TEXT_WIDTH, width - (TILE + 3) * has_image)
+        image_width = TILE + 3 if has_image else 0
+        room = min(TEXT_WIDTH, width - image_width)
 
         *steps, result = derivation.steps
-        prose = [line for step in steps for line in wrapped(step, room)]
+        prose: Lines = []
+        for step in steps:
+            prose += wrapped(step, room)
         prose += wrapped(result, room, self.palette.accent + BOLD)
         prose += wrapped(derivation.slope, room)
         bars = Bars(self._browser.classes, logits, browser.loss, true)
@@ -64,14 +67,12 @@ class MathsView(BrowsingCanvas):
         cell = min(CELL + 2, (width - name_width - 2) // len(columns))
 
         def row(name: str, mark: str, cells: list[str]) -> str:
-            return (
-                f"{fit(abridged(name, name_width), name_width, align='right').plain} {mark}"
-                + "".join(c.rjust(cell) for c in cells)
-            )
+            fitted = fit(abridged(name, name_width), name_width, align="right").plain
+            figures = "".join(each.rjust(cell) for each in cells)
+            return f"{fitted} {mark}{figures}"
 
-        lines = [
-            Text(row("class" * (name_width > 4), " ", list(columns)), self.palette.muted + BOLD)
-        ]
+        corner = "class" if name_width >= len("class") else ""
+        lines = [Text(row(corner, " ", list(columns)), self.palette.muted + BOLD)]
         for label in shown_classes(bars.scores, bars.true, most_rows):
             mark, style = bars.look(label, self.palette)
             text = row(names[label], mark, [_figure(c[label]) for c in columns.values()])

@@ -20,7 +20,11 @@ OTHER_LINES = 7  # two above the cells, and five below
 
 
 def _share(fraction: float | None) -> str:
-    return "–" if fraction is None else "100%" if fraction == 1 else f"{min(fraction, 0.999):.1%}"
+    if fraction is None:
+        return "–"
+    if fraction == 1:
+        return "100%"
+    return f"{min(fraction, 0.999):.1%}"  # so that rounding never hides a mistake
 
 
 class MatrixView(BrowsingCanvas):
@@ -33,7 +37,8 @@ class MatrixView(BrowsingCanvas):
         Binding("right", "step(0, 1)", show=False),
     ]
     _cell: tuple[int, int] | None = None
-    _rows = _columns = range(0)
+    _rows = range(0)
+    _columns = range(0)
 
     @property
     def confusion(self) -> Confusion | None:
@@ -42,7 +47,8 @@ class MatrixView(BrowsingCanvas):
 
     def cell(self, confusion: Confusion) -> tuple[int, int]:
         if self._cell is None or max(self._cell) >= len(confusion.counts):
-            self._cell = (confusion.worst_pairs(1) or [(0, 0, 0)])[0][:2]
+            worst = confusion.worst_pairs(1)
+            self._cell = worst[0][:2] if worst else (0, 0)
         return self._cell
 
     def state(self) -> object:
@@ -55,14 +61,18 @@ class MatrixView(BrowsingCanvas):
 
     def action_step(self, down: int, right: int) -> None:
         if confusion := self.confusion:
-            (row, column) = self.cell(confusion)
+            row, column = self.cell(confusion)
             count = len(confusion.counts)
             self._cell = (row + down) % count, (column + right) % count
 
     def action_worst(self) -> None:
-        if (confusion := self.confusion) and (pairs := [p[:2] for p in confusion.worst_pairs(20)]):
+        if (confusion := self.confusion) is None:
+            return
+        pairs = [(true, predicted) for true, predicted, _ in confusion.worst_pairs(20)]
+        if pairs:
             here = self.cell(confusion)
-            self._cell = pairs[(pairs.index(here) + 1) % len(pairs) if here in pairs else 0]
+            position = pairs.index(here) + 1 if here in pairs else 0
+            self._cell = pairs[position % len(pairs)]
 
     def action_inspect(self) -> None:
         if confusion := self.confusion:
@@ -74,9 +84,9 @@ class MatrixView(BrowsingCanvas):
         if cell := event.style.meta.get("cell"):
             is_second = tuple(cell) == self._cell
             self._cell = (cell[0], cell[1])
-            self.post_message(Attempt(self.action_inspect if is_second else lambda: None))
+            self.post_message(Attempt(self.action_inspect) if is_second else Attempt())
 
-    def _heat(self, count: int, worst: int, is_right: bool) -> Style:
+    def _heat(self, count: int, worst: int, *, is_right: bool) -> Style:
         """Scaled to the largest error, not to the diagonal, which would drown every error."""
         palette = self.palette
         base = palette.good if is_right else palette.bad
@@ -84,7 +94,9 @@ class MatrixView(BrowsingCanvas):
             return palette.faint
         strength = 0.14 if is_right else 0.1 + 0.75 * (count / worst) ** 0.7
         if palette.background is None or base.color is None:
-            return base + BOLD if strength > 0.55 else base if is_right or strength > 0.3 else PLAIN
+            if strength > 0.55:
+                return base + BOLD
+            return base if is_right or strength > 0.3 else PLAIN
         ground = Color(*palette.background).blend(Color.from_rich_color(base.color), strength)
         if not palette.can_blend:
             if is_right:
@@ -135,24 +147,29 @@ class MatrixView(BrowsingCanvas):
                 is_middle = part == (tall - 1) // 2
                 for column in self._columns:
                     count = int(confusion.counts[row, column])
-                    style = self._heat(count, worst, row == column)
-                    style = palette.cursor if (row, column) == (true, predicted) else style
+                    style = self._heat(count, worst, is_right=row == column)
+                    if (row, column) == (true, predicted):
+                        style = palette.cursor
                     style += Style(meta={"cell": (row, column)})
-                    cells.append(fit(str(count or "·") * is_middle, wide, style, "center"))
-                ends = (names[row], _share(confusion.recall(row))) if is_middle else ("", "")
-                lines.append(line(ends[0], cells, ends[1], lit if row == true else BOLD))
+                    figure = str(count or "·")
+                    cells.append(fit(figure if is_middle else "", wide, style, "center"))
+                name = names[row] if is_middle else ""
+                recall = _share(confusion.recall(row)) if is_middle else ""
+                lines.append(line(name, cells, recall, lit if row == true else BOLD))
         shares = [small(_share(confusion.precision(c)), palette.muted) for c in self._columns]
         table = centred([*lines, line("precision", shares)], width)
         return centred([*table, Text(), *self._summary(confusion, width)], width, height)
 
     def _summary(self, confusion: Confusion, width: int) -> Lines:
         names = self._browser.classes
-        (true, predicted) = self.cell(confusion)
+        true, predicted = self.cell(confusion)
         count = counted(int(confusion.counts[true, predicted]), "image")
         here = f"true {names[true]}, predicted {names[predicted]}: {count}"
         worst = "most confused:"
         for row, column, errors in confusion.worst_pairs(8):
             pair = f"  {names[row]} → {names[column]} ({errors})"
-            worst += pair if cell_len(worst + pair) <= width else ""
-        worst = worst if confusion.errors.any() else "no mistakes"
+            if cell_len(worst + pair) <= width:
+                worst += pair
+        if not confusion.errors.any():
+            worst = "no mistakes"
         return [fit(here, width, BOLD, "center"), fit(worst, width, self.palette.muted, "center")]

@@ -1,5 +1,6 @@
 """The draw pad: the model's answer follows each stroke."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -25,6 +26,7 @@ from mnist_tui.worker.protocol import Answer
 
 LOGITS: Topic[Floats] = Topic("pad")
 STEP = 2  # pixels for each key: one row of the terminal
+RIGHT_BUTTON = 3  # of the mouse, which erases
 DIRECTIONS = {
     "up": (-1, 0),
     "down": (1, 0),
@@ -37,11 +39,21 @@ DIRECTIONS = {
 }
 
 
+@dataclass(frozen=True)
+class Drawing:
+    """The pad's pixels, and all else that decides what the model is given."""
+
+    pixels: bytes  # unlike an array, these can be compared and cached
+    to: Input
+    is_on_white: bool
+
+
 @lru_cache(maxsize=1)
-def _prepared(drawing: bytes, to: Input, is_on_white: bool) -> Pixels | None:
+def _prepared(drawing: Drawing) -> Pixels | None:
     from mnist_tui.data.handwriting.clean_up import prepare_drawing  # late: scipy is slow to load
 
-    return prepare_drawing(np.frombuffer(drawing, np.uint8).reshape(TILE, TILE), to, is_on_white)
+    pixels = np.frombuffer(drawing.pixels, np.uint8).reshape(TILE, TILE)
+    return prepare_drawing(pixels, drawing.to, is_on_white=drawing.is_on_white)
 
 
 class PadView(BrowsingCanvas):
@@ -61,25 +73,24 @@ class PadView(BrowsingCanvas):
         self._is_down = False
         self._is_erasing = False
         self._dragging: int | None = None  # the mouse button held
-        # of the pad on screen
-        self._origin = (0, 0)
-        self._scale = 1
+        self._origin = (0, 0)  # the cell of the pad's top left pixel
+        self._scale = 1  # how many times the pad is enlarged
 
     @property
-    def _drawing(self) -> tuple[bytes, Input, bool]:
+    def _drawing(self) -> Drawing:
         run = self._browser.run
         image = self._browser.image
         to = run.info.data.input if run else Input(framing="digit")
         is_on_white = to.framing == "whole" and image is not None and bool(np.median(image) > 127)
-        return self.sketch.pixels.tobytes(), to, is_on_white
+        return Drawing(self.sketch.pixels.tobytes(), to, is_on_white)
 
     @property
     def _answer(self) -> Answer[Floats] | None:
         return self._queries.latest(LOGITS)
 
     def queries_for_model(self) -> list[Query]:
-        seen = _prepared(*self._drawing)
-        images = blank_frames(1, self._drawing[1]) if seen is None else seen[None]
+        seen = _prepared(self._drawing)
+        images = blank_frames(1, self._drawing.to) if seen is None else seen[None]
         return [LOGITS.query(lambda: Classify(images), key=self._drawing)]
 
     def state(self) -> object:
@@ -88,21 +99,28 @@ class PadView(BrowsingCanvas):
 
     def titles(self) -> tuple[str, str]:
         tool = "eraser" if self._is_erasing else "pen"
-        is_ready = self._answer and not self._answer.problem
-        step = self._answer.step if self._answer else 0
-        weights = f"weights of {self._browser.weights(step)}" if is_ready else ""
-        return f"Draw · {tool} {'down' if self._is_down else 'up'}", weights
+        position = "down" if self._is_down else "up"
+        weights = ""
+        if self._answer and not self._answer.problem:
+            weights = f"weights of {self._browser.weights(self._answer.step)}"
+        return f"Draw · {tool} {position}", weights
 
-    def _go(self, to: Point, is_marking: bool, is_erasing: bool) -> None:
-        row, column = np.clip(to, 0, TILE - 1).tolist()
-        if is_marking:
-            self.sketch.stroke(self._at, (row, column), is_erasing)
+    def _move_to(self, point: Point) -> None:
+        row, column = np.clip(point, 0, TILE - 1).tolist()
         self._at = row, column
 
+    def _draw_to(self, point: Point, *, erase: bool) -> None:
+        start = self._at
+        self._move_to(point)
+        self.sketch.stroke(start, self._at, erase=erase)
+
     def action_step(self, down: int, right: int) -> None:
-        self._go(
-            (self._at[0] + STEP * down, self._at[1] + STEP * right), self._is_down, self._is_erasing
-        )
+        row, column = self._at
+        point = row + STEP * down, column + STEP * right
+        if self._is_down:
+            self._draw_to(point, erase=self._is_erasing)
+        else:
+            self._move_to(point)
 
     def action_pen(self) -> None:
         self._is_down = not self._is_down
@@ -126,7 +144,7 @@ class PadView(BrowsingCanvas):
         self._is_down = False
         if (image := self._browser.image) is not None:
             grey = to_frames(image[None], Input(1, TILE, TILE))[0]
-            self.sketch.replace(255 - grey if self._drawing[2] else grey)
+            self.sketch.replace(255 - grey if self._drawing.is_on_white else grey)
 
     def _pixel_under(self, event: events.MouseEvent) -> Point:
         x, y = event.get_content_offset_capture(self) - self._origin
@@ -139,7 +157,7 @@ class PadView(BrowsingCanvas):
             self._is_down = False
             self.capture_mouse()
             self.sketch.begin()
-            self._go(point, False, False)
+            self._move_to(point)
             self._drag_to(point)
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
@@ -147,7 +165,7 @@ class PadView(BrowsingCanvas):
             self._drag_to(self._pixel_under(event))
 
     def _drag_to(self, point: Point) -> None:
-        self._go(point, True, self._is_erasing or self._dragging == 3)
+        self._draw_to(point, erase=self._is_erasing or self._dragging == RIGHT_BUTTON)
         self.post_message(Attempt())
 
     def on_mouse_up(self) -> None:
@@ -174,7 +192,7 @@ class PadView(BrowsingCanvas):
         palette = self.palette
         answer = self._answer
         self._scale = int(image_scale(width - 20, height - 4))
-        prepared = _prepared(*self._drawing)
+        prepared = _prepared(self._drawing)
         found = None
         if browser.run and answer and answer.value is not None and prepared is not None:
             found = scores(answer.value[0], browser.run.settings)
@@ -193,8 +211,7 @@ class PadView(BrowsingCanvas):
         else:
             how = "Blank. Drag with the mouse, or lower the pen with enter and use the arrows."
             note = fit(how if prepared is None else "", width, palette.muted, "center")
-        self._origin = (
-            (width - block[0].cell_len) // 2 + 1,
-            max(0, (height - len(block) - 2) // 2) + 1,
-        )
+        left = (width - block[0].cell_len) // 2
+        top = max(0, (height - len(block) - 2) // 2)
+        self._origin = (left + 1, top + 1)  # inside the pad's border
         return centred([*centred(block, width), Text(), note], width, height)

@@ -35,9 +35,13 @@ class RateView(Canvas):
     def _obstacle(self) -> str:
         loader = self._form.loader
         errors = [problem for name, problem in self._form.errors().items() if name != "lr"]
-        if errors or (loader and loader.data):
-            return f"The form has an error: {errors[0]}" if errors else ""
-        return (loader and loader.progress) or "Reading the images."
+        if errors:
+            return f"The form has an error: {errors[0]}"
+        if loader and loader.data:
+            return ""
+        if loader and loader.progress:
+            return loader.progress
+        return "Reading the images."
 
     def queries_for_model(self) -> list[Query]:
         if self._obstacle:

@@ -55,7 +55,8 @@ class RunsView(Table[Summary]):
         listed = [run.folder for run in self._runs]
         if live and live.folder not in listed:
             self._runs.insert(0, store.summarise(live.folder))
-            self._cursor += bool(listed)
+            if listed:
+                self._cursor += 1  # so that it stays on the same run
         for position, run in enumerate(self._runs):
             if run.state in UNDER_WAY or (live and run.folder == live.folder):
                 self._runs[position] = store.summarise(run.folder)
@@ -71,8 +72,15 @@ class RunsView(Table[Summary]):
         }
 
         def name(run: Summary) -> str:
-            mark = marks.get(run.folder, "●" if self._shown_runs.is_pinned(run.folder) else " ")
-            return f"{'*' if run.folder == self._marked else mark} {run.folder.name}"
+            if run.folder == self._marked:
+                mark = "*"
+            elif run.folder in marks:
+                mark = marks[run.folder]
+            elif self._shown_runs.is_pinned(run.folder):  # and also the run in view
+                mark = "●"
+            else:
+                mark = " "
+            return f"{mark} {run.folder.name}"
 
         first, *rest = run_columns(self._runs)
         return [replace(first, title="  name", value=name), *rest]
@@ -97,7 +105,7 @@ class RunsView(Table[Summary]):
         note = self._chosen.problem
         if self._marked:
             note = f"Press c on another run to compare it with {self._marked.name}."
-        table = super().draw(width, height - bool(note))
+        table = super().draw(width, height - 1 if note else height)
         gap = [Text()] * (height - len(table) - 1)
         return [*table, *gap, fit(note, width, self.palette.warning)]
 
@@ -137,9 +145,10 @@ class RunsView(Table[Summary]):
 
         def sort(position: int) -> None:
             column = columns[position]
-            self._is_descending = not (
-                self._is_descending if column.title == self._order else column.is_text
-            )
+            if column.title == self._order:
+                self._is_descending = not self._is_descending
+            else:
+                self._is_descending = not column.is_text
             known = [run for run in self._runs if column.value(run) is not None]
             known.sort(key=column.value, reverse=self._is_descending)
             self._runs = known + [run for run in self._runs if column.value(run) is None]
@@ -152,11 +161,15 @@ class RunsView(Table[Summary]):
     def _replace(self, folder: RunFolder, by: RunFolder | None) -> None:
         self._shown_runs.moved(folder, by)
         position = [run.folder for run in self._runs].index(folder)
-        self._runs[position : position + 1] = [store.summarise(by)] if by else []
+        if by:
+            self._runs[position] = store.summarise(by)
+        else:
+            del self._runs[position]
         self._marked = None
 
     def _idle_folder(self) -> RunFolder:
-        if self._live.is_writing(folder := self._chosen.folder):
+        folder = self._chosen.folder
+        if self._live.is_writing(folder):
             raise InputError(f"{folder.name} is under way: let it finish, or start another run")
         return folder
 
@@ -171,7 +184,7 @@ class RunsView(Table[Summary]):
     def action_delete(self) -> None:
         folder = self._idle_folder()
 
-        def delete(confirmed: bool) -> None:
+        def delete(_answer: object) -> None:
             store.delete(folder)
             self._replace(folder, None)
 

@@ -20,9 +20,8 @@ class ViewScreen(Screen[None]):
         super().__init__(name)
         self.body = body
         self._session = session
-        # less the bars and border
         body.can_focus = True
-        body.least = (WIDTH - 2, HEIGHT - 5)
+        body.least = (WIDTH - 2, HEIGHT - 5)  # the smallest screen, less the bars and the border
         body.add_class("pane", "view")
 
     def compose(self) -> ComposeResult:

@@ -9,6 +9,14 @@ from mnist_tui.ui.widgets.canvas import Canvas
 WIDE_ENOUGH_FOR_GELU = 110
 
 
+def _label(value: float) -> str:
+    return f"{value:2g}"
+
+
+INPUT_AXIS = Axis(-4, 4, [-4, -2, 0, 2, 4])
+SLOPE_AXIS = Axis(-0.15, 1.15, [0, 1], label=_label)  # one for all, so that they can be compared
+
+
 class SlopesView(Canvas):
     def state(self) -> object:
         return ()
@@ -17,36 +25,26 @@ class SlopesView(Canvas):
         return "Slopes", "a gradient is multiplied by the slope at each layer"
 
     def draw(self, width: int, height: int) -> Lines:
-        names = list(CURVES)[: 3 + (width >= WIDE_ENOUGH_FOR_GELU)]
-        palette = self.palette
+        names = list(CURVES)
+        if width < WIDE_ENOUGH_FOR_GELU:
+            names.remove("gelu")
         wide, tall = (width + 2) // len(names) - 2, min(20, (height - 4) // 2)
-        x = Axis(-4, 4, [-4, -2, 0, 2, 4])
-        blocks = []
-        for name in names:
-            curve = CURVES[name]
-            values = curve.value(INPUTS)
-            slopes = curve.slope(INPUTS)
-            y = Axis(min(values.min(), curve.ticks[0]), curve.ticks[-1], curve.ticks, label=_label)
-            same = Axis(-0.15, 1.15, [0, 1], label=_label)  # so that the slopes can be compared
-            blocks.append(
-                [
-                    fit(name, wide, palette.accent + BOLD, "center"),
-                    *plot(
-                        [Series(INPUTS, values, palette.accent)], x, y, (wide, tall), palette.muted
-                    ),
-                    fit("its slope", wide, palette.warning + BOLD, "center"),
-                    *plot(
-                        [Series(INPUTS, slopes, palette.warning)],
-                        x,
-                        same,
-                        (wide, tall),
-                        palette.muted,
-                    ),
-                    *(fit(line, wide, align="center") for line in wrapped(curve.about, wide)),
-                ]
-            )
+        blocks = [self._block(name, wide, tall) for name in names]
         return centred(beside(blocks, gap=2), width, height)
 
-
-def _label(value: float) -> str:
-    return f"{value:2g}"
+    def _block(self, name: str, width: int, height: int) -> Lines:
+        """An activation above its slope. Each of the two charts has this size."""
+        palette = self.palette
+        curve = CURVES[name]
+        values = curve.value(INPUTS)
+        lowest = min(values.min(), curve.ticks[0])
+        value_axis = Axis(lowest, curve.ticks[-1], curve.ticks, label=_label)
+        value_line = Series(INPUTS, values, palette.accent)
+        slope_line = Series(INPUTS, curve.slope(INPUTS), palette.warning)
+        return [
+            fit(name, width, palette.accent + BOLD, "center"),
+            *plot([value_line], INPUT_AXIS, value_axis, (width, height), palette.muted),
+            fit("its slope", width, palette.warning + BOLD, "center"),
+            *plot([slope_line], INPUT_AXIS, SLOPE_AXIS, (width, height), palette.muted),
+            *(fit(line, width, align="center") for line in wrapped(curve.about, width)),
+        ]

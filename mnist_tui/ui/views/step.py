@@ -25,6 +25,12 @@ NEXT_STEP: Topic[StepReport] = Topic("step")
 HOW = "Press . to train one batch, and see what it does."
 
 
+def _rough_percent(share: float) -> str:
+    """To two significant digits."""
+    rounded = float(f"{100 * share:.2g}")
+    return f"{rounded:g}%"
+
+
 class StepView(Table[LayerStep], BrowsingCanvas):
     BINDINGS = [
         Binding("full_stop", "app.one_batch", "Next step"),
@@ -38,8 +44,9 @@ class StepView(Table[LayerStep], BrowsingCanvas):
     def _own(self) -> StepReport | None:
         """The step that was just taken, unless another moment is in view."""
         run = self._browser.run
-        is_newest = run and run.stepped and run.stepped.step == run.step
-        return run.stepped if run and is_newest and self._browser.epoch is None else None
+        if run is None or run.stepped is None or self._browser.epoch is not None:
+            return None
+        return run.stepped if run.stepped.step == run.step else None
 
     @property
     def report(self) -> StepReport | None:
@@ -53,7 +60,7 @@ class StepView(Table[LayerStep], BrowsingCanvas):
     def state(self) -> object:
         return (
             self.report,
-            self._browser.run and self._browser.run.state,
+            self._browser.run.state if self._browser.run else None,
             self._queries.news(NEXT_STEP),
             self.cursor,
             self._image,
@@ -78,52 +85,54 @@ class StepView(Table[LayerStep], BrowsingCanvas):
     def columns(self) -> list[Column[LayerStep]]:
         norms = [layer.gradient_norm for layer in self.rows()]
 
+        def length(layer: LayerStep) -> str:
+            return log_bar(layer.gradient_norm, norms)
+
         def share(layer: LayerStep) -> float | None:
             return layer.update_norm / layer.weight_norm if layer.weight_norm else None
 
         return [
             Column("layer", 12, lambda layer: abridged(layer.name, 14), need=9, is_text=True),
-            Column("gradient", 8, lambda layer: layer.gradient_norm, "{:.1e}".format, 8),
-            Column(
-                "log scale", 14, lambda layer: log_bar(layer.gradient_norm, norms), str, 1, True
-            ),
-            Column("update", 7, lambda layer: layer.update_norm, "{:.1e}".format, 7),
-            Column("relative", 8, share, lambda value: f"{float(f'{100 * value:.2g}'):g}%", 6),
+            Column("gradient", 8, lambda layer: layer.gradient_norm, "{:.1e}".format, need=8),
+            Column("log scale", 14, length, need=1, is_text=True),
+            Column("update", 7, lambda layer: layer.update_norm, "{:.1e}".format, need=7),
+            Column("relative", 8, share, _rough_percent, need=6),
         ]
 
     def draw(self, width: int, height: int) -> Lines:
         if (report := self.report) is None or not report.layers:
             run = self._browser.run
-            return self.say(self._queries.news(NEXT_STEP) or (run and run.message) or HOW)
+            message = run.message if run else ""
+            return self.say(self._queries.news(NEXT_STEP) or message or HOW)
         palette = self.palette
-        gap = [Text()] * (height > 24)
+        gap = [Text()] if height > 24 else []
+        outcome = palette.good if report.loss_after < report.loss else palette.bad
         heading = Text.assemble(
             (f"{counted(report.batch_size, 'image')}, rate {report.rate:.3g}.  ", palette.muted),
             (f"Loss {number(report.loss, 4)}, and afterwards ", BOLD),
-            (
-                number(report.loss_after, 4),
-                BOLD + (palette.good if report.loss_after < report.loss else palette.bad),
-            ),
+            (number(report.loss_after, 4), BOLD + outcome),
         )
         errors = self._errors(report, width)
         weight = self._weight(report, width)
         room = height - 1 - len(errors) - max(len(weight), 3) - 2 * len(gap)
-        spare = [Text()] * (room > 8)
+        spare = [Text()] if room > 8 else []
         room -= len(spare)
         wide = 42 if width < 110 else 58
         batch = self._batch(report, width - wide - 3, room)
-        table = centred(
-            super().draw(wide, max(len(batch), min(room, len(report.layers) + 1))), wide, len(batch)
-        )
-        parts = [heading], gap, beside([batch, table], gap=3), gap, errors, spare, weight
-        return centred([line for part in parts for line in centred(part, width)], width, height)
+        table_height = max(len(batch), min(room, len(report.layers) + 1))
+        table = centred(super().draw(wide, table_height), wide, len(batch))
+        lines: Lines = []
+        for part in ([heading], gap, beside([batch, table], gap=3), gap, errors, spare, weight):
+            lines += centred(part, width)
+        return centred(lines, width, height)
 
     def _batch(self, report: StepReport, width: int, height: int) -> Lines:
-        scale, columns, rows = best_grid(width, height, 1, 3)
+        scale, columns, rows = best_grid(width, height, caption_lines=1, enough=3)
         chosen = self._image % len(report.images)
-        page = columns * rows
+        per_page = columns * rows
+        first = chosen // per_page * per_page
         tiles = []
-        for each in range(len(report.images))[chosen // page * page :][:page]:
+        for each in range(first, min(first + per_page, len(report.images))):
             style = self.palette.cursor if each == chosen else self.palette.muted
             caption = [(self._browser.classes[report.labels[each]], style)]
             tiles.append(tile(report.images[each], caption, scale, self.palette))
@@ -153,14 +162,13 @@ class StepView(Table[LayerStep], BrowsingCanvas):
     def _weight(self, report: StepReport, width: int) -> Lines:
         layer = report.layers[self.cursor]
         for digits in (6, 5, 4):
-            *steps, last = update_in_numbers(layer, report.rate, report.settings, digits)[0]
-            if max(map(len, [*steps, last])) <= width:
+            written, _ = update_in_numbers(layer, report.rate, report.settings, digits)
+            if max(map(len, written)) <= width:
                 break
         title = f"{layer.name}'s steepest, {layer.weight}: "
-        title += f"w = {layer.before:.6g}, g = {layer.gradient + 0.0:.6g}"
-        lines = [line for step in steps for line in wrapped(step, width)]
-        return [
-            *wrapped(title, width, BOLD),
-            *lines,
-            *wrapped(last, width, self.palette.accent + BOLD),
-        ]
+        gradient = layer.gradient + 0.0  # adding zero turns −0 into 0
+        title += f"w = {layer.before:.6g}, g = {gradient:.6g}"
+        lines = wrapped(title, width, BOLD)
+        for step in written[:-1]:
+            lines += wrapped(step, width)
+        return lines + wrapped(written[-1], width, self.palette.accent + BOLD)

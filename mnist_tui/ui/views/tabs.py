@@ -15,37 +15,42 @@ from mnist_tui.ui.widgets.canvas import Canvas
 
 
 class TabRow(Canvas):
-    def __init__(self, view: str = "", gives_way: Callable[[], bool] = lambda: False) -> None:
+    def __init__(self, view: str = "", is_hidden: Callable[[], bool] = lambda: False) -> None:
         super().__init__()
         self._view = view
-        self._gives_way = gives_way
+        self._is_hidden = is_hidden
 
     def state(self) -> object:
         return ()
 
     def sync(self) -> None:
-        self.display = not self._gives_way()
+        self.display = not self._is_hidden()
         super().sync()
 
     def draw(self, width: int, height: int) -> Lines:
-        palette = self.palette
+        pad = " " if width >= 100 else ""
         line = Text()
-        group = VIEWS[self._view].group if self._view in VIEWS else MAIN * (not self._view)
-        pad = " " * (width >= 100)
-        for number, (title, names) in enumerate(TABS.items(), start=1):
-            is_open = title == group
-            style = palette.cursor if is_open and not names else BOLD if is_open else palette.muted
-            line.append_text(
-                Text.assemble(
-                    (f"{pad} {number}", style if is_open and not names else palette.accent + BOLD),
-                    (f" {title}{':' if is_open and names else ' '}", style),
-                    meta={"@click": f"app.tab({title!r})"},
-                )
-            )
-            for name in names if is_open else ():
-                style = palette.cursor if name == self._view else Style()
-                label = f"{pad}{VIEWS[name].label}{pad}"
-                meta = {"@click": f"app.view({name!r})"}
-                line.append_text(Text.assemble(" ", (label, style), meta=meta))
-            line.append(" " * bool(is_open and names))
+        for number, title in enumerate(TABS, start=1):
+            line.append_text(self._tab(number, title, pad))
         return [line]
+
+    def _is_open(self, title: str) -> bool:
+        """Help belongs to no tab, so none is open under it."""
+        return self._view in TABS[title] if self._view else title == MAIN
+
+    def _tab(self, number: int, title: str, pad: str) -> Text:
+        palette = self.palette
+        key = f"{pad} {number}"
+        key_style = palette.accent + BOLD
+        click = {"@click": f"app.tab({title!r})"}
+        if not self._is_open(title):
+            return Text.assemble((key, key_style), (f" {title} ", palette.muted), meta=click)
+        if not TABS[title]:
+            return Text.assemble((key, palette.cursor), (f" {title} ", palette.cursor), meta=click)
+        tab = Text.assemble((key, key_style), (f" {title}:", BOLD), meta=click)
+        for name in TABS[title]:
+            style = palette.cursor if name == self._view else Style()
+            label = f"{pad}{VIEWS[name].label}{pad}"
+            click = {"@click": f"app.view({name!r})"}
+            tab.append_text(Text.assemble(" ", (label, style), meta=click))
+        return tab.append(" ")

@@ -49,7 +49,8 @@ class UnitsView(BrowsingCanvas):
 
     @property
     def _shows_images(self) -> bool:
-        return (self.size.height >= ROOMY) != self._is_toggled
+        is_roomy = self.size.height >= ROOMY
+        return not is_roomy if self._is_toggled else is_roomy
 
     @property
     def _stages(self) -> list[Stage]:
@@ -57,17 +58,18 @@ class UnitsView(BrowsingCanvas):
 
     @property
     def _chosen(self) -> tuple[int, int]:
-        maps = self._stages[layer := self._layer % len(self._stages)].values
+        layer = self._layer % len(self._stages)
+        maps = self._stages[layer].values
         unit = int(maps.max((1, 2)).argmax()) if self._unit is None else self._unit
         return layer, unit % len(maps)
 
     def queries_for_model(self) -> list[Query]:
         browser = self._browser
-        pulse = self._browser.pulse
+        refresh = browser.refresh_count
         if (image := browser.image) is None:
             return []
-        key = (browser.split, browser.sample, pulse)
-        queries = [STAGES.query(lambda: Trace(image), key=key, is_live=bool(pulse))]
+        key = (browser.split, browser.sample, refresh)
+        queries = [STAGES.query(lambda: Trace(image), key=key, is_live=refresh is not None)]
         if self._shows_images:
             queries.append(EXCITING_IMAGES.query(Excite))
         return queries
@@ -92,12 +94,13 @@ class UnitsView(BrowsingCanvas):
         return f"Units · #{browser.sample}{self._whose(STAGES)}", place
 
     def action_layer(self, by: int) -> None:
-        self._layer = self._layer + by
+        self._layer += by
         self._unit = None
 
     def action_move(self, by: int) -> None:
         if self._stages:
-            self._unit = self._chosen[1] + by
+            _, unit = self._chosen
+            self._unit = unit + by
 
     def action_images(self) -> None:
         self._is_toggled = not self._is_toggled
@@ -105,7 +108,9 @@ class UnitsView(BrowsingCanvas):
     def draw(self, width: int, height: int) -> Lines:
         if (reason := self._browser.why_no_image()) or not self._stages:
             return self.say(reason or self._queries.news(STAGES) or "Asking the model.")
-        lower = self._images(width, 15 if height > 44 else 8) if self._shows_images else []
+        lower: Lines = []
+        if self._shows_images:
+            lower = self._images(width, 15 if height > 44 else 8)
         flow = self._flow(width, height - len(lower) - 1)
         lines = [*centred(flow, width), self._about_unit(width), *lower]
         return centred(lines, width, height)
@@ -114,18 +119,18 @@ class UnitsView(BrowsingCanvas):
         """From left to right: the pixels, each hidden layer, and the logits."""
         browser = self._browser
         palette = self.palette
-        (*hidden, last) = self._stages
+        *hidden, last = self._stages
         assert browser.image is not None and browser.run
-        (layer, unit) = self._chosen
+        layer, unit = self._chosen
         room = height - 2
         gap = 1 if width < 130 else 3
         scale = 1 if room >= 14 and (width >= 140 or len(hidden) < 2) else 0.5
-        shape = browser.run.info.data.input.shape
-        first = self._block(
-            "pixels", "×".join(map(str, shape)), False, picture(browser.image, palette, scale), room
-        )
-        logits = self._logits(last, unit if layer == len(hidden) else None, width, room)
-        final = self._block("logits", "", layer == len(hidden), logits, room)
+        shape = "×".join(map(str, browser.run.info.data.input.shape))
+        pixels = picture(browser.image, palette, scale)
+        first = self._block("pixels", shape, pixels, room, is_chosen=False)
+        is_at_logits = layer == len(hidden)
+        logits = self._logits(last, unit if is_at_logits else None, width, room)
+        final = self._block("logits", "", logits, room, is_chosen=is_at_logits)
 
         left = width - first[0].cell_len - final[0].cell_len - gap
         has_maps = any(max(each.values.shape[1:]) > 1 for each in hidden)
@@ -142,10 +147,11 @@ class UnitsView(BrowsingCanvas):
         joined = [first, dots if shown.start else arrow]
         for block in blocks:
             joined += [block, arrow]
-        joined[-1] = dots if shown.stop < len(hidden) else joined[-1]
+        if shown.stop < len(hidden):
+            joined[-1] = dots
         return beside([*joined, final], gap=0)
 
-    def _block(self, name: str, about: str, is_chosen: bool, body: Lines, room: int) -> Lines:
+    def _block(self, name: str, about: str, body: Lines, room: int, *, is_chosen: bool) -> Lines:
         wide = max(LEAST_WIDTH, body[0].cell_len)
         style = self.palette.cursor if is_chosen else BOLD
         heads = (
@@ -164,8 +170,9 @@ class UnitsView(BrowsingCanvas):
             part = f"{len(shown)}/{len(stage.values)}"
             about = first_that_fits(wide, f"{len(shown)} of {shape}", part)
         else:
-            about = first_that_fits(wide, " ".join([shape, *stage.kinds[1:][-1:]]), shape)
-        return self._block(stage.name, about, unit is not None, lines, room)
+            described = f"{shape} {stage.kinds[-1]}" if len(stage.kinds) > 1 else shape
+            about = first_that_fits(wide, described, shape)
+        return self._block(stage.name, about, lines, room, is_chosen=unit is not None)
 
     def _logits(self, stage: Stage, chosen: int | None, width: int, room: int) -> Lines:
         browser = self._browser
@@ -181,7 +188,9 @@ class UnitsView(BrowsingCanvas):
             mark, style = bars.look(label, palette)
             name = fit(abridged(browser.classes[label], name_width), name_width, align="right")
             figure = first_that_fits(5, f"{logits[label]:.1f}", f"{logits[label]:.0e}")
-            ink = palette.cursor if label == chosen else PLAIN if mark == " " else style + BOLD
+            ink = PLAIN if mark == " " else style + BOLD
+            if label == chosen:
+                ink = palette.cursor
             line = Text.assemble((f"{name.plain} {figure:>5} {mark}", ink))
             lines.append(line.append(" " + bar(found[label], width // 14 - 2), style))
         return lines
@@ -192,12 +201,11 @@ class UnitsView(BrowsingCanvas):
         is_class = layer == len(self._stages) - 1
         values = stage.values[unit]
         name = f"class {self._browser.classes[unit]}" if is_class else f"unit {unit}"
-        word = "at most " * (values.size > 1)
+        word = "at most " if values.size > 1 else ""
         text = Text(f"{stage.name}, {name}: {word}{number(float(values.max()), 2)}", BOLD)
         rest = Text.assemble((f"  {' → '.join(stage.kinds)}  ", self.palette.muted))
-        if (key := signed_legend("plus", "minus", self.palette)).cell_len <= width - len(
-            text + rest
-        ):
+        key = signed_legend("plus", "minus", self.palette)
+        if len(text) + len(rest) + key.cell_len <= width:
             rest.append_text(key)
         return fit(Text.assemble(text, rest), width, align="center")
 
@@ -205,7 +213,7 @@ class UnitsView(BrowsingCanvas):
         browser = self._browser
         palette = self.palette
         found = self._queries.value(EXCITING_IMAGES)
-        (layer, unit) = self._chosen
+        layer, unit = self._chosen
         data = browser.data
         assert data
         samples = []
@@ -217,16 +225,11 @@ class UnitsView(BrowsingCanvas):
                 self._queries.news(EXCITING_IMAGES) or never, width, height, palette.muted
             )
             return lines + [Text()] * (height + 1 - len(lines))
-        scale, columns, _ = best_grid(width, height, 1, 5)
-        tiles = [
-            tile(
-                data.test.images[each],
-                [(f"{browser.classes[data.test.labels[each]]}", palette.muted)],
-                scale,
-                palette,
-            )
-            for each in samples[:columns]
-        ]
+        scale, columns, _ = best_grid(width, height, caption_lines=1, enough=5)
+        tiles = []
+        for each in samples[:columns]:
+            caption = [(browser.classes[data.test.labels[each]], palette.muted)]
+            tiles.append(tile(data.test.images[each], caption, scale, palette))
         title = f"the test images that excite it most{self._whose(EXCITING_IMAGES)}"
         return [
             fit(title, width, palette.muted, "center"),

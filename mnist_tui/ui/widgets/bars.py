@@ -1,6 +1,7 @@
 """The lines around every screen: status above, and a message and the keys below."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from rich.style import Style
 from rich.text import Text
@@ -32,22 +33,29 @@ class StatusLine(Canvas):
     def state(self) -> object:
         run = self._browser.run
         is_starting = self._live.phase.is_starting
-        return run and run.revision, is_starting, self._form.settings.preset, self._browser.data
+        revision = run.revision if run else None
+        return revision, is_starting, self._form.settings.preset, self._browser.data
 
     def draw(self, width: int, height: int) -> Lines:
         palette = self.palette
         data = self._browser.data
         is_starting = self._live.phase.is_starting
         run = None if is_starting else self._browser.run
-        word = run.state if run else "starting" if is_starting else "ready"
-        tone: Style = getattr(palette, TONES.get(word, "warning" if run else "accent"))
+        if run:
+            word: str = run.state
+            tone: Style = getattr(palette, TONES.get(word, "warning"))
+        else:
+            word = "starting" if is_starting else "ready"
+            tone = palette.accent
         status = Text.assemble((f" {word.upper()} ", tone + Style(reverse=True, bold=True)))
         if run:
             status.append_text(self._progress(run, width, tone))
             hardware = run.info.hardware
             details = [run.name, run.info.data.title, hardware.device, hardware.precision]
         else:
-            details = [self._form.settings.preset, *([data.about.title] if data else [])]
+            details = [self._form.settings.preset]
+            if data:
+                details.append(data.about.title)
 
         room = width - status.cell_len - 2
         while len(details) > 1 and Text(" · ".join(details)).cell_len > room - 12:
@@ -70,8 +78,8 @@ class StatusLine(Canvas):
             )
         if run.state != "finished":
             text.append(f" step {run.step:,}")
-        latest = run.preview or (run.epochs[-1] if run.epochs else None)
-        if latest:
+        if run.preview or run.epochs:
+            latest = run.preview or run.epochs[-1]
             text.append(f" test {percent(latest.test_accuracy)}", BOLD)
         if run.state == "finished":
             text.append(f" in {sum(row.seconds for row in run.epochs):,.1f} s")
@@ -87,15 +95,23 @@ class MessageLine(Canvas):
         return self._advice(self.screen.focused.name if self.screen.focused else None)
 
     def sync(self) -> None:
-        (text, _) = self.state()
-        (width, height) = self.app.size
+        text, _ = self.state()
+        width, height = self.app.size
         needed = len(wrapped(text, width - 2)) if text else 0
-        self.styles.height = min(MOST_MESSAGE_LINES, max(needed, height > 24))
+        least = 1 if height > 24 else 0  # the shortest screen can't spare an empty line
+        self.styles.height = min(MOST_MESSAGE_LINES, max(needed, least))
         super().sync()
 
     def draw(self, width: int, height: int) -> Lines:
         text, tone = self.state()
         return wrapped(text, width, getattr(self.palette, tone))
+
+
+class ShownKey(NamedTuple):
+    key: str  # as Textual names it
+    shown: str
+    label: str
+    action: str
 
 
 class KeyBar(Canvas):
@@ -109,16 +125,17 @@ class KeyBar(Canvas):
         self._space = space
         self._first = first
 
-    def state(self) -> list[tuple[str, str, str, str]]:
-        keys: dict[str, tuple[str, str, str, str]] = {}
+    def state(self) -> list[ShownKey]:
+        keys: dict[str, ShownKey] = {}
         space = self._space()
         for binding in (each.binding for each in self.screen.active_bindings.values()):
             is_idle = space in IDLE.get(binding.action, ())
             if binding.show and not is_idle and binding.action not in keys:
                 label = space if binding.action == "train" else binding.description
                 shown = self.app.get_key_display(binding)
-                keys[binding.action] = binding.key, shown, label, binding.action
-        return [*(keys.pop(action) for action in self._first if action in keys), *keys.values()]
+                keys[binding.action] = ShownKey(binding.key, shown, label, binding.action)
+        first = [keys.pop(action) for action in self._first if action in keys]
+        return [*first, *keys.values()]
 
     def draw(self, width: int, height: int) -> Lines:
         items = {

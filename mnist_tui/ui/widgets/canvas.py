@@ -85,9 +85,9 @@ class Canvas(Widget):
             titles = self._titles
         if titles != self._titles:
             self._titles = titles
-            self.border_title, self.border_subtitle = (
-                Text(plain(text)) if isinstance(text, str) else text for text in titles
-            )
+            top, bottom = titles
+            self.border_title = Text(plain(top))
+            self.border_subtitle = Text(plain(bottom)) if isinstance(bottom, str) else bottom
         if state is None or state != self._drawn_state:
             self._drawn_state = state
             self._lines = None
@@ -98,7 +98,8 @@ class Canvas(Widget):
     def lines(self) -> Lines:
         if self._lines is None:
             try:
-                has_room = self.size.width >= self.least[0] and self.size.height >= self.least[1]
+                least_width, least_height = self.least
+                has_room = self.size.width >= least_width and self.size.height >= least_height
                 self._lines = self.draw(*self.size) if has_room else []
             except InputError as error:
                 self._lines = notice(str(error), *self.size, self.palette.bad)

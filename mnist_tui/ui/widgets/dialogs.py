@@ -32,7 +32,8 @@ class Dialog(ModalScreen[T]):
 
     def compose(self) -> ComposeResult:
         with Vertical(id="box") as box:
-            box.border_title, box.border_subtitle = Text(plain(self._title)), Text(self.KEYS)
+            box.border_title = Text(plain(self._title))
+            box.border_subtitle = Text(self.KEYS)
             yield from self.contents()
 
     def contents(self) -> ComposeResult:
@@ -130,8 +131,9 @@ class PathPrompt(Prompt):
 
     @on(Input.Changed)
     def follow(self, event: Input.Changed) -> None:
-        folder = Path(os.path.expanduser(event.value))  # noqa: PTH111 - leaves an unknown ~user as it is
-        if event.value.endswith("/") and os.path.isdir(folder):  # noqa: PTH112 - never raises
+        # Unlike Path's methods, these two never raise, whatever was typed.
+        folder = Path(os.path.expanduser(event.value))  # noqa: PTH111
+        if event.value.endswith("/") and os.path.isdir(folder):  # noqa: PTH112
             self.query_one(_Tree).path = folder.resolve()
             self._is_browsing = False
 
@@ -177,13 +179,13 @@ class Choose(Dialog[int]):
         names = list(self._options)
         width = min(24, max(Text(name).cell_len for name in names))
         found = [name for name in names if typed in name.lower()]
+        # An exact match comes first, then the names that start with what was typed.
         found.sort(key=lambda name: (name.lower() != typed, not name.lower().startswith(typed)))
-        choices = self.query_one(OptionList).set_options(
-            Option(
-                fit(name, width, "bold").append(f"  {self._options[name]}"), str(names.index(name))
-            )
-            for name in found
-        )
+        options = []
+        for name in found:
+            prompt = fit(name, width, "bold").append(f"  {self._options[name]}")
+            options.append(Option(prompt, id=str(names.index(name))))
+        choices = self.query_one(OptionList).set_options(options)
         if found:
             is_current = not typed and self._current in found
             choices.highlighted = found.index(str(self._current)) if is_current else 0

@@ -18,7 +18,24 @@ from mnist_tui.ui.widgets.canvas import Canvas
 from mnist_tui.ui.widgets.messages import Attempt
 
 Row = TypeVar("Row")
-FAR = 10**9
+FAR = 10**9  # rows: a move that reaches the end of any table
+
+
+def _spread(columns: list[Column[Row]], width: int) -> tuple[list[int], int]:
+    """The columns' widths, and the gap between them. Spare room goes to the columns of text."""
+    widths = [column.width for column in columns]
+    gap_count = len(columns) - 1
+    gap = min(3, (width - sum(widths)) // max(1, gap_count))
+    if not columns[0].is_text:
+        return widths, gap
+    gap = min(gap, 2)
+    room = width - gap * gap_count
+    texts = [position for position, column in enumerate(columns) if column.is_text]
+    widest = max(texts, key=lambda position: widths[position])
+    if widths[widest] > 20:
+        widths[widest] += min(60, room - sum(widths)) * 2 // 3
+    widths[0] += min(40, room - sum(widths))
+    return widths, gap
 
 
 class Table(Canvas, Generic[Row], can_focus=True):
@@ -62,15 +79,9 @@ class Table(Canvas, Generic[Row], can_focus=True):
             self.post_message(Attempt(lambda: self.choose(self._shown[offset.y - 1])))
 
     def draw(self, width: int, height: int) -> Lines:
-        rows, columns = self.rows(), fitting(self.columns(), width, gap=1)
-        widths = [column.width for column in columns]
-        gap = min(3, (width - sum(widths)) // max(1, len(columns) - 1))
-        if columns[0].is_text:
-            gap = min(gap, 2)
-            spare = width - sum(widths) - gap * (len(columns) - 1)
-            longest = max((i for i, c in enumerate(columns) if c.is_text), key=widths.__getitem__)
-            widths[longest] += min(60, spare) * 2 // 3 * (widths[longest] > 20)
-            widths[0] += min(40, width - sum(widths) - gap * (len(columns) - 1))
+        rows = self.rows()
+        columns = fitting(self.columns(), width, gap=1)
+        widths, gap = _spread(columns, width)
         self._width = width
         self._shown = window(len(rows), self.cursor, height - 1, self._shown.start)
 
@@ -81,7 +92,8 @@ class Table(Canvas, Generic[Row], can_focus=True):
             )
             return Text.assemble(Text(" " * gap).join(fitted), style=style)
 
-        return [
-            line([column.title for column in columns], self.palette.muted + BOLD),
-            *(line([c.cell(rows[i]) for c in columns], self.row_style(i)) for i in self._shown),
-        ]
+        lines = [line([column.title for column in columns], self.palette.muted + BOLD)]
+        for position in self._shown:
+            cells = [column.cell(rows[position]) for column in columns]
+            lines.append(line(cells, self.row_style(position)))
+        return lines

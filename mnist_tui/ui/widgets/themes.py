@@ -75,7 +75,8 @@ def _palette(name: str, colours: int) -> Palette:
     variables = theme.to_color_system().generate()
     if theme.ansi or colours < 256:
         return Palette(colours=colours)
-    background, foreground = (Color.parse(variables[name]) for name in ("background", "foreground"))
+    background = Color.parse(variables["background"])
+    foreground = Color.parse(variables["foreground"])
     is_ours = theme in (DARK, LIGHT)  # other themes' colours may need lifting to be read as text
 
     def colour(name: str) -> Color:
