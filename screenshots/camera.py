@@ -4,7 +4,8 @@ from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
 
-WIDTH, HEIGHT, MARGIN = 12, 24, 14
+WIDTH, HEIGHT = 12, 24  # of a cell, in pixels
+MARGIN = 14  # pixels around the terminal
 NAMED = {
     "black": "#1b1b1b",
     "red": "#e05561",
@@ -26,7 +27,8 @@ BRAILLE_DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
 
 @cache
 def _font(is_bold):
-    return ImageFont.truetype(f"DejaVuSansMono{'-Bold' * is_bold}.ttf", 20)
+    name = "DejaVuSansMono-Bold.ttf" if is_bold else "DejaVuSansMono.ttf"
+    return ImageFont.truetype(name, 20)
 
 
 def _colour(name, default):
@@ -34,8 +36,9 @@ def _colour(name, default):
 
 
 def _colours(cell):
-    pair = _colour(cell.fg, NAMED["white"]), _colour(cell.bg, NAMED["black"])
-    return pair[::-1] if cell.reverse else pair
+    ink = _colour(cell.fg, NAMED["white"])
+    ground = _colour(cell.bg, NAMED["black"])
+    return (ground, ink) if cell.reverse else (ink, ground)
 
 
 @cache

@@ -134,20 +134,23 @@ def report():
     """The top of one, as Chromium shows it."""
     with tempfile.TemporaryDirectory() as home:
         os.environ["MNIST_TUI_HOME"] = home
-        slow, run = (mnist_tui.train(preset="one-hidden", lr=lr, epochs=8) for lr in (0.05, 0.2))
-        run.export(page := Path(home, "report.html"), beside=[slow])
+        slow = mnist_tui.train(preset="one-hidden", lr=0.05, epochs=8)
+        run = mnist_tui.train(preset="one-hidden", lr=0.2, epochs=8)
+        page = Path(home, "report.html")
+        run.export(page, beside=[slow])
         quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
         flags = [
             "--headless",
             "--no-first-run",
             "--hide-scrollbars",
             *(f"--disable-{each}" for each in quiet),
+            f"--user-data-dir={home}/browser",
+            "--window-size=880,1000",
+            f"--screenshot={HERE / 'report.png'}",
         ]
-        flags += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={home}/browser"]
-        size, picture = "--window-size=880,1000", f"--screenshot={HERE / 'report.png'}"
-        subprocess.run(
-            ["chromium", *flags, size, picture, page.as_uri()], check=True, capture_output=True
-        )
+        if os.geteuid() == 0:  # Chromium's sandbox refuses to run as root
+            flags.append("--no-sandbox")
+        subprocess.run(["chromium", *flags, page.as_uri()], check=True, capture_output=True)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def _share_below(x: Floats) -> Floats:
 CURVES = {
     "relu": Activation(
         lambda x: np.maximum(x, 0),
-        lambda x: (x > 0) * 1.0,
+        lambda x: np.where(x > 0, 1.0, 0.0),
         (0, 2, 4),
         "1 or 0: a gradient passes whole, or dies.",
     ),

@@ -35,5 +35,9 @@ class Confusion:
     def worst_pairs(self, most: int) -> list[tuple[int, int, int]]:
         """The commonest mistakes, as true class, predicted class and count."""
         errors = self.errors.ravel()
-        cells = np.argsort(-errors, kind="stable")[:most]
-        return [(*divmod(int(c), len(self.counts)), int(errors[c])) for c in cells if errors[c]]
+        pairs = []
+        for cell in np.argsort(-errors, kind="stable")[:most]:
+            if errors[cell]:
+                true, predicted = divmod(int(cell), len(self.counts))
+                pairs.append((true, predicted, int(errors[cell])))
+        return pairs

@@ -12,7 +12,7 @@ from mnist_tui.data.arrays import Floats, Ints
 BUCKETS = 4096
 SMOOTHING_STEPS = 12  # the deviation of the bell curve that weighs neighbouring steps
 REACH = 16  # points on each side
-BLOWN = 1.25  # times the untrained model's loss
+BLOWN_UP = 1.25  # a loss this many times the untrained model's is shown unsmoothed
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Curve:
         if losses and not self.length:
             self.first = losses[0]
         start = self.length
-        self.length = self.length + len(losses)
+        self.length += len(losses)
         while self.length > self._width * BUCKETS:
             self._merge_pairs()
         buckets = np.arange(start, self.length) // self._width
@@ -61,7 +61,7 @@ class Curve:
 
     def outline(self, steps_per_point: float) -> Outline:
         """One point for about every `steps_per_point` steps. The curve must not be empty."""
-        used = -(-self.length // self._width)
+        used = math.ceil(self.length / self._width)
         points = min(used, math.ceil(self.length / steps_per_point))
         starts = np.arange(points) * used // points
         edges = np.append(starts * self._width, self.length)
@@ -71,7 +71,7 @@ class Curve:
             steps=edges[:-1] + (counts + 1) / 2,
             low=np.minimum.reduceat(self._low[:used], starts),
             high=np.maximum.reduceat(self._high[:used], starts),
-            smooth=np.where(means > BLOWN * self.first, means, _smoothed(means, counts)),
+            smooth=np.where(means > BLOWN_UP * self.first, means, _smoothed(means, counts)),
         )
 
 
@@ -86,7 +86,9 @@ def _smoothed(means: Floats, counts: Ints) -> Floats:
     weights = sliding_window_view(np.pad(counts, REACH), 2 * REACH + 1)
     before = near[:, : REACH + 1]
     after = near[:, REACH:]
-    high, low = np.minimum(before.max(1), after.max(1)), np.maximum(before.min(1), after.min(1))
+    high = np.minimum(before.max(1), after.max(1))
+    low = np.maximum(before.min(1), after.min(1))
+    is_counted = (low[:, None] <= near) & (near <= high[:, None])
     bell = np.exp(-0.5 * (np.arange(-REACH, REACH + 1) / deviation) ** 2)
-    weights = weights * bell * ((low[:, None] <= near) & (near <= high[:, None]))
+    weights = np.where(is_counted, weights * bell, 0)
     return np.asarray((near * weights).sum(1) / weights.sum(1))

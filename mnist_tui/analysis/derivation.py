@@ -25,7 +25,8 @@ def derive(logits: Floats, label: int, settings: Settings) -> Derivation:
     z = logits.astype(np.float64)
     labels = np.array([label])
     y = targets(labels, len(z), settings)[0]
-    costs = loss.costs(z, y) + 0.0  # which turns −0 into 0
+    costs = loss.costs(z, y) + 0.0  # adding zero turns −0 into 0
+    # A title that starts with Σ marks a column whose total is shown.
     marked = {"logit z": z, **loss.columns(z, y), "target y": y, "Σcost": costs}
     marked[loss.error] = loss.score(z) - y
     columns = {title.removeprefix("Σ"): values for title, values in marked.items()}

@@ -63,7 +63,9 @@ class Evaluation:
     def balanced_accuracy(self) -> float:
         """The mean of the recalls of the classes that are present."""
         counts = np.bincount(self.labels)
-        return float((np.bincount(self.labels, self.right)[counts > 0] / counts[counts > 0]).mean())
+        right = np.bincount(self.labels, weights=self.right)
+        is_present = counts > 0
+        return float((right[is_present] / counts[is_present]).mean())
 
     @property
     def accuracy(self) -> float:

@@ -8,7 +8,7 @@ from typing import Literal
 from mnist_tui.data.sources import Source
 from mnist_tui.text.figures import counted
 
-SURE = 0.9
+SURE = 0.9  # suspect labels that score over this are counted apart
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Finding:
     label: str
     suggested: str | None = None
     score: float | None = None  # from 0.5 to 1: how far the label has trailed
-    twin: Source | None = None
+    twin: Source | None = None  # the image that this one is a copy of
     twin_split: str | None = None
     twin_index: int | None = None
     twin_label: str | None = None
@@ -29,18 +29,25 @@ class Finding:
     def remark(self) -> str:
         if self.finding == "label":
             return f"likely {self.suggested} ({self.score:.2f})"
-        other = f", labelled {self.twin_label}" * (self.twin_label != self.label)
-        is_file = self.twin and not self.twin.row
-        twin = Path(*self.twin.file.parts[-2:]) if self.twin and is_file else f"#{self.twin_index}"
-        return f"copy of {self.twin_split} {twin}{other}"
+        if self.twin and not self.twin.row:  # a file of its own, named with its folder
+            twin = str(Path(*self.twin.file.parts[-2:]))
+        else:
+            twin = f"#{self.twin_index}"
+        remark = f"copy of {self.twin_split} {twin}"
+        if self.twin_label != self.label:
+            remark += f", labelled {self.twin_label}"
+        return remark
 
 
 def summary(findings: list[Finding]) -> str:
     kinds = Counter(each.finding for each in findings)
     suspects = [each for each in findings if each.finding == "label"]
-    splits = ", ".join(f"{n:,} {name}" for name, n in Counter(f.split for f in suspects).items())
-    sure = sum((each.score or 0) > SURE for each in suspects)
-    detail = f" ({splits}; {sure:,} score over {SURE})" * bool(suspects)
+    detail = ""
+    if suspects:
+        by_split = Counter(each.split for each in suspects)
+        splits = ", ".join(f"{count:,} {name}" for name, count in by_split.items())
+        sure = sum((each.score or 0) > SURE for each in suspects)
+        detail = f" ({splits}; {sure:,} score over {SURE})"
     return (
         f"{counted(kinds['label'], 'suspect label')}{detail}, "
         f"{counted(kinds['duplicate'], 'duplicate')} and {counted(kinds['leak'], 'leak')}."

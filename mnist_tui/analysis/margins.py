@@ -13,9 +13,8 @@ FURTHEST = 20  # so that a few steps of a blow-up don't outweigh the rest
 
 def margins(logits: Floats, labels: Ints) -> Floats:
     """The label's logit less the largest other."""
-    # a max over rows is fast
     rows = np.arange(len(labels))
-    others = np.array(logits.T, order="C")
+    others = np.array(logits.T, order="C")  # classes×N, since a max down columns is the faster
     own = others[labels, rows]
     others[labels, rows] = -np.inf
     with np.errstate(all="ignore"):  # a run may have diverged

@@ -40,9 +40,11 @@ def valley(rates: Floats, losses: Floats) -> float | None:
     has_fallen = np.minimum.accumulate(level) < first - 2 * noise
     is_over = np.logical_or.accumulate(has_fallen & (level > first + noise))
     level = level[~is_over]
-    if (fall := first - level.min()) <= noise:
+    fall = first - level.min()
+    if fall <= noise:
         return None
-    return float(np.exp(np.log(rates[~is_over][level <= level.min() + FLOOR * fall]).mean()))
+    floor = rates[~is_over][level <= level.min() + FLOOR * fall]
+    return float(np.exp(np.log(floor).mean()))  # the geometric mean, as the rates grow by a factor
 
 
 def suggest(rates: Floats, losses: Floats, schedule: str, steps_per_epoch: int) -> float | None:

@@ -50,6 +50,18 @@ def _found(outcomes: Outcomes, *kinds: str) -> Ints:
     return np.array([each.index for each in outcomes.findings if each.finding in kinds], int)
 
 
+def _fixed(outcomes: Outcomes) -> Mask:
+    if outcomes.other is None:
+        return np.zeros_like(outcomes.now.right)
+    return outcomes.other.fixed(outcomes.now)
+
+
+def _broken(outcomes: Outcomes) -> Mask:
+    if outcomes.other is None:
+        return np.zeros_like(outcomes.now.right)
+    return outcomes.other.broken(outcomes.now)
+
+
 FILTERS = {
     "all": Filter("Every image.", lambda e: np.ones_like(e.now.right)),
     "mistakes": Filter("The images it gets wrong.", lambda e: ~e.now.right),
@@ -66,14 +78,8 @@ FILTERS = {
     "copies": Filter(
         "Duplicates, and leaks from training.", lambda e: _found(e, "leak", "duplicate"), "audit"
     ),
-    "fixed": Filter(
-        "Wrong in A, right in B.", lambda e: e.other.fixed(e.now) if e.other else _found(e), "other"
-    ),
-    "broken": Filter(
-        "Right in A, wrong in B.",
-        lambda e: e.other.broken(e.now) if e.other else _found(e),
-        "other",
-    ),
+    "fixed": Filter("Wrong in A, right in B.", _fixed, "other"),
+    "broken": Filter("Right in A, wrong in B.", _broken, "other"),
 }
 
 
@@ -104,15 +110,17 @@ class Selection:
         now = outcomes.now
         keep = FILTERS[self.show].keep(outcomes)
         chosen = np.flatnonzero(keep) if keep.dtype == bool else np.asarray(keep, int)
-        for wanted, found in ((self.true, now.labels), (self.predicted, now.predicted)):
-            chosen = chosen if wanted is None else chosen[found[chosen] == wanted]
+        if self.true is not None:
+            chosen = chosen[now.labels[chosen] == self.true]
+        if self.predicted is not None:
+            chosen = chosen[now.predicted[chosen] == self.predicted]
         keys = [key[chosen] for key in ORDERS[self.order].keys(now)]
         return chosen[np.lexsort(keys)] if keys else chosen
 
     def describe(self, classes: tuple[str, ...]) -> str:
-        parts = [self.show]
+        parts = [] if self.show == "all" else [self.show]
         if self.true is not None:
             parts.append(f"true {classes[self.true]}")
         if self.predicted is not None:
             parts.append(f"predicted {classes[self.predicted]}")
-        return ", ".join(parts[1:] if self.show == "all" and parts[1:] else parts)
+        return ", ".join(parts) or "all"

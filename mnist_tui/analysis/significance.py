@@ -33,7 +33,7 @@ def welch(first: Sequence[float], second: Sequence[float]) -> float:
     errors = [variance(each) / len(each) for each in (first, second)]
     gap = abs(fmean(first) - fmean(second))
     if not sum(errors):
-        return float(gap == 0)
+        return 1.0 if gap == 0 else 0.0
     freedom = sum(errors) ** 2 / sum(
         error**2 / (len(each) - 1) for error, each in zip(errors, (first, second), strict=True)
     )

@@ -45,6 +45,7 @@ def update_in_numbers(
     g = layer.gradient
     decay = settings.weight_decay
     lines: list[str] = []
+    known = {"w": w, "g": g, "rate": rate, "decay": decay}  # the numbers that a line may name
 
     def written(value: float) -> str:
         return f"{value + 0.0:.{digits}g}".replace("e-0", "e-")
@@ -54,18 +55,18 @@ def update_in_numbers(
         lines.append(f"{rule} = {numbers.format(**terms)} = {written(result)}")
         return result
 
-    known = {"w": w, "g": g, "rate": rate, "decay": decay}
     if decay and settings.optimizer == "adamw":
         shrunk = w * (1 - rate * decay)
-        known["w"] = w = line("w ← w × (1 − rate × decay)", "{w} × (1 − {rate} × {decay})", shrunk)
+        w = line("w ← w × (1 − rate × decay)", "{w} × (1 − {rate} × {decay})", shrunk)
+        known["w"] = w
     elif decay:
-        known["g"] = g = line("g ← g + decay × w", "{g} + {decay} × {w}", g + decay * w)
+        g = line("g ← g + decay × w", "{g} + {decay} × {w}", g + decay * w)
+        known["g"] = g
 
     name = "g"
     direction = g
     if settings.optimizer != "sgd":
-        b1 = settings.beta1
-        b2 = settings.beta2
+        b1, b2 = settings.beta1, settings.beta2
         count = round(layer.state["steps"]) + 1
         known |= {"m": layer.state["mean"], "v": layer.state["square"], "b1": b1, "b2": b2}
         known |= {"c1": 1 - b1, "c2": 1 - b2, "t1": 1 - b1**count, "t2": 1 - b2**count}
@@ -83,4 +84,5 @@ def update_in_numbers(
         name = "v"
         direction = line("v ← momentum × v + g", "{momentum} × {v} + {g}", speed)
     known["d"] = direction
-    return lines, line(f"w ← w − rate × {name}", "{w} − {rate} × {d}", w - rate * direction)
+    after = line(f"w ← w − rate × {name}", "{w} − {rate} × {d}", w - rate * direction)
+    return lines, after

@@ -14,22 +14,31 @@ LEAST_IMAGES_SEEN = 30_000
 WORTH_BALANCING = 3  # times as many images in the commonest class as in the rarest
 
 
+def _batch_size(images: int) -> int:
+    if images <= 500:
+        return 32
+    if images <= 5000:
+        return 64
+    if images <= 100_000:
+        return 128
+    return 256
+
+
 def suited(data: Dataset, settings: Settings) -> dict[str, Any]:
     if settings.preset not in SUITED_PRESETS:
         return {}
     about = data.about
     count = settings.train_size or len(data.train)
-    batch = next(
-        size
-        for most, size in ((500, 32), (5000, 64), (100_000, 128), (count, 256))
-        if count <= most
-    )
-    values: dict[str, Any] = {"batch_size": batch, "balance": about.imbalance >= WORTH_BALANCING}
+    values: dict[str, Any] = {
+        "batch_size": _batch_size(count),
+        "balance": about.imbalance >= WORTH_BALANCING,
+    }
     if settings.preset == "transfer":
         return values | {"epochs": 20 if count <= 5000 else 10}
     values["epochs"] = max(10, min(100, round(LEAST_IMAGES_SEEN / count)))
     values["mirror"] = about.is_symmetric
-    if about.is_photographic and count > 10_000:  # which gain more from width than from distortion
+    if about.is_photographic and count > 10_000:
+        # A large set of photos gains more from a wider network than from distortion.
         values |= {"hidden": (32, 64, 64, 128, 128), "epochs": 12, "weight_decay": 0.2}
         values["augment"] = 0 if about.is_symmetric else 0.5
     return values

@@ -21,8 +21,14 @@ SCORE_WIDTH = 6
 WIDEST = 48
 
 
+def _clipped(share: float) -> float:
+    """From 0 to 1, even for a score that is no probability, or no number."""
+    return float(np.clip(np.nan_to_num(share), 0, 1))
+
+
 def bar(share: float, width: int) -> str:
-    full, part = divmod(round(float(np.clip(np.nan_to_num(share), 0, 1)) * width * 8), 8)
+    eighths = round(_clipped(share) * width * 8)
+    full, part = divmod(eighths, 8)
     return ("█" * full + EIGHTHS[part]).ljust(width)[:width]
 
 
@@ -43,8 +49,10 @@ def shown_classes(scores: Floats, true: int | None, room: int) -> list[int]:
     """Every class in order if they fit. Otherwise the likeliest, and the true one."""
     if len(scores) <= room:
         return list(range(len(scores)))
-    likeliest = np.argsort(-scores, kind="stable")[:room].tolist()
-    return likeliest if true is None or true in likeliest else [*likeliest[:-1], true]
+    likeliest: list[int] = np.argsort(-scores, kind="stable")[:room].tolist()
+    if true is None or true in likeliest:
+        return likeliest
+    return [*likeliest[:-1], true]
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,7 @@ class Bars:
         if self.scores is not None:
             best = int(self.scores.argmax())
             name = self.classes[best]
-            (mark, style) = self.look(best, palette)
+            mark, style = self.look(best, palette)
             mark = "" if self.true is None else f" {mark}"
             text = first_that_fits(width, f"predicted {name}{mark}", f"{mark} pred {name}".strip())
             lines.append(fit(text, width, style + BOLD))
@@ -85,7 +93,8 @@ class Bars:
         return fit("" if self.scores is None else title, width, palette.muted)
 
     def _name_width(self, width: int) -> int:
-        figures = (1 + (self.other is not None)) * (SCORE_WIDTH + 1) + 2
+        runs = 1 if self.other is None else 2
+        figures = runs * (SCORE_WIDTH + 1) + 2
         return max(1, min(16, width - figures, max(map(cell_len, self.classes))))
 
     def rows(self, width: int, room: int, palette: Palette) -> Lines:
@@ -101,11 +110,10 @@ class Bars:
             text = f"{name} {figures or '–':>{SCORE_WIDTH}} {mark}"
             line = Text.assemble((text, PLAIN if mark == " " else style + BOLD))
             if (length := width - line.cell_len - 1) >= 5:
-                line.append(
-                    " " + bar(scores[label], length).rstrip().ljust(1, "▏").ljust(length), style
-                )
+                drawn = bar(scores[label], length).rstrip() or "▏"  # even zero leaves a sliver
+                line.append(" " + drawn.ljust(length), style)
             else:  # no room beside them, so the bar runs behind them
-                filled = round(float(np.clip(np.nan_to_num(scores[label]), 0, 1)) * len(line))
+                filled = round(_clipped(scores[label]) * len(line))
                 line.stylize(style + Style(reverse=True), 0, filled)
             lines.append(line)
         return lines
@@ -113,7 +121,9 @@ class Bars:
 
 def image_scale(width: int, height: int) -> float:
     """The largest enlargement, in halves, that leaves room for bars."""
-    return max(1, min(4 * height // TILE, 2 * (width - 30) // TILE) / 2)
+    halves_down = 4 * height // TILE  # a row holds two pixels
+    halves_across = 2 * (width - 30) // TILE
+    return max(1, min(halves_down, halves_across) / 2)
 
 
 def card(

@@ -41,7 +41,18 @@ class Scale:
     is_log: bool = False
 
     def __str__(self) -> str:
-        return self.measure.title() + " · log" * (self.is_log and self.measure == "loss")
+        if self.measure == "loss" and self.is_log:
+            return "Loss · log"
+        return self.measure.title()
+
+
+@dataclass(frozen=True, eq=False)
+class _Marked:
+    """A run, with the mark and the colour that stand for it."""
+
+    run: History
+    mark: str
+    style: Style
 
 
 def counts_steps(runs: Sequence[History]) -> bool:
@@ -55,7 +66,8 @@ def chart_key(runs: Sequence[History], scale: Scale, width: int, palette: Palett
     unit = "step" if counts_steps([run for run in runs if run.step]) else "epoch"
     has_validation = bool(runs) and runs[-1].info.has_validation
     lines = [("─ train ", palette.accent), ("─ test ", palette.warning)]
-    lines += [(first_that_fits(width - 30, "╌ validation ", "╌ val "), PLAIN)] * has_validation
+    if has_validation:
+        lines.append((first_that_fits(width - 30, "╌ validation ", "╌ val "), PLAIN))
     if scale.measure == "loss" and width > 50:
         lines.insert(0, ("⠪ batch ", palette.muted))
     key = Text.assemble(*lines)
@@ -72,51 +84,73 @@ def chart(
 ) -> Lines:
     """At least one of the runs must have trained a step. `names` go before their legends."""
     width, height = size
-    marked = [*zip(pins, PIN_MARKS, palette.pins, strict=False)]
-    marked += [(run, "●", palette.warning)] if run else []
-    lead = next(each for each, _, _ in reversed(marked) if each.step)
-    drawn = [
-        (each, mark, style)
-        for each, mark, style in marked
-        if each.step and (scale.measure != "loss" or can_share_loss_axis(each, lead))
-    ]
-    x, per_epoch = _time_axis([each for each, _, _ in drawn], run, width)
+    marked = [_Marked(*each) for each in zip(pins, PIN_MARKS, palette.pins, strict=False)]
+    if run:
+        marked.append(_Marked(run, "●", palette.warning))
+    drawn = [each for each in marked if each.run.step]
+    lead = drawn[-1].run  # the run that the axes are fitted to
+    if scale.measure == "loss":
+        drawn = [each for each in drawn if can_share_loss_axis(each.run, lead)]
+    x, per_epoch = _time_axis([each.run for each in drawn], run, width)
 
     series: list[Series] = []
-    for each, mark, style in drawn:
-        curves = _curves(each, scale, x.high / per_epoch / (2 * width), mark, palette)
-        if each is not run:  # in one colour, so the rest are dashed or left out
-            curves = {name: replace(curve, style=style) for name, curve in curves.items()}
-            curves["train"] = replace(curves["train"], pen="dashes" if each.epochs[1:] else "line")
-            curves = {name: curves[name] for name in ("train", "test", "tip")}
-        elif (parent := each.info.parent) and parent.created in (p.info.created for p in pins):
-            fork = min(parent.step, each.step - 1) / each.info.steps_per_epoch
-            curves = {name: _from(curve, fork) for name, curve in curves.items()}  # not the trunk
-        series += [replace(c, x=np.asarray(c.x) * per_epoch) for c in curves.values()]
+    epochs_per_point = x.high / per_epoch / (2 * width)
+    for each in drawn:
+        curves = _curves(each.run, scale, epochs_per_point, each.mark, palette)
+        if each.run is run:
+            shown = _since_fork(each.run, list(curves.values()), pins)
+        else:
+            shown = _in_one_colour(each, curves)
+        series += [replace(curve, x=np.asarray(curve.x) * per_epoch) for curve in shown]
 
-    legend = []
-    labels = legends([each for each, _, _ in marked]) if pins else []
-    for position, ((each, mark, style), label) in enumerate(zip(marked, labels, strict=False)):
-        is_left_out = each.step and all(each is not other for other, _, _ in drawn)
-        label = f"{names[position]}: {label}" if names else label
-        legend.append(
-            Text(plain(f"{mark} {'other loss, see y: ' * bool(is_left_out)}{label}"), style)
-        )
+    legend = _legend(marked, drawn, names) if pins else []
     most_ticks = max(4, min(9, (height - 2) // 2))
     if scale.measure == "loss":
-        y = _loss_axis(series, x, lead, scale.is_log, most_ticks)
+        y = _loss_axis(series, x, lead, most_ticks, is_log=scale.is_log)
+        highest = _values(series).max(initial=0)
+        if highest > y.high:
+            rounded = float(f"{highest:.3g}")
+            legend.append(Text(f"↑ to {tick_label(rounded)}", palette.muted))
     else:
         y = _accuracy_axis(_values(series, STEEP_START * x.high), most_ticks)
-    if scale.measure == "loss" and (highest := _values(series).max(initial=0)) > y.high:
-        legend.append(Text(f"↑ to {tick_label(float(f'{highest:.3g}'))}", palette.muted))
     if not len(_values(series)):
         legend.append(Text("comes with the first epoch", palette.muted))
-    for epoch, edit in _edits(run) if run else ():
+    edits = _edits(run) if run else []
+    for epoch, edit in edits:
         series.append(Series([epoch * per_epoch], [y.low], palette.muted, RULE))
-        legend += [Text(f"{RULE} {edit}", palette.muted)] if edit else []
+        if edit:
+            legend.append(Text(f"{RULE} {edit}", palette.muted))
 
     heading = flowed(legend, width, max(1, height // 3))
     return heading + plot(series, x, y, (width, height - len(heading)), palette.muted)
+
+
+def _in_one_colour(pin: _Marked, curves: dict[str, Series]) -> list[Series]:
+    """A pinned run has only one colour, so its training curve is dashed, and others left out."""
+    pen = "dashes" if len(pin.run.epochs) > 1 else "line"
+    kept = [replace(curves["train"], pen=pen), curves["test"], curves["tip"]]
+    return [replace(curve, style=pin.style) for curve in kept]
+
+
+def _since_fork(run: History, curves: list[Series], pins: Sequence[History]) -> list[Series]:
+    """If a fork's parent is pinned, the stretch that they share is drawn only as the parent's."""
+    parent = run.info.parent
+    if parent is None or all(pin.info.created != parent.created for pin in pins):
+        return curves
+    epoch = min(parent.step, run.step - 1) / run.info.steps_per_epoch
+    return [_from(curve, epoch) for curve in curves]
+
+
+def _legend(marked: list[_Marked], drawn: list[_Marked], names: Sequence[str]) -> list[Text]:
+    legend = []
+    labels = legends([each.run for each in marked])
+    for position, (each, label) in enumerate(zip(marked, labels, strict=True)):
+        if names:
+            label = f"{names[position]}: {label}"
+        if each.run.step and each not in drawn:
+            label = f"other loss, see y: {label}"
+        legend.append(Text(plain(f"{each.mark} {label}"), each.style))
+    return legend
 
 
 def _time_axis(runs: Sequence[History], run: History | None, width: int) -> tuple[Axis, float]:
@@ -138,11 +172,11 @@ def _time_axis(runs: Sequence[History], run: History | None, width: int) -> tupl
 
 def _edits(run: History) -> list[tuple[float, str]]:
     """The epochs at which a run was forked or edited. The last edit is labelled."""
-    marks = [
-        (each.step, str(each) * (each is run.changes[-1])) for each in run.changes[-MOST_EDITS:]
-    ]
+    marks = []
     if parent := run.info.parent:
-        marks.insert(0, (parent.step, f"forked at {run.info.moment(parent.step)}"))
+        marks.append((parent.step, f"forked at {run.info.moment(parent.step)}"))
+    for change in run.changes[-MOST_EDITS:]:
+        marks.append((change.step, str(change) if change is run.changes[-1] else ""))
     return [(step / run.info.steps_per_epoch, label) for step, label in marks]
 
 
@@ -171,14 +205,16 @@ def _curves(
         outline = run.curve.outline(epochs_per_point * per_epoch)
         at = outline.steps / per_epoch
         extremes = np.concatenate([outline.low, outline.high])
-        curves["train"] = Series(
-            at, outline.smooth, palette.accent, "line" if at[1:].any() else "•"
-        )
+        pen = "line" if len(at) > 1 else "•"
+        curves["train"] = Series(at, outline.smooth, palette.accent, pen)
+        # The batches come first, so that every other curve is drawn over them.
         curves = {"batch": Series(np.tile(at, 2), extremes, palette.faint, "dots")} | curves
     last = curves["test" if run.epochs else "train"]
-    has_tip = run.epochs or mark != "●"
-    ends = (np.asarray(each)[-1:] if has_tip else () for each in (last.x, last.y))
-    curves["tip"] = Series(next(ends), next(ends), palette.warning, mark)
+    if run.epochs or mark != "●":
+        tip = Series(np.asarray(last.x)[-1:], np.asarray(last.y)[-1:], palette.warning, mark)
+    else:  # ● marks the test curve of the run in view, which begins with its first epoch
+        tip = Series((), (), palette.warning, mark)
+    curves["tip"] = tip
     if preview := run.preview:
         value = getattr(preview, f"test_{scale.measure}")
         curves["pause"] = Series([preview.step / per_epoch], [value], palette.warning, "○")
@@ -186,11 +222,14 @@ def _curves(
 
 
 def _values(series: Sequence[Series], after: float = -1) -> Floats:
+    """The heights of all the points that lie to the right of `after`."""
     found = np.concatenate([[], *(np.asarray(s.y)[np.asarray(s.x) > after] for s in series)])
     return np.asarray(found[~np.isnan(found)])
 
 
-def _loss_axis(series: Sequence[Series], x: Axis, lead: History, is_log: bool, ticks: int) -> Axis:
+def _loss_axis(
+    series: Sequence[Series], x: Axis, lead: History, ticks: int, *, is_log: bool
+) -> Axis:
     # One blow-up, perhaps in a pinned run, must not flatten all the rest: it runs off the top.
     usual = np.percentile(lead.curve.outline(lead.step / 100).smooth, 30)
     ceiling = max(lead.curve.first, float(usual)) * (1000 if is_log else 5)
@@ -201,14 +240,16 @@ def _loss_axis(series: Sequence[Series], x: Axis, lead: History, is_log: bool, t
         floor = max(lines.min(initial=high) / 10, min(high, 10.0) / 10**LOG_DECADES)
         low = min(max(float(losses.min()), floor), high / 2.5)
         return Axis(low, high, log_ticks(low, high, ticks), is_log=True)
-    # Nor must the first few steps, once they are a sliver of the chart.
+    # The first few steps run off the top too, once they are a sliver of the chart.
     rest = _values([each for each in series if each.pen != "dots"], STEEP_START * x.high)
     later = 1.1 * rest.max(initial=0) if len(lead.epochs) > 2 else 0
     tests = [row.test_loss for row in lead.epochs]
-    if tests and tests[-1] > 1.1 * min(tests):  # nor the way down, once it has turned upward
+    if tests and tests[-1] > 1.1 * min(tests):
+        # The test loss has turned upward. The axis is fitted to what follows its lowest point.
         turn = (tests.index(min(tests)) + 1) / len(tests) * x.high
         later = 1.2 * _values([s for s in series if s.pen in LINES], turn).max(initial=tests[-1])
-    high = later if 0 < later < high / 2 else high
+    if 0 < later < high / 2:
+        high = later
     return Axis(0, high, linear_ticks(high, ticks))
 
 

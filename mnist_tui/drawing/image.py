@@ -13,9 +13,8 @@ from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import PLAIN, Palette, Rgb, painted
 
 TILE = 28  # pixels: images of any shape are drawn in squares of this, or a multiple or half
-# a grey that marks a cursor, and the colour that it is drawn in
-LIT = 566
-LIGHT = (0, 215, 135)
+CURSOR_GREY = 566  # beyond any real grey, so it marks the pixels of a cursor
+CURSOR_COLOUR = (0, 215, 135)  # what those pixels are drawn in
 SHADES = " ░▒▓█"
 FOR: Rgb = (255, 150, 40)  # orange and blue stay distinct under colour blindness
 AGAINST: Rgb = (50, 140, 255)
@@ -27,15 +26,15 @@ def scaled(pixels: Pixels | Floats, scale: float) -> Floats:
     """In the middle of a black square, as large as fits. Enlarged pixels keep their edges."""
     side = round(TILE * scale)
     planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
-    height, width = (
-        max(1, round(each * side / max(pixels.shape[:2]))) for each in pixels.shape[:2]
-    )
+    longest = max(pixels.shape[:2])
+    height, width = (max(1, round(each * side / longest)) for each in pixels.shape[:2])
     top = (side - height) // 2
     left = (side - width) // 2
     square = np.zeros((side, side, len(planes)))
     # At one and a half times, every pixel is first made three, or they would come out uneven.
-    times = 2 * side // max(pixels.shape[:2]) if scale > 1 and scale % 1 else 1
-    times = max(1, times)
+    times = 1
+    if scale > 1 and scale % 1:
+        times = max(1, 2 * side // longest)
     for colour, plane in enumerate(planes):
         source = plane.repeat(times, 0).repeat(times, 1).astype(np.float32)
         resized = Image.fromarray(source).resize((width, height), Image.Resampling.BOX)
@@ -63,7 +62,8 @@ def _half_blocks(colours: Floats) -> Lines:
         spans = []
         for (above, below), run in groupby(zip(upper, lower, strict=True)):
             start = len(text)
-            text = text + (" " if above == below else "▀") * len(list(run))
+            character = " " if above == below else "▀"
+            text += character * len(list(run))
             spans.append(Span(start, len(text), painted(_rgb(above), _rgb(below))))
         lines.append(Text(text, spans=spans))
     return lines
@@ -99,31 +99,35 @@ def normalised(values: Floats) -> Floats:
 
 
 def signed_lines(signed: Floats, greys: Floats, palette: Palette) -> Lines:
-    """A pixel for each value, over `greys` dimmed. Greys of LIT are a cursor."""
-    is_lit = greys[..., None] >= LIT
+    """A pixel for each value, over `greys` dimmed. Greys of CURSOR_GREY are a cursor."""
+    is_cursor = greys[..., None] >= CURSOR_GREY
     if palette.can_blend:
         strength = np.abs(signed)[..., None] ** 0.8
         tint = np.where(signed[..., None] > 0, FOR, AGAINST)
         colours = 0.45 * greys[..., None] * (1 - strength) + tint * strength
         coarser = colours // 4 * 4  # fewer distinct styles, and no visible change
-        return _half_blocks(np.where(is_lit, LIGHT, coarser))
+        return _half_blocks(np.where(is_cursor, CURSOR_COLOUR, coarser))
     if palette.has_greys:
         steps = np.rint(signed * 3).astype(int)[..., None]
         colours = np.where(steps == 0, 0.45 * greys[..., None], RAMP[steps[..., 0] + 3])
-        return _half_blocks(np.where(is_lit, LIGHT, colours))
+        return _half_blocks(np.where(is_cursor, CURSOR_COLOUR, colours))
 
     def cell(value: float, grey: float) -> tuple[str, Style]:
-        if grey >= LIT / 2:
+        if grey >= CURSOR_GREY / 2:
             return "@", palette.cursor
         if abs(value) < 0.15:
             return "·" if grey > 64 else " ", PLAIN
-        is_strong = bool(abs(value) > 0.5)
-        return (
-            ("+#"[is_strong], palette.warning) if value > 0 else ("-="[is_strong], palette.accent)
-        )
+        is_strong = abs(value) > 0.5
+        if value > 0:
+            return "#" if is_strong else "+", palette.warning
+        return "=" if is_strong else "-", palette.accent
 
-    cells = [(each[::2] + each[1::2]) / 2 for each in (_even(signed), _even(greys))]
-    return [Text.assemble(*map(cell, *rows)) for rows in zip(*cells, strict=True)]
+    def two_rows_as_one(pixels: Floats) -> Floats:
+        even = _even(pixels)
+        return np.asarray((even[::2] + even[1::2]) / 2)
+
+    rows = zip(two_rows_as_one(signed), two_rows_as_one(greys), strict=True)
+    return [Text.assemble(*map(cell, values, under)) for values, under in rows]
 
 
 def signed_legend(positive: str, negative: str, palette: Palette) -> Text:
@@ -131,5 +135,6 @@ def signed_legend(positive: str, negative: str, palette: Palette) -> Text:
         return Text.assemble(
             ("#", palette.warning), f" {positive} ", ("=", palette.accent), f" {negative}"
         )
-    first, second = (("█", painted(colour, colour)) for colour in (FOR, AGAINST))
-    return Text.assemble(first, f" {positive} ", second, f" {negative}")
+    orange = ("█", painted(FOR, FOR))
+    blue = ("█", painted(AGAINST, AGAINST))
+    return Text.assemble(orange, f" {positive} ", blue, f" {negative}")

@@ -1,5 +1,6 @@
 """A layer's units side by side: feature maps, or for a dense layer a pixel each."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -7,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from mnist_tui.data.arrays import Floats
-from mnist_tui.drawing.image import LIT, normalised, signed_lines
+from mnist_tui.drawing.image import CURSOR_GREY, normalised, signed_lines
 from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import Palette
 
@@ -26,7 +27,8 @@ class Layout:
 
     @property
     def gap(self) -> int:
-        return int(max(self.shape[1:]) > 1 or self.zoom > 2)
+        """Feature maps are framed. A dense layer's units are too, once they are large enough."""
+        return 1 if max(self.shape[1:]) > 1 or self.zoom > 2 else 0
 
     @property
     def pitch(self) -> tuple[int, int]:
@@ -38,7 +40,9 @@ class Layout:
         return min(self.shape[0], (self.height - self.gap) // self.pitch[0])
 
     def width(self, columns: int = 0) -> int:
-        return (columns or -(-self.shape[0] // max(1, self.rows))) * self.pitch[1] + self.gap
+        """Of this many columns, or else of as many as all the units take."""
+        columns = columns or math.ceil(self.shape[0] / max(1, self.rows))
+        return columns * self.pitch[1] + self.gap
 
 
 def arranged(
@@ -64,30 +68,33 @@ def arranged(
         layouts = [replace(e, zoom=zoom) if at in group else e for at, e in enumerate(layouts)]
         if sum(widths()) > width or not all(layouts[at].rows for at in group):
             layouts = was
-    share = next(s for s in range(width, -1, -1) if sum(min(s, w) for w in widths()) <= width)
-    return [(each, min(share, wanted)) for each, wanted in zip(layouts, widths(), strict=True)]
+    # If they still don't fit, the widest are all cut to one width.
+    wanted = widths()
+    limit = next(s for s in range(width, -1, -1) if sum(min(s, w) for w in wanted) <= width)
+    return [(each, min(limit, wide)) for each, wide in zip(layouts, wanted, strict=True)]
 
 
 def mosaic(
     maps: Floats, layout: Layout, width: int, chosen: int | None, palette: Palette
 ) -> tuple[Lines, range]:
     """The units that fit, from the page that holds the `chosen` one; and which they are."""
-    (down, across) = layout.pitch
+    down, across = layout.pitch
     gap = layout.gap
     rows = max(1, layout.rows)
     page = rows * max(1, (width - gap) // across)
     first = (chosen or 0) // page * page
     units = range(first, min(len(maps), first + page))
     tiles = _zoomed(normalised(maps)[first : units.stop], layout.zoom)
-    columns = -(-len(units) // rows)
-    rows = -(-len(units) // columns)  # so that the last column is not left short
+    columns = math.ceil(len(units) / rows)
+    rows = math.ceil(len(units) / columns)  # so that the last column is not left short
     signed = np.zeros((rows * down + gap, layout.width(columns)))
     greys = np.full(signed.shape, float(FRAME))
     for unit, values in zip(units, tiles, strict=True):
-        top, left = (unit - first) % rows * down, (unit - first) // rows * across
+        column, row = divmod(unit - first, rows)
+        top, left = row * down, column * across
         inside = np.s_[top + gap : top + down, left + gap : left + across]
         if unit == chosen:
-            greys[top : top + down + gap, left : left + across + gap] = LIT
+            greys[top : top + down + gap, left : left + across + gap] = CURSOR_GREY
         if gap or unit != chosen:
             signed[inside] = values
             greys[inside] = 0

@@ -66,15 +66,15 @@ class Axis:
     def place(self, values: ArrayLike, dots: int) -> Ints:
         """The dot that each value falls on: −1 below the axis, and `dots` above it."""
         at = np.asarray(values, float)
-        low = self.low
-        high = self.high
+        low, high = self.low, self.high
         if self.is_log:
             at = np.log(np.maximum(at, 1e-300))
-            low = math.log(low)
-            high = math.log(high)
+            low, high = math.log(low), math.log(high)
         share = np.clip((at - low) / (high - low), -1, 2)
-        inside = np.clip(np.floor(share * dots), 0, dots - 1)
-        return np.where(share > 1 + 1e-9, dots, np.where(share < -1e-9, -1, inside)).astype(int)
+        places: Ints = np.clip(np.floor(share * dots), 0, dots - 1).astype(int)
+        places[share > 1 + 1e-9] = dots
+        places[share < -1e-9] = -1
+        return places
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,8 @@ def _joined(points: Ints, top: int) -> Ints:
     is_guess = (is_off[1:] | is_off[:-1]) & (np.abs(moves[:, 0]) > 2 * CELL[0])
     lengths = np.where(is_guess, 0, np.abs(moves).max(1, initial=0))
     stretch = np.repeat(np.arange(len(moves)), lengths)
-    along = (np.arange(len(stretch)) - (lengths.cumsum() - lengths)[stretch]) / lengths[stretch]
+    starts = lengths.cumsum() - lengths
+    along = (np.arange(len(stretch)) - starts[stretch]) / lengths[stretch]
     between = np.rint(points[stretch] + along[:, None] * moves[stretch]).astype(int)
     return np.concatenate([points, between])
 
@@ -110,12 +111,13 @@ def _strokes(each: Series, x: Axis, y: Axis, size: Ints) -> list[tuple[Series, I
     below = points[points[:, 1] < 0] + (0, 1)
     if each.pen in LINES:
         points = _joined(points, size[1])
-        points = points[points[:, 0] % 6 < 4] if each.pen == "dashes" else points
-    return [
-        (each, points[(points[:, 1] >= 0) & (points[:, 1] < size[1])]),
-        (Series((), (), each.style, "↑"), above),
-        (Series((), (), each.style, "↓"), below[: 0 if each.pen == "dots" else None]),
-    ]
+    if each.pen == "dashes":
+        points = points[points[:, 0] % 6 < 4]
+    inside = points[(points[:, 1] >= 0) & (points[:, 1] < size[1])]
+    strokes = [(each, inside), (Series((), (), each.style, "↑"), above)]
+    if each.pen != "dots":
+        strokes.append((Series((), (), each.style, "↓"), below))
+    return strokes
 
 
 def _owners(strokes: list[tuple[Series, Ints]], cells: Ints) -> Ints:
@@ -139,19 +141,21 @@ def plot(series: Sequence[Series], x: Axis, y: Axis, size: tuple[int, int], fram
     dots = cells * CELL
 
     figure = plotext.figure
-    plotext.terminal.limit(False, False)
+    plotext.terminal.limit(width=False, height=False)
     figure.clear()
     figure.theme("colorless")
     figure.plot_size(*size)
-    figure.axes(False, axis="x", side="upper")
-    figure.axes(False, axis="y", side="right")
+    figure.axes(active=False, axis="x", side="upper")
+    figure.axes(active=False, axis="y", side="right")
     texts = list(map(x.label, x.ticks)), [label.rjust(margin) for label in labels]
     for name, axis, count, text in zip("xy", (x, y), dots, texts, strict=True):
         figure.ruler(name).lim(-0.5, count - 0.5)
         figure.ruler(name).alignment(lim="edge")
         figure.ruler(name).ticks(axis.place(axis.ticks or [axis.low], count).tolist(), text)
 
-    strokes = [one for each in series for one in _strokes(each, x, y, dots) if len(one[1])]
+    strokes = []
+    for each in series:
+        strokes += [(part, found) for part, found in _strokes(each, x, y, dots) if len(found)]
     owners = _owners(strokes, cells) if strokes else cells
     styles = {"0": frame}  # each stroke is painted with its number, which is swapped for its style
     for number, (each, found) in enumerate(strokes):
@@ -166,6 +170,8 @@ def plot(series: Sequence[Series], x: Axis, y: Axis, size: tuple[int, int], fram
 
 
 def _restyled(line: str, styles: dict[str, Style]) -> Text:
-    parts = ["0", *_ESCAPE.split(line)]
-    pairs = zip(parts[1::2], parts[::2], strict=True)
-    return Text.assemble(*((text, styles.get(code, styles["0"])) for text, code in pairs if text))
+    parts = ["0", *_ESCAPE.split(line)]  # each colour's code, and then the text in that colour
+    restyled = Text()
+    for code, text in zip(parts[::2], parts[1::2], strict=True):
+        restyled.append(text, styles.get(code, styles["0"]))
+    return restyled

@@ -10,13 +10,14 @@ from mnist_tui.drawing.plot import RULE, Axis, Series, linear_ticks, log_ticks, 
 
 def rate_chart(test: RateTest, chosen: float, size: tuple[int, int], palette: Palette) -> Lines:
     """`chosen` is the rate in the settings."""
-    (width, height) = size
+    width, height = size
     level = trend(test.losses)
     marks = {f"now {chosen:g}": (chosen, palette.warning)}
     if test.suggested:
         marks[f"suggested {test.suggested:g}"] = test.suggested, palette.good
     first = float(test.losses[:10].max())
-    low, high = max(0.0, float(level.min()) - 0.1 * first), 1.2 * first or 1.0
+    low = max(0.0, float(level.min()) - 0.1 * first)
+    high = 1.2 * first if first else 1.0
     series = [
         Series(test.rates, test.losses, palette.faint, "dots"),
         Series(test.rates, level, palette.accent),

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from rich.cells import cell_len
@@ -50,30 +49,38 @@ def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[s
 
 
 def _seconds(seconds: float) -> str:
-    return f"{seconds:.{(seconds < 9.99) + (seconds < 99.9)}f}"
+    """To three digits, as long as that takes any decimals."""
+    if seconds < 9.99:
+        return f"{seconds:.2f}"
+    return f"{seconds:.1f}" if seconds < 99.9 else f"{seconds:.0f}"
 
 
 def epoch_columns(*, has_validation: bool, is_unbalanced: bool = False) -> list[Column[Epoch]]:
-    balanced: Callable[[Epoch], float | None] = attrgetter("balanced_accuracy")
-    validation: list[Column[Epoch]] = [
-        Column("val loss", 8, lambda row: row.validation_loss, number, 2),
-        Column("val acc", 7, lambda row: row.validation_accuracy, percent, 7),
-    ]
-    return [
+    columns: list[Column[Epoch]] = [
         Column("epoch", 5, lambda row: row.epoch, need=9),
-        Column("train loss", 10, lambda row: row.train_loss, number, 5),
-        Column("test loss", 9, lambda row: row.test_loss, number, 3),
-        Column("train acc", 9, lambda row: row.train_accuracy, percent, 4),
-        Column("test acc", 8, lambda row: row.test_accuracy, percent, 8),
-        *([Column("balanced", 8, balanced, percent, 8)] if is_unbalanced else []),
-        *(validation if has_validation else []),
+        Column("train loss", 10, lambda row: row.train_loss, number, need=5),
+        Column("test loss", 9, lambda row: row.test_loss, number, need=3),
+        Column("train acc", 9, lambda row: row.train_accuracy, percent, need=4),
+        Column("test acc", 8, lambda row: row.test_accuracy, percent, need=8),
+    ]
+    if is_unbalanced:
+        columns.append(Column("balanced", 8, lambda row: row.balanced_accuracy, percent, need=8))
+    if has_validation:
+        columns.append(Column("val loss", 8, lambda row: row.validation_loss, number, need=2))
+        columns.append(Column("val acc", 7, lambda row: row.validation_accuracy, percent, need=7))
+    return [
+        *columns,
         Column("wrong", 5, lambda row: row.mistakes, need=6),
-        Column("secs", 4, lambda row: row.seconds, _seconds, 1),
+        Column("secs", 4, lambda row: row.seconds, _seconds, need=1),
     ]
 
 
 def _of_info(value: Callable[[RunInfo], object]) -> Callable[[Summary], object]:
     return lambda run: value(run.info) if run.info else None
+
+
+def _of_last_epoch(value: Callable[[Epoch], object]) -> Callable[[Summary], object]:
+    return lambda run: value(run.last) if run.last else None
 
 
 def run_columns(runs: Sequence[Summary]) -> list[Column[Summary]]:
@@ -85,13 +92,13 @@ def run_columns(runs: Sequence[Summary]) -> list[Column[Summary]]:
         Column("preset", 13, _of_info(lambda info: info.settings.preset), need=3, is_text=True),
         Column("changed", 28, lambda run: changes.get(run.folder) or None, need=7, is_text=True),
         Column("dataset", 13, _of_info(lambda info: info.data.title), need=1, is_text=True),
-        Column("epochs", 6, lambda run: run.last and run.last.epoch, need=5),
-        Column("test acc", 8, lambda run: run.last and run.last.test_accuracy, percent, 8),
+        Column("epochs", 6, _of_last_epoch(lambda last: last.epoch), need=5),
+        Column("test acc", 8, _of_last_epoch(lambda last: last.test_accuracy), percent, need=8),
         Column(
             "started",
             16,
             _of_info(lambda info: info.created),
             lambda created: f"{created.astimezone():%Y-%m-%d %H:%M}",
-            2,
+            need=2,
         ),
     ]

@@ -15,7 +15,9 @@ Caption = Sequence[tuple[str, Style]]  # a line each
 def grid(width: int, height: int, scale: float, caption_lines: int) -> tuple[int, int]:
     """The columns and rows of tiles that fit."""
     side = int(TILE * scale)
-    return max(1, (width + 1) // (side + 1)), max(1, height // (side // 2 + caption_lines))
+    columns = (width + 1) // (side + 1)  # with a space between them
+    rows = height // (side // 2 + caption_lines)
+    return max(1, columns), max(1, rows)
 
 
 def best_grid(width: int, height: int, caption_lines: int, enough: int) -> tuple[float, int, int]:
@@ -36,5 +38,7 @@ def tile(pixels: Pixels, caption: Caption, scale: float, palette: Palette) -> Li
 
 
 def in_rows(tiles: Sequence[Lines], columns: int) -> Lines:
-    rows = (beside(tiles[start : start + columns]) for start in range(0, len(tiles), columns))
-    return [line for row in rows for line in row]
+    lines: Lines = []
+    for start in range(0, len(tiles), columns):
+        lines += beside(tiles[start : start + columns])
+    return lines

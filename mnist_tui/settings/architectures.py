@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Self
 
 Shape = tuple[int, int, int]  # of one image: channels, height and width
-# the pretrained model, and how many numbers it gives
-TRANSFER = "resnet18"
-FEATURES = 512
+TRANSFER = "resnet18"  # the pretrained model's name among the architectures
+FEATURES = 512  # how many numbers it gives for an image
 PRETRAINED = "timm/resnet18.a1_in1k"  # on the Hugging Face hub
 OBJECT = "<object>.py"  # stands for the file of a model that has none
 
@@ -30,8 +29,13 @@ ACTIVATIONS = {
 def _written(kind: str, arguments: tuple[object, ...]) -> list[str]:
     if kind != "Conv2d":
         return list(map(repr, arguments))
-    options = zip(("kernel_size", "stride", "padding"), arguments[2:], (0, 1, 0), strict=True)
-    return [*map(repr, arguments[:2]), *(f"{k}={v}" for k, v, usual in options if v != usual)]
+    inputs, channels, kernel, stride, padding = arguments
+    written = [repr(inputs), repr(channels), f"kernel_size={kernel}"]
+    if stride != 1:
+        written.append(f"stride={stride}")
+    if padding != 0:
+        written.append(f"padding={padding}")
+    return written
 
 
 class Plan:
@@ -114,7 +118,8 @@ def cnn(plan: Plan, widths: tuple[int, ...], kernel: int = 6, stride: int = 2) -
     for position, channels in enumerate(widths[1:], start=2):
         if position > 2:
             plan.norm()
-        plan.activate().conv(channels, 3, padding=int(position < len(widths)))
+        is_last = position == len(widths)
+        plan.activate().conv(channels, 3, padding=0 if is_last else 1)
     plan.pool().norm().activate()
     plan.flatten().drop().dense(128).norm().activate()
 

@@ -31,9 +31,9 @@ def resolve(
     values = chosen(flags, config)
     is_own = values.get("dataset", Settings.dataset) not in DATASETS
     settings = from_preset(values.get("preset", "auto" if is_own else Settings.preset))
-    return (settings.changed(suited(settings.changed(values))) if suited else settings).changed(
-        values
-    )
+    if suited:
+        settings = settings.changed(suited(settings.changed(values)))
+    return settings.changed(values)
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -63,7 +63,8 @@ def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
         values["dataset"] = str(path)
     if values.get("weights", Settings.weights) != Settings.weights:
         values["weights"] = str(_absolute("weights", values["weights"], base))
-    if (file := ModelFile.parse(values.get("model", Settings.model))) and not file.is_object:
+    file = ModelFile.parse(values.get("model", Settings.model))
+    if file and not file.is_object:
         values["model"] = str(ModelFile(_absolute("model", file.path, base), file.name))
     return values
 

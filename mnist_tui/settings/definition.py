@@ -52,6 +52,12 @@ def setting(default: object, *spec: Any, **options: Any) -> Any:
     return field(default=default, metadata={"spec": Spec(*spec, **options)})
 
 
+def switch(label: str, help: str, **options: Any) -> Any:
+    """A setting that is off, unless its flag is given."""
+    spec = Spec(label, Switch(), help, bare="on", **options)
+    return field(default=False, metadata={"spec": spec})
+
+
 def _has_widths(settings: "Settings") -> bool:
     return bool(settings.own_model or ARCHITECTURES[settings.model].widths)
 
@@ -61,7 +67,7 @@ def _has_hidden_layers(settings: "Settings") -> bool:
 
 
 def _sees_pixels(settings: "Settings") -> bool:
-    return not settings.is_transfer  # whose features are computed once
+    return not settings.is_transfer  # a pretrained network's features are computed only once
 
 
 def _uses_adam(settings: "Settings") -> bool:
@@ -129,12 +135,10 @@ class Settings:
     augment: float = setting(
         0.0, "Augment", Number(0, 3, words={"off": 0.0, "on": 1.0, "false": 0.0, "true": 1.0}),
         "Random shift, turn and zoom. 1 is up to 2 pixels, 10° and 10%.", _sees_pixels, bare="on")
-    mirror: bool = setting(
-        False, "Mirror", Switch(),
-        "Flip half of the training images left to right.", _sees_pixels, bare="on")
-    balance: bool = setting(
-        False, "Balance", Switch(),
-        "Draw every class equally often, however rare it is.", bare="on")
+    mirror: bool = switch(
+        "Mirror", "Flip half of the training images left to right.", applies=_sees_pixels)
+    balance: bool = switch(
+        "Balance", "Draw every class equally often, however rare it is.")
     init: str = setting(
         "default", "Init", Choice(("default", "normal", "zeros")),
         "The first weights: PyTorch's own, deviation 0.01, or all zero.")
@@ -144,9 +148,8 @@ class Settings:
     image_size: str = setting(
         "auto", "Image size", Size(4, 512),
         "Auto keeps the images' own size, up to 64 pixels, or 224 for resnet18.")
-    grey: bool = setting(
-        False, "Grey", Switch(),
-        "Drop the images' colour.", bare="on")
+    grey: bool = switch(
+        "Grey", "Drop the images' colour.")
     weights: str = setting(
         "hub", "Weights", ChoiceOrPath(("hub",), "a file"),
         "The pretrained ResNet-18: from the Hugging Face hub, or a file.",

@@ -30,7 +30,8 @@ class Switch(Choice):
     options: Collection[str] = ("off", "on")
 
     def parse(self, text: str) -> Any:
-        return super().parse({"true": "on", "false": "off"}.get(text.lower(), text)) == "on"
+        word = {"true": "on", "false": "off"}.get(text.lower(), text)
+        return super().parse(word) == "on"
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,10 @@ class ChoiceOrPath(Choice):
         return f"{', '.join(self.options)} or {self.form}"
 
     def parse(self, text: str) -> str:
-        is_path = text and self.marker in text and "\0" not in text
-        return text if is_path and text.lower() not in self.options else super().parse(text)
+        is_path = text != "" and self.marker in text and "\0" not in text
+        if is_path and text.lower() not in self.options:
+            return text
+        return super().parse(text)
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,9 @@ class Widths:
         if text.lower() == OWN:
             return ()
         widths = tuple(int(part) for part in text.replace(",", " ").replace("x", " ").split())
-        if not (1 <= len(widths) <= self.most and 1 <= min(widths) <= max(widths) <= self.widest):
+        if not 1 <= len(widths) <= self.most:
+            raise ValueError(text)
+        if not all(1 <= width <= self.widest for width in widths):
             raise ValueError(text)
         return widths
 
@@ -130,7 +135,7 @@ class Size:
         if text.lower() == "auto":
             return "auto"
         sides = [int(side) for side in text.lower().replace("×", "x").split("x")]
-        if len(sides) > 2 or not self.low <= min(sides) <= max(sides) <= self.high:
+        if len(sides) > 2 or not all(self.low <= side <= self.high for side in sides):
             raise ValueError(text)
         return "x".join(map(str, sides))
 

@@ -46,8 +46,11 @@ class Combination:
 
     @property
     def best_run(self) -> str | None:
-        """On validation."""
-        return max(zip(self.validation, self.runs, strict=True))[1] if self.runs else None
+        """The name of the run with the highest validation accuracy."""
+        if not self.runs:
+            return None
+        _, name = max(zip(self.validation, self.runs, strict=True))
+        return name
 
     @property
     def is_sound(self) -> bool:
@@ -74,9 +77,9 @@ def plan(
 
     # Combinations that differ only in a setting that they don't use are the same recipe.
     distinct: dict[str, Combination] = {}
-    for values in map(list, product(*axes.values())):
+    for point in product(*axes.values()):
         # Laid over the preset together, so that a model's own widths never replace chosen ones.
-        settings = resolve(chosen | dict(zip(axes, values, strict=True)), None, suited)
+        settings = resolve(chosen | dict(zip(axes, point, strict=True)), suited=suited)
         recipe = settings.recipe()
         shown = {name: recipe[name] for name in axes if name in recipe}
         distinct.setdefault(repr(recipe), Combination(shown, settings))

@@ -8,7 +8,9 @@ from mnist_tui.sweeps.plan import Combination
 
 
 def mean_and_deviation(values: list[float]) -> tuple[float | None, float | None]:
-    return fmean(values) if values else None, stdev(values) if len(values) > 1 else None
+    mean = fmean(values) if values else None
+    deviation = stdev(values) if len(values) > 1 else None
+    return mean, deviation
 
 
 def ranked(combinations: list[Combination]) -> list[Combination]:

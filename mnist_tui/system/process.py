@@ -4,9 +4,8 @@ import os
 import sys
 import warnings
 
-# from glibc's malloc.h
-M_TRIM_THRESHOLD = -1
-M_MMAP_THRESHOLD = -3
+M_TRIM_THRESHOLD = -1  # glibc's number for how much free memory it keeps, from malloc.h
+M_MMAP_THRESHOLD = -3  # its number for the size from which a block gets a mapping of its own
 LARGE_PICTURE = r"Image size .* exceeds limit"  # Pillow's warning; we have a limit of our own
 
 

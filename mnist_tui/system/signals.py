@@ -18,7 +18,7 @@ PATIENCE_SECONDS = 3.0
 
 class StopRequest:
     made_at: float | None = None
-    signal: int | None = None  # that made it
+    signal: int | None = None  # the number of the signal that made the request
 
     def make(self) -> None:
         self.made_at = self.made_at or time.monotonic()
@@ -39,8 +39,10 @@ def stop_requests() -> Iterator[StopRequest]:
         request.make()
         request.signal = number
 
-    is_main = threading.current_thread() is threading.main_thread()  # no other gets signals
-    previous = {number: signal.signal(number, note) for number in STOP_SIGNALS if is_main}
+    previous = {}
+    if threading.current_thread() is threading.main_thread():  # no other thread gets signals
+        for number in STOP_SIGNALS:
+            previous[number] = signal.signal(number, note)
     try:
         yield request
     finally:

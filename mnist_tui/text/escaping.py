@@ -5,13 +5,17 @@ import os
 JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in many scripts
 
 
+def _printable(character: str) -> str:
+    if character.isprintable() or character in JOINERS:
+        return character
+    return " " if character.isspace() else "\ufffd"
+
+
 def plain(text: str) -> str:
     """Users' text with control characters defused, so it can't steer the terminal."""
     if text.isprintable():
         return text
-    return "".join(
-        c if c.isprintable() or c in JOINERS else " " if c.isspace() else "\ufffd" for c in text
-    )
+    return "".join(map(_printable, text))
 
 
 def command_line(*words: str) -> str:

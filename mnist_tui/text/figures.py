@@ -38,8 +38,10 @@ def speed(images_per_second: float) -> str:
 
 
 def progress_line(task: str, done: float) -> str:
-    return f"{'━' * round(done * 10):─<10} {done:.0%} {task}"
+    bar = "━" * round(done * 10)
+    return f"{bar:─<10} {done:.0%} {task}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
