@@ -58,10 +58,13 @@ def unpacked(archive: Path, report: Report) -> Iterator[Path]:
             folder.mkdir(parents=True)
             for count, (name, size, open_member) in enumerate(_members(archive, report)):
                 inside = PureWindowsPath(name)  # which knows both kinds of slash, and drives
-                if inside.anchor or ".." in inside.parts or any(":" in p[:2] for p in inside.parts):
+                has_drive = any(":" in part[:2] for part in inside.parts)
+                if inside.anchor or ".." in inside.parts or has_drive:
                     raise InputError(f"{archive}: {name} would land outside the archive's folder")
-                _check(archive, count, total := total + size)
-                (file := folder.joinpath(*inside.parts)).parent.mkdir(parents=True, exist_ok=True)
+                total += size
+                _check(archive, count, total)
+                file = folder.joinpath(*inside.parts)
+                file.parent.mkdir(parents=True, exist_ok=True)
                 if stream := open_member():
                     with stream, file.open("wb") as copy:
                         shutil.copyfileobj(stream, copy)

@@ -19,7 +19,7 @@ from mnist_tui.errors import InputError
 IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "data", "features", "pixels", "inputs"}
 LABEL_WORDS = {"y", "label", "labels", "lbl", "lbls", "target", "targets"}
 FILLERS = {*IMAGE_WORDS, *LABEL_WORDS, *SPLIT_WORDS, "set", "gz", "npy", "npz", "ubyte", "byte"}
-MOST_SNIFFED = 500  # files
+MOST_OPENED = 500  # files that are opened to see whether they hold arrays
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,15 @@ class StoredArray:
         is_flat = len(self.shape) == 2 and contents.is_image_size(self.shape[1])
         return (len(self.shape) > 2 or is_flat) and not self.is_named_labels
 
+    @property
+    def name(self) -> str:
+        return self.member or self.file.name
+
+    @property
+    def role(self) -> tuple[Kind, bool, tuple[int, ...]]:
+        """What an array shares with a copy of itself in another form, such as a packed one."""
+        return self.split, self.is_images, self.shape[:1]
+
     def blocks(self, report: Report) -> list[NDArray[Any]]:
         if self.member is None:
             return idx.read_blocks(self.file, report)
@@ -57,7 +66,7 @@ class StoredArray:
 
 
 def _array_files(files: list[str]) -> list[Path]:
-    others = [Path(file) for file in files if not is_picture(file)][:MOST_SNIFFED]
+    others = [Path(file) for file in files if not is_picture(file)][:MOST_OPENED]
     return [file for file in others if numpy_files.is_numpy(file) or idx.is_idx(file)]
 
 
@@ -81,9 +90,9 @@ def _set_of(file: Path) -> tuple[Path, str]:
 
     folder = file.parent
     is_wrapped = "idx" in folder.name and stem(folder.name) == stem(file.name)
-    return folder.parent if is_wrapped or folder.name.lower() in SPLIT_WORDS else folder, stem(
-        file.name
-    )
+    if is_wrapped or folder.name.lower() in SPLIT_WORDS:
+        folder = folder.parent
+    return folder, stem(file.name)
 
 
 def companions(file: Path) -> list[str]:
@@ -92,12 +101,13 @@ def companions(file: Path) -> list[str]:
         parts = _parts(file)
         if len(parts) > 1 and not split_named(file.name):
             return [str(file)]  # it is complete in itself
-    folder, _ = wanted = _set_of(file)
+    wanted = _set_of(file)
+    folder, _ = wanted
     nearby = sorted([*folder.glob("[!.]*"), *folder.glob("[!.]*/[!.]*")])
-    same = (
+    same = [
         str(each) for each in nearby if each != file and _set_of(each) == wanted and each.is_file()
-    )
-    return [str(file), *map(str, _array_files(list(same)))]
+    ]
+    return [str(file), *map(str, _array_files(same))]
 
 
 def read(path: Path, files: list[str], report: Report) -> Contents:
@@ -119,27 +129,24 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
 
     # Labels may be named quite unlike their images, if nothing else could be meant.
     (parts,) = with_images
-    parts = everything if all(part.is_images for part in parts) else parts
+    if all(part.is_images for part in parts):
+        parts = everything
     pairs = {kind: pair for kind in contents.KINDS if (pair := _pair(parts, kind))}
-    if not pairs or (
-        any(p.is_images and p.split == "train" for p in parts) and "train" not in pairs
-    ):
+    has_training_images = any(part.is_images and part.split == "train" for part in parts)
+    if not pairs or (has_training_images and "train" not in pairs):
         images = next(part for part in parts if part.is_images and part.split not in pairs)
         raise InputError(f"{images}: the labels of these images are missing")
-    splits = {
-        kind: contents.paired(
-            images_in(x, report), _labels(y, report), f"{x} and {y.member or y.file.name}"
-        )
-        for kind, (x, y) in pairs.items()
-    }
-    used = {
-        (part.split, part.is_images, part.shape[:1]) for pair in pairs.values() for part in pair
-    }
-    unused = [
-        p.member or p.file.name for p in parts if (p.split, p.is_images, p.shape[:1]) not in used
-    ]
+
+    splits = {}
+    used: list[StoredArray] = []
+    for kind, (images, labels) in pairs.items():
+        place = f"{images} and {labels.name}"
+        splits[kind] = contents.paired(images_in(images, report), _labels(labels, report), place)
+        used += [images, labels]
+    roles = {part.role for part in used}
+    unused = [part.name for part in parts if part.role not in roles]
     notes = (f"Not used: {', '.join(unused)}.",) if unused else ()
-    return Contents(splits, notes, emnist.class_names(next(iter(pairs.values()))[0].file))
+    return Contents(splits, notes, emnist.class_names(used[0].file))
 
 
 def _differ(a: StoredArray, b: StoredArray) -> bool:
@@ -176,9 +183,8 @@ def images_to_predict(file: Path, report: Report) -> Arrays:
     images = [part for part in _parts(file) if part.is_images]
     if not images:
         raise InputError(f"{file}: no images")
-    return images_in(
-        max(images, key=lambda part: (part.split == "test", part.split == "validation")), report
-    )
+    best = max(images, key=lambda part: (part.split == "test", part.split == "validation"))
+    return images_in(best, report)
 
 
 def images_in(part: StoredArray, report: Report) -> Arrays:
@@ -190,7 +196,8 @@ def as_images(blocks: list[NDArray[Any]], file: str, place: str) -> Arrays:
     """From rows, planes or pixels."""
     shape = sum(map(len, blocks)), *blocks[0].shape[1:]
     is_flat = len(shape) == 2 and contents.is_image_size(shape[1])
-    if not blocks[0].size or blocks[0].dtype.kind not in "buif" or not (is_flat or shape[2:]):
+    has_numbers = blocks[0].size > 0 and blocks[0].dtype.kind in "buif"
+    if not has_numbers or not (is_flat or len(shape) > 2):
         raise InputError(f"{place} holds {blocks[0].dtype} of shape {shape}, not N images")
     if is_flat:
         blocks = contents.unflattened(blocks)

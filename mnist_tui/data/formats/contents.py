@@ -22,7 +22,7 @@ from mnist_tui.errors import InputError, cause
 
 MAX_DEPTH = 8
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__"}
-LABEL_NAMES: tuple[str, ...] = (
+LABEL_NAMES = (
     "label",
     "labels",
     "fine_label",
@@ -31,8 +31,14 @@ LABEL_NAMES: tuple[str, ...] = (
     "y",
     "digit",
     "category",
+    "character",
+    "class_name",
+    "classname",
+    "species",
+    "breed",
+    "class_id",
+    "label_id",
 )
-LABEL_NAMES += ("character", "class_name", "classname", "species", "breed", "class_id", "label_id")
 
 Kind = Literal["train", "test", "validation"]
 KINDS: tuple[Kind, ...] = ("train", "test", "validation")
@@ -66,7 +72,8 @@ class Arrays:
         axes = tuple(range(1, self.blocks[0].ndim))
         lows = np.concatenate([block.min(axes) for block in self.blocks]).astype(float)
         highs = np.concatenate([block.max(axes) for block in self.blocks]).astype(float)
-        if not (is_number := np.isfinite(lows) & np.isfinite(highs)).all():
+        is_number = np.isfinite(lows) & np.isfinite(highs)
+        if not is_number.all():
             raise InputError(f"{self.locate(int(is_number.argmin()))} holds NaN or infinity")
         return lows, highs
 
@@ -103,7 +110,8 @@ def words(name: str) -> list[str]:
 def split_named(*names: str) -> Kind | None:
     """The split that is named by the first of `names` to name just one."""
     for name in names:
-        if len(kinds := {SPLIT_WORDS[word] for word in words(name) if word in SPLIT_WORDS}) == 1:
+        kinds = {SPLIT_WORDS[word] for word in words(name) if word in SPLIT_WORDS}
+        if len(kinds) == 1:
             return kinds.pop()
     return None
 
@@ -159,13 +167,18 @@ def open_bytes(path: Path) -> BinaryIO:
 
 def is_image_size(count: int) -> bool:
     """Whether a row of this many values can be a square image, grey or RGB."""
-    return any(count >= 4 * c and c * math.isqrt(count // c) ** 2 == count for c in (1, 3))
+    for channels in (1, 3):
+        side = math.isqrt(count // channels)
+        if side >= 2 and channels * side**2 == count:
+            return True
+    return False
 
 
 def unflattened(blocks: list[NDArray[Any]]) -> list[NDArray[Any]]:
     """Rows as square images. Colours come by pixel or by plane: the smoothest reading is right."""
     count = blocks[0].shape[1]
-    if (side := math.isqrt(count)) ** 2 == count:
+    side = math.isqrt(count)
+    if side**2 == count:
         return [block.reshape(-1, side, side) for block in blocks]
     side = math.isqrt(count // 3)
     ways: list[Callable[[NDArray[Any]], NDArray[Any]]] = [
@@ -179,8 +192,14 @@ def unflattened(blocks: list[NDArray[Any]]) -> list[NDArray[Any]]:
             lambda rows: rows.reshape(-1, wide, tall),
         ]
     few = blocks[0][:200].astype(float)
-    way = min(ways, key=lambda way: sum(np.abs(np.diff(way(few), axis=a)).mean() for a in (1, 2)))
-    return list(map(way, blocks))
+
+    def roughness(images: NDArray[Any]) -> float:
+        down = np.abs(np.diff(images, axis=1)).mean()
+        across = np.abs(np.diff(images, axis=2)).mean()
+        return float(down + across)
+
+    smoothest = min(ways, key=lambda way: roughness(way(few)))
+    return [smoothest(block) for block in blocks]
 
 
 def paired(images: Arrays | Pictures, labels: NDArray[Any], place: str) -> RawSplit:

@@ -21,7 +21,8 @@ def claims(files: list[str]) -> bool:
 def read(path: Path, files: list[str], report: Report) -> Contents:
     tables = list(map(Path, filter(is_table, files)))
     named = {kind: [table for table in tables if _split_of(table) == kind] for kind in KINDS}
-    named = {"train": tables} if len(tables) == 1 else named
+    if len(tables) == 1:
+        named = {"train": tables}
     if len(named["train"]) != 1 or any(len(each) > 1 for each in named.values()):
         raise InputError(
             f"{path}: needs one CSV with train in its name and at most one with test, "
@@ -29,7 +30,8 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
         )
     splits: dict[Kind, RawSplit] = {}
     notes = []
-    for kind, table in ((kind, each[0]) for kind, each in named.items() if each):
+    chosen = {kind: found[0] for kind, found in named.items() if found}
+    for kind, table in chosen.items():
         images, labels = read_rows(table, report)
         if dropped := find_layout(table).dropped:
             notes.append(f"Not used: {table.name}'s {', '.join(dropped[:6])}.")
@@ -42,11 +44,12 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
             )
         else:
             notes.append(f"{table.name} has no labels, so it is not used.")
-    if unused := [table.name for table in tables if [table] not in named.values()]:
+    if unused := [table.name for table in tables if table not in chosen.values()]:
         notes.append(f"Not used: {', '.join(unused)}.")
-    return Contents(splits, tuple(notes), emnist.class_names(named["train"][0]))
+    return Contents(splits, tuple(notes), emnist.class_names(chosen["train"]))
 
 
 def _split_of(table: Path) -> Kind | None:
-    inside = (kind for kind in KINDS[:2] if kind in table.name.lower())  # as in mnisttrain.csv
+    # The split may be run together with another word, as in mnisttrain.csv.
+    inside = (kind for kind in KINDS if kind != "validation" and kind in table.name.lower())
     return split_named(table.name) or next(inside, None)

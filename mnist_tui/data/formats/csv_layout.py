@@ -60,16 +60,19 @@ def find_layout(path: Path) -> Layout:
         raise InputError(f"{path}: not a table of pixels with commas, semicolons or tabs")
     is_mangled = _is_mangled(rows[first])
     has_header = is_mangled or _is_header(rows[first])
-    data = [row for row in rows[first + has_header :] if any(row)]
+    skip = first + 1 if has_header else first
+    data = [row for row in rows[skip:] if any(row)]
     if not data:
         raise InputError(f"{path}: a header, but no images")
 
     names = rows[first] if has_header and not is_mangled else None
     width = len(names) if names else Counter(map(len, data)).most_common(1)[0][0]
     columns = list(range(width))
-    while columns and not any(any(row[columns[-1] :]) for row in (*data, names or [])):
-        columns.pop()  # spreadsheets leave empty columns at the right
-    while columns and not any(any(row[: columns[0] + 1]) for row in (*data, names or [])):
+    # Spreadsheets leave empty columns at the right and at the left.
+    every_row = [*data, names or []]
+    while columns and not any(any(row[columns[-1] :]) for row in every_row):
+        columns.pop()
+    while columns and not any(any(row[: columns[0] + 1]) for row in every_row):
         columns.pop(0)
 
     label = None
@@ -79,8 +82,12 @@ def find_layout(path: Path) -> Layout:
         label, columns = _named_columns(path, names, columns)
     if label is None and is_image_size(len(columns) - 1) and not _is_square(len(columns)):
         last = columns[-1]
-        ends_in_word = len(data[0]) > last and data[0][last] and not is_number(data[0][last])
-        label, is_guess = (last, False) if ends_in_word else (columns[0], True)
+        last_cell = data[0][last] if last < len(data[0]) else ""
+        if last_cell and not is_number(last_cell):
+            label = last
+        else:
+            label = columns[0]
+            is_guess = True
     pixels = [column for column in columns if column != label]
     if not is_image_size(len(pixels)):
         raise InputError(
@@ -88,13 +95,13 @@ def find_layout(path: Path) -> Layout:
         )
     used = {*pixels, label}
     dropped = tuple(
-        n
-        for c, n in enumerate(names or ())
-        if c not in used and not INDEX_NAME.fullmatch(n.lower())
+        name
+        for column, name in enumerate(names or ())
+        if column not in used and not INDEX_NAME.fullmatch(name.lower())
     )
     has_commas = any("," in row[c] for row in data for c in pixels if c < len(row))
     decimal = "," if has_commas else "."
-    return Layout(delimiter, decimal, first + has_header, width, pixels, label, is_guess, dropped)
+    return Layout(delimiter, decimal, skip, width, pixels, label, is_guess, dropped)
 
 
 def _is_square(count: int) -> bool:
@@ -106,9 +113,10 @@ def _is_mangled(row: list[str]) -> bool:
     seen: Counter[str] = Counter()
     for cell in row:
         base, _, number = cell.rpartition(".")
-        seen[base if seen[base] and number == str(seen[base]) else cell] += 1
-    repeats = len(row) - len(+seen)
-    is_numeric = all(is_number(cell) for cell in +seen if cell)
+        is_repeat = seen[base] > 0 and number == str(seen[base])
+        seen[base if is_repeat else cell] += 1
+    repeats = len(row) - len(seen)
+    is_numeric = all(is_number(cell) for cell in seen if cell)
     return is_numeric and len(set(row)) == len(row) and repeats >= max(10, len(row) // 5)
 
 
@@ -125,10 +133,9 @@ def _is_header(row: list[str]) -> bool:
     numbers = [cell for cell in cells if is_number(cell)]
     if 2 * len(numbers) < len(cells):
         return True
-    counts_up = all(map(str.isdecimal, numbers)) and all(
-        int(b) == int(a) + 1 for a, b in pairwise(numbers)
-    )
-    return counts_up and len(numbers) > 8 and numbers[0] in ("0", "1")
+    if len(numbers) <= 8 or numbers[0] not in ("0", "1") or not all(map(str.isdecimal, numbers)):
+        return False
+    return all(int(b) == int(a) + 1 for a, b in pairwise(numbers))
 
 
 def _named_columns(
@@ -136,8 +143,9 @@ def _named_columns(
 ) -> tuple[int | None, list[int]]:
     """The label's column and the pixels', which are those named alike but for a number."""
     patterns = {c: re.sub(r"\d+", "#", names[c].lower()) for c in columns}
-    usual, count = Counter(patterns.values()).most_common(1)[0] if columns else ("", 0)
-    alike = [name for name, found in Counter(patterns.values()).items() if found == count > 1]
+    counts = Counter(patterns.values())
+    usual, count = counts.most_common(1)[0] if columns else ("", 0)
+    alike = [name for name, found in counts.items() if found == count and count > 1]
     if len(alike) == 3:  # a name for each colour, such as r0, g0 and b0
         patterns = {c: usual if name in alike else name for c, name in patterns.items()}
         count = 0  # so that they keep the file's order
@@ -146,9 +154,10 @@ def _named_columns(
     if len(candidates) > 1:
         listed = ", ".join(repr(names[c]) for c in candidates[:4])
         raise InputError(f"{path}: the label column is ambiguous: {listed}; keep just one")
+    label = candidates[0] if candidates else None
     if not is_image_size(count):
-        return next(iter(candidates), None), [c for c in columns if c not in candidates]
+        return label, [c for c in columns if c != label]
     # In the order of their numbers, even if a tool has sorted pixel10 before pixel2.
     pixels = [c for c in columns if c not in odd]
     pixels.sort(key=lambda c: [int(number) for number in re.findall(r"\d{1,9}", names[c])])
-    return next(iter(candidates), None), pixels
+    return label, pixels

@@ -30,13 +30,10 @@ def read_rows(path: Path, report: Report) -> tuple[Arrays, Labels | None]:
     with reading(path):
         layout = find_layout(path)
         blocks, labels = _parse(path, layout, report)
-        if (
-            layout.label is not None
-            and layout.label_is_guess
-            and _label_is_last(path, blocks, labels)
-        ):
-            *pixels, label = layout.label, *layout.pixels
-            layout = replace(layout, pixels=pixels, label=label)
+        first = layout.label if layout.label_is_guess else None
+        if first is not None and _label_is_last(path, blocks, labels):
+            *pixels, last = layout.pixels
+            layout = replace(layout, pixels=[first, *pixels], label=last)
             blocks, labels = _parse(path, layout, report)
 
         _check_for_gaps(path, layout, labels)
@@ -54,7 +51,8 @@ def _lines(path: Path, layout: Layout) -> Iterator[tuple[int, str]]:
 
 
 def _line_of(path: Path, layout: Layout, image: int) -> int:
-    return next(islice(_lines(path, layout), image, None), (0, ""))[0]
+    number, _ = next(islice(_lines(path, layout), image, None), (0, ""))
+    return number
 
 
 def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[NDArray[Any]], Labels]:
@@ -80,7 +78,8 @@ def _parse(path: Path, layout: Layout, report: Report) -> tuple[list[NDArray[Any
         null_values=[""],
     )
     with open_bytes(path) as file:
-        start = len(b"".join(file.read(BLOCK_BYTES).splitlines(keepends=True)[: layout.skip]))
+        skipped = file.read(BLOCK_BYTES).splitlines(keepends=True)[: layout.skip]
+        start = sum(map(len, skipped))
         file.seek(start)
         while content := file.read(BLOCK_BYTES) + file.readline():
             report(f"Reading {path.name}", _bytes_read(file) / size)
@@ -145,8 +144,10 @@ def _refuse(
 def _problem(row: list[str], layout: Layout, gaps: Collection[str]) -> str:
     if len(row) != layout.width:
         return f"a ragged row: {len(row)} cells, where the others have {layout.width}"
-    if layout.label is not None and (label := row[layout.label].strip()) in ("", *gaps):
-        return f"the label, in column {layout.label + 1}, is {label or 'empty'}"
+    if layout.label is not None:
+        label = row[layout.label].strip()
+        if not label or label in gaps:
+            return f"the label, in column {layout.label + 1}, is {label or 'empty'}"
     other_decimal = "," if layout.decimal == "." else "."
     for column in layout.pixels:
         cell = row[column].strip()
@@ -165,9 +166,8 @@ def _label_is_last(path: Path, blocks: list[NDArray[Any]], labels: Labels) -> bo
     if not all(map(is_number, words)):
         return False
     first = np.array([float(word.replace(",", ".")) for word in words])[positions]
-    second, before_last, last = np.concatenate(
-        [block[:, [0, -2, -1]] for block in blocks], dtype=float
-    ).T
+    ends = np.concatenate([block[:, [0, -2, -1]] for block in blocks], dtype=float)
+    second, before_last, last = ends.T
     is_first = _like_labels(first, second)
     is_last = _like_labels(last, before_last)
     if is_first and is_last:

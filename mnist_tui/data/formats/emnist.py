@@ -17,7 +17,9 @@ CHARACTERS = {
 
 def _kind(file: Path) -> str | None:
     first, *others = file.name.lower().split("-")
-    return next(iter(others), "") if first.startswith("emnist") else None
+    if not first.startswith("emnist"):
+        return None
+    return others[0] if others else ""
 
 
 def upright(images: Arrays, file: Path) -> Arrays:

@@ -41,7 +41,8 @@ def _tree(path: Path, pictures: list[str]) -> Folder:
     root = Folder(path.name)
     found: dict[str, Folder] = {}
     for picture in pictures:
-        if (place := picture.rpartition(os.sep)[0]) not in found:
+        place = picture.rpartition(os.sep)[0]
+        if place not in found:
             folder = root
             for name in Path(place).parts[len(path.parts) :]:
                 folder = folder.folders.setdefault(name, Folder(name))
@@ -51,13 +52,14 @@ def _tree(path: Path, pictures: list[str]) -> Folder:
 
 
 def listed(names: list[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+    shown = ", ".join(names[:6])
+    return f"{shown} and {len(names) - 6} more" if len(names) > 6 else shown
 
 
 def have_a_class_in_common(first: Iterable[object], second: Iterable[object]) -> bool:
-    return bool(
-        {str(name).lstrip("0") for name in first} & {str(name).lstrip("0") for name in second}
-    )
+    """Leading zeros don't count, so that 007 and 7 are one class."""
+    ours = {str(name).lstrip("0") for name in first}
+    return any(str(name).lstrip("0") in ours for name in second)
 
 
 def _splits(inner: list[Folder], kinds: list[Kind | None]) -> dict[Kind, list[Folder]]:
@@ -79,10 +81,9 @@ def _splits(inner: list[Folder], kinds: list[Kind | None]) -> dict[Kind, list[Fo
     for kind, folders in named.items():
         # Of train and train_augmented, the plainer; but both of train1 and train2.
         stems = [re.sub(r"\d+", "", each.name) for each in folders]
+        plainest = min(stems, key=len)
         parts = [
-            f.unwrapped
-            for f, stem in zip(folders, stems, strict=True)
-            if stem == min(stems, key=len)
+            each.unwrapped for each, stem in zip(folders, stems, strict=True) if stem == plainest
         ]
         if have_a_class_in_common(classes, (name for each in parts for name in each.folders)):
             splits[kind] = parts
@@ -94,8 +95,10 @@ def _turned_inside_out(classes: list[Folder]) -> dict[Kind, list[Folder]]:
     splits: dict[Kind, list[Folder]] = {}
     for each in classes:
         for name, part in each.unwrapped.folders.items():
-            holder = splits.setdefault(split_named(name) or "train", [Folder(name)])[0]
-            holder.folders.setdefault(each.name, Folder(each.name)).own += part.pictures
+            kind = split_named(name) or "train"
+            (holder,) = splits.setdefault(kind, [Folder(name)])
+            class_folder = holder.folders.setdefault(each.name, Folder(each.name))
+            class_folder.own += part.pictures
     return splits
 
 
@@ -140,9 +143,9 @@ def read_folders(path: Path, pictures: list[str]) -> dict[Kind, RawSplit]:
     inner = root.unwrapped
     has_splits = any(split_named(name) and each.folders for name, each in inner.folders.items())
     is_train = inner.name.lower() == "train" and inner.holds_classes and not has_splits
-    holders: dict[Kind, list[Folder]] = (
-        {"train": [inner]} if is_train else _class_holders(root, path)
-    )
+    holders: dict[Kind, list[Folder]] = {"train": [inner]}
+    if not is_train:
+        holders = _class_holders(root, path)
     splits = {}
     for kind, folders in holders.items():
         classes = [

@@ -21,7 +21,10 @@ CHUNK_BYTES = 16_000_000
 
 
 def _is_magic(opening: bytes) -> bool:
-    return len(opening) == 4 and not any(opening[:2]) and opening[2] in TYPES and 0 < opening[3] < 5
+    """Two zeros, the type of the values, and the number of dimensions."""
+    if len(opening) != 4 or opening[:2] != b"\0\0":
+        return False
+    return opening[2] in TYPES and 1 <= opening[3] <= 4
 
 
 def is_idx(file: Path) -> bool:
@@ -35,11 +38,14 @@ def is_idx(file: Path) -> bool:
 
 def read_shape(path: Path) -> tuple[int, ...]:
     with reading(path), open_bytes(path) as file:
-        if not _is_magic(magic := file.read(4)):
+        magic = file.read(4)
+        if not _is_magic(magic):
             raise InputError(f"{path}: does not start as an IDX file does")
-        if len(header := file.read(4 * magic[3])) < 4 * magic[3]:
+        dimensions = magic[3]
+        header = file.read(4 * dimensions)
+        if len(header) < 4 * dimensions:
             raise EOFError
-    count, *sides = struct.unpack(f">{magic[3]}I", header)
+    count, *sides = struct.unpack(f">{dimensions}I", header)
     check_count(count, path)
     if not all(1 <= side <= MAX_SIDE for side in sides) or count * math.prod(sides) > MAX_BYTES:
         size = "×".join(map(str, sides))
@@ -51,14 +57,16 @@ def read_blocks(path: Path, report: Report) -> list[NDArray[Any]]:
     """Reading in chunks means that a header which lies can't make us allocate."""
     count, *sides = read_shape(path)
     with reading(path), open_bytes(path) as file:
-        kind = np.dtype(TYPES[file.read(8 + 4 * len(sides))[2]])
+        header = file.read(8 + 4 * len(sides))
+        kind = np.dtype(TYPES[header[2]])
         size = math.prod(sides) * kind.itemsize
         blocks = []
         step = max(1, CHUNK_BYTES // size)
         for start in range(0, count, step):
             report(f"Reading {path.name}", start / count)
             wanted = min(step, count - start) * size
-            if len(content := file.read(wanted)) < wanted:
+            content = file.read(wanted)
+            if len(content) < wanted:
                 raise InputError(
                     f"{path}: the header claims {count:,} items, but the file is truncated "
                     f"after {start + len(content) // size:,}"

@@ -26,7 +26,9 @@ from mnist_tui.data.pictures.opening import is_picture
 from mnist_tui.errors import InputError
 
 MOST_COLUMNS = 110  # with more, it is a table of pixels
-OUR_HEADINGS = ("finding split index file", "source truth prediction")  # of audit and evaluate
+# How the tables that audit and evaluate write begin. Users leave them beside their pictures, where
+# only the heading tells them from a table of labels: they too name files, with a class for each.
+OUR_HEADINGS = ("finding split index file", "source truth prediction")
 GAPS = ("", "nan", "n/a", "null", "#n/a")
 
 Finder = Callable[[str], str | None]
@@ -52,21 +54,22 @@ def _finder(table: Path, pictures: list[str]) -> Finder:
     """Finds the picture that a cell names, by as much of its path as it gives."""
     by_stem: dict[str, list[str]] = defaultdict(list)
     for picture in pictures:
-        by_stem[picture.rpartition(os.sep)[2].rpartition(".")[0].lower()].append(picture)
+        name = picture.rpartition(os.sep)[2]
+        by_stem[name.rpartition(".")[0].lower()].append(picture)
     kind = split_named(table.name)
 
     def find(cell: str) -> str | None:
         parts = cell.lower().replace("\\", "/").split("/")
-        found = by_stem.get(parts[-1].rpartition(".")[0] if is_picture(cell) else parts[-1], [])
+        stem = parts[-1].rpartition(".")[0] if is_picture(cell) else parts[-1]
+        found = by_stem.get(stem, [])
 
         def fit(picture: str) -> tuple[int, bool, bool]:
             theirs = picture.lower().split(os.sep)
             shared = sum(a == b for a, b in zip(parts[::-1], theirs[::-1], strict=False))
-            return (
-                shared,
-                split_named(*theirs[-2:-4:-1]) == kind,
-                picture.startswith(f"{table.parent}{os.sep}"),
-            )
+            nearest_folders = reversed(theirs[-3:-1])
+            is_in_split = split_named(*nearest_folders) == kind
+            is_beside_table = picture.startswith(f"{table.parent}{os.sep}")
+            return shared, is_in_split, is_beside_table
 
         if len(found) > 1:
             found = sorted(found, key=fit, reverse=True)
@@ -91,7 +94,8 @@ def _file_column(table: Path, rows: list[list[str]], find: Finder) -> tuple[int,
     few = rows[:: max(1, len(rows) // 200)]
     ranked = []
     for c in range(len(rows[0])):
-        if (count := len({find(row[c]) for row in few} - {None})) and 2 * count >= len(few) - 2:
+        count = len({find(row[c]) for row in few} - {None})
+        if count and 2 * count >= len(few) - 2:
             first = next(at for at, row in enumerate(rows) if find(row[c]) or is_picture(row[c]))
             name = rows[first - 1][c].lower() if first else ""
             is_named = any(word in name for word in ("file", "path", "im", "name", "pic"))
@@ -118,47 +122,53 @@ def read_table(path: Path, pictures: list[str]) -> Table | None:
     find = _finder(path, pictures)
     width = max(map(len, rows), default=0)
     rows = [row + [""] * (width - len(row)) for row in rows]
-    if not rows or not (found := _file_column(path, rows, find)):
+    found = _file_column(path, rows, find) if rows else None
+    if found is None:
         return None
     files, first = found
     titles = rows[first - 1] if first else [f"column {c + 1}" for c in range(width)]
-    columns = dict(zip(titles, map(list, zip(*rows[first:], strict=True)), strict=True))
+    columns = {title: [row[c] for row in rows[first:]] for c, title in enumerate(titles)}
     names = columns.pop(titles[files])
     splits = _splits(columns)
     if {"x", "y"} <= set(map(str.lower, columns)):  # a place in the picture
         columns = {
             title: cells for title, cells in columns.items() if title.lower() not in ("x", "y")
         }
-    flags = [t for t, cells in columns.items() if set(cells) <= {"0", "1", "0.0", "1.0"}]
-    hot = [[title for title in flags if columns[title][row][0] == "1"] for row in range(len(names))]
-    if (
-        len(flags) > 1
-        and first
-        and not label_names(columns)
-        and all(len(each) == 1 for each in hot)
-    ):
-        columns = {"label": [title for (title,) in hot]}
+    has_header = first > 0
+    if has_header and not label_names(columns) and (labels := _one_hot_labels(columns)):
+        columns = {"label": labels}
     found_pictures = list(map(find, names))
     missing = [name for name, picture in zip(names, found_pictures, strict=True) if not picture]
     return Table(path, found_pictures, columns, splits, missing)
 
 
+def _one_hot_labels(columns: dict[str, list[str]]) -> list[str] | None:
+    """If there is a column of 0s and 1s for each class, the title of each row's only 1."""
+    flags = [title for title, cells in columns.items() if set(cells) <= {"0", "1", "0.0", "1.0"}]
+    if len(flags) < 2:
+        return None
+    labels = []
+    for row in range(len(columns[flags[0]])):
+        hot = [title for title in flags if columns[title][row].startswith("1")]
+        if len(hot) != 1:
+            return None
+        labels.append(hot[0])
+    return labels
+
+
 def _splits(columns: dict[str, list[str]]) -> list[Kind | None] | None:
     """Each row's split, if a column states them. That column is taken out."""
     for title, cells in columns.items():
-        if 2 * sum(cell.lower() in SPLIT_WORDS for cell in cells) > len(
-            cells
-        ) and title not in label_names(columns):
+        lowered = [cell.lower() for cell in cells]
+        names_splits = 2 * sum(cell in SPLIT_WORDS for cell in lowered) > len(cells)
+        if names_splits and title not in label_names(columns):
             return [split_named(cell) for cell in columns.pop(title)]
+        # Or it says yes or no under a title such as is_valid.
         kind = split_named(title)
-        is_set = [cell.lower() in ("1", "true") for cell in cells]
-        if (
-            kind
-            and words(title)[0] == "is"
-            and {c.lower() for c in cells} <= {"0", "1", "true", "false"}
-        ):
+        if kind and words(title)[0] == "is" and set(lowered) <= {"0", "1", "true", "false"}:
             del columns[title]
-            return [kind if each else "test" if kind == "train" else "train" for each in is_set]
+            other: Kind = "test" if kind == "train" else "train"
+            return [kind if cell in ("1", "true") else other for cell in lowered]
     return None
 
 
@@ -185,17 +195,20 @@ def splits_of(root: Path, tables: list[Table], pictures: list[str]) -> dict[Kind
         raise InputError(f"{first.path}: the label column is ambiguous: {options}; call one label")
     labels: dict[str, tuple[str, Kind]] = {}
     for table in (each for each in tables if column in each.columns):
-        for row, (picture, label) in enumerate(
-            zip(table.pictures, table.columns[column], strict=True)
-        ):
-            if not picture or label.lower() in GAPS or (table.splits and not table.splits[row]):
+        rows = zip(table.pictures, table.columns[column], strict=True)
+        for row, (picture, label) in enumerate(rows):
+            if not picture or label.lower() in GAPS:
                 continue
-            names = [table.path.name, *picture.removeprefix(str(root)).split(os.sep)[-2::-1]]
-            kind = (table.splits[row] if table.splits else split_named(*names)) or "train"
-            if labels.setdefault(picture, (label, kind))[0] != label:
-                raise InputError(
-                    f"{table.path}: {picture} is both {labels[picture][0]!r} and {label!r}"
-                )
+            if table.splits:
+                kind = table.splits[row]
+            else:
+                *folders, _ = picture.removeprefix(str(root)).split(os.sep)
+                kind = split_named(table.path.name, *reversed(folders)) or "train"
+            if kind is None:
+                continue
+            earlier, _ = labels.setdefault(picture, (label, kind))
+            if earlier != label:
+                raise InputError(f"{table.path}: {picture} is both {earlier!r} and {label!r}")
     splits = {}
     for split in {kind for _, kind in labels.values()}:
         images = [each for each in pictures if each in labels and labels[each][1] == split]

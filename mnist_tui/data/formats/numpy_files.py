@@ -49,7 +49,8 @@ def _opened(file: Path, member: str) -> Iterator[tuple[IO[bytes], int]]:
 
 def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], Any]:
     is_old = npy.read_magic(stream) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(stream)
+    read_header = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
     return shape, dtype
 
 

@@ -45,9 +45,8 @@ def read_table(file: Path) -> tuple[Pictures, list[Any]]:
             schema = opened.schema_arrow
             images = [field.name for field in schema if holds_files(field.type)][:1]
             others = [name for name in schema.names if name not in images]
-            labels = [n for known in LABEL_NAMES for n in others if n.lower() == known][
-                :1
-            ] or others
+            named = [name for known in LABEL_NAMES for name in others if name.lower() == known]
+            labels = named[:1] or others
             if not images or len(labels) > 1:
                 columns = ", ".join(schema.names[:8])
                 raise InputError(
@@ -66,7 +65,9 @@ def read_table(file: Path) -> tuple[Pictures, list[Any]]:
     with suppress(KeyError, IndexError, TypeError, ValueError):
         names = json.loads(schema.metadata[b"huggingface"])["info"]["features"][labels[0]]["names"]
         found = [None if label in (None, -1) else names[label] for label in found]
-    return pictures, [None] * len(found) if set(map(str, found)) == {"-1"} else found
+    if set(map(str, found)) == {"-1"}:  # which is how a test set's labels are withheld
+        found = [None] * len(found)
+    return pictures, found
 
 
 def read(path: Path, files: list[str], report: Report) -> Contents:
@@ -81,7 +82,8 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
     rows: dict[Kind, list[tuple[Any, Any]]] = defaultdict(list)
     notes = []
     kinds = {table: split_named(table.name, table.parent.name) for table in tables}
-    if "train" in kinds.values() and (others := [each.name for each in tables if not kinds[each]]):
+    others = [each.name for each in tables if not kinds[each]]
+    if others and "train" in kinds.values():
         notes.append(f"Not used: {', '.join(others)}.")
         tables = [each for each in tables if kinds[each]]
     for position, table in enumerate(tables):
@@ -93,11 +95,11 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
                 f"Not used: {len(pictures) - len(labelled):,} rows of {table.name} with no label."
             )
         rows[kinds[table] or "train"] += labelled
-    splits = {
-        kind: paired([row[0] for row in found], np.array([str(row[1]) for row in found]), str(path))
-        for kind, found in rows.items()
-        if found
-    }
+    splits = {}
+    for kind, found in rows.items():
+        if found:
+            names = np.array([str(label) for _, label in found])
+            splits[kind] = paired([picture for picture, _ in found], names, str(path))
     if not splits:
         raise InputError(f"{path}: pictures but no labels, so it can't be trained on")
     return Contents(splits, tuple(notes))

@@ -55,8 +55,8 @@ def read(path: Path, files: list[str], report: Report) -> Contents:
     ]
     if others := len(files) - len(pictures) - len(tables):
         notes.append(f"Skipped {counted(others, 'file')} of other kinds.")
-    used = _labels(splits) if sum(len(s.labels) for s in splits.values()) < len(pictures) else None
-    if used is not None:
+    if sum(len(split.labels) for split in splits.values()) < len(pictures):
+        used = _labels(splits)
         unused = Counter(each.rpartition(os.sep)[0] for each in pictures if each not in used)
         places = listed([os.path.relpath(place, root.parent) for place in unused])
         count = counted(unused.total(), "picture")
@@ -80,7 +80,8 @@ def _tables_beside_folders(
     tables: list[Table] = []
     for each in paths:
         with suppress(InputError):  # a table of something else is no reason to refuse
-            tables += filter(None, [read_table(each, pictures)])
+            if found := read_table(each, pictures):
+                tables.append(found)
     by_folder = _labels(splits) if tables else {}
     used = []
     for table in tables:
@@ -107,14 +108,16 @@ def _refuse_if_they_differ(path: Path, by_folder: dict[object, str], table: Tabl
             for p, cell in zip(table.pictures, cells, strict=True)
             if p in by_folder
         }
-        if len(pairs) == min(len({a for a, _ in pairs}), len({b for _, b in pairs})):
+        folder_count = len({folder for folder, _ in pairs})
+        cell_count = len({cell for _, cell in pairs})
+        if len(pairs) == min(folder_count, cell_count):  # each folder goes with just one value
             return
     if options and (are_shards or label_names(table.columns)):
-        theirs = (
-            listed(sorted(set(*options.values())))
-            if len(options) == 1
-            else f"columns {listed([*options])}"
-        )
+        if len(options) == 1:
+            (cells,) = options.values()
+            theirs = listed(sorted(set(cells)))
+        else:
+            theirs = f"columns {listed(list(options))}"
         raise InputError(
             f"{path}: the classes could be the folders {listed(folders)}; or the table's "
             f"{theirs}. For the first, move the table away. For the second, name it: "

@@ -46,7 +46,9 @@ def with_neighbours(path: Path) -> list[str]:
     files = [str(path)]
     if array_files.claims(files):
         return array_files.companions(path)
-    return files_under(path.parent) if csv_files.claims(files) and _names_pictures(path) else files
+    if csv_files.claims(files) and _names_pictures(path):
+        return files_under(path.parent)
+    return files
 
 
 def _names_pictures(table: Path) -> bool:
@@ -54,7 +56,8 @@ def _names_pictures(table: Path) -> bool:
     with reading(table), open_bytes(table) as file:
         head = file.read(4000).lower()
     lines = head.splitlines()
-    is_narrow = len(lines) > 2 and max(sum(map(line.count, b",;\t|")) for line in lines) < 4
+    most_delimiters = max((sum(map(line.count, b",;\t|")) for line in lines), default=0)
+    is_narrow = len(lines) > 2 and most_delimiters < 4
     return is_narrow or any(suffix.encode() in head for suffix in SUFFIXES)
 
 
@@ -85,9 +88,9 @@ def contents_of(
             contents = Contents({"test": RawSplit([*pictures], np.full(len(pictures), name))})
         else:
             contents = _read(place, inside, report)
-        names = (
-            dict(zip(map(str, range(10)), known.classes, strict=True)) if known else contents.names
-        )
+        names = contents.names
+        if known:
+            names = {str(label): name for label, name in enumerate(known.classes)}
         yield dataclasses.replace(contents, names=names), place, _home_of(path, place)
 
 
@@ -112,8 +115,11 @@ def _read(path: Path, files: list[str], report: Report) -> Contents:
         raise InputError(f"{path}: the folder is empty")
     readers = [each for each in FORMATS if each.claims(files)]
     if path.is_file() and csv_files.is_table(str(path)):
-        readers = [picture_files] if picture_files.claims(files) else [csv_files]
-        files = files if picture_files.claims(files) else [str(path)]
+        if picture_files.claims(files):
+            readers = [picture_files]
+        else:
+            readers = [csv_files]
+            files = [str(path)]
     if not readers:
         _refuse(path, files)
     if len(readers) > 1 and readers[0] is array_files:  # a stray array may lie beside the CSV files
@@ -130,10 +136,9 @@ def _refuse(path: Path, files: list[str]) -> NoReturn:
     for file in (Path(each) for each in files[:200] if Path(each).stat().st_size):
         with reading(file), open_bytes(file) as stream:
             opening = stream.read(8)
+        name = file.name.lower().removesuffix(".gz")
         for openings, endings, advice in UNREAD:
-            if opening.startswith(openings) or file.name.lower().removesuffix(".gz").endswith(
-                endings
-            ):
+            if opening.startswith(openings) or name.endswith(endings):
                 raise InputError(f"{file} is {advice}, and {AS_NPZ}")
     raise InputError(
         f"{path}: not pictures, IDX, CSV, NumPy or parquet files, or one archive of them"

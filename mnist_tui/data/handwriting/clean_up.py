@@ -33,33 +33,36 @@ def prepare(picture: Pixels, to: Input) -> list[Mark]:
         item = _prepare_item(picture, to_frames(picture[None], Input())[0])
         marks = [] if item is None else [Mark(item)]
     else:
-        marks = [Mark(digit)] if (digit := _as_it_is(picture)) is not None else _digits(picture)
+        digit = _as_it_is(picture)
+        marks = _digits(picture) if digit is None else [Mark(digit)]
     return [Mark(to_frames(each.image[None], to)[0], each.line, each.box) for each in marks]
 
 
 def prepare_drawing(drawing: Pixels, to: Input, *, is_on_white: bool) -> Pixels | None:
     """All of a drawing is ink, and it is one digit, wherever it stands."""
-    if (drawing > (127 if to.framing == "digit" else 0)).sum() < 3:  # an eraser leaves crumbs
+    faintest = 127 if to.framing == "digit" else 0
+    if (drawing > faintest).sum() < 3:  # an eraser leaves crumbs
         return None
     if to.framing == "digit" and _as_it_is(drawing) is None:
         drawing = _framed(drawing / np.float32(drawing.max()), drawing > 0.3 * drawing.max())
-    return np.asarray(to_frames((255 - drawing if is_on_white else drawing)[None], to)[0])
+    if is_on_white:
+        drawing = 255 - drawing
+    return np.asarray(to_frames(drawing[None], to)[0])
 
 
 def _as_it_is(picture: Pixels) -> Pixels | None:
     """An MNIST image, perhaps inverted, or with its pixels enlarged."""
     if picture.shape[0] != picture.shape[1] or picture.shape[0] % SIDE:
         return None
-    few = picture[:: (scale := picture.shape[0] // SIDE), ::scale]
+    scale = picture.shape[0] // SIDE
+    few = picture[::scale, ::scale]
     if not np.array_equal(picture, few.repeat(scale, 0).repeat(scale, 1)):
         return None
     small = to_frames(few[None], Input())[0]
-    found = (
-        each
-        for each in (small, 255 - small)
-        if each.max() > 200 and framed_like_mnist(each[None])[0]
-    )
-    return next(found, None)
+    for each in (small, 255 - small):
+        if each.max() > 200 and framed_like_mnist(each[None])[0]:
+            return np.asarray(each)
+    return None
 
 
 def _digits(picture: Pixels) -> list[Mark]:
@@ -81,9 +84,9 @@ def _framed(ink: Floats, strokes: Mask) -> Pixels:
     ink = _cropped(ink, strokes)
     strokes = _cropped(strokes.astype(float), strokes) > 0
     ink = np.clip(ink / np.percentile(ink[strokes], 75), 0, 1)
-    return _centred(
-        _fitted(_thickened(ink * ndimage.binary_dilation(strokes, NEIGHBOURS)), DIGIT_BOX)
-    )
+    is_near_stroke = ndimage.binary_dilation(strokes, NEIGHBOURS)
+    thickened = _thickened(ink * is_near_stroke)
+    return _centred(_fitted(thickened, DIGIT_BOX))
 
 
 def _cropped(values: Floats, keep: Mask) -> Floats:
@@ -93,7 +96,8 @@ def _cropped(values: Floats, keep: Mask) -> Floats:
 
 def _thickened(ink: Floats) -> Floats:
     """A thin pen's line widened to MNIST's stroke, or it would fade away in 20×20."""
-    ink = _fitted(ink, 120) if max(ink.shape) < 120 else ink
+    if max(ink.shape) < 120:
+        ink = _fitted(ink, 120)
     inked = np.pad(ink > 0.4, 1)
     width = stroke_width(inked)
     wanted = STROKE * max(ink.shape)
@@ -129,14 +133,15 @@ def _prepare_item(picture: Pixels, frame: Pixels) -> Pixels | None:
     """Fashion-MNIST's items are negatives on black, with their longer side filling the frame."""
     colours = shrunk(picture)
     border = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
-    if picture.shape[:2] == (SIDE, SIDE) and np.percentile(border, 20) < 8 < frame.max():
+    is_on_black = np.percentile(border, 20) < 8 and frame.max() > 8
+    if picture.shape[:2] == (SIDE, SIDE) and is_on_black:
         return frame
-    item = np.abs(colours - np.median(border, axis=0)).mean(2)
+    background = np.median(border, axis=0)
+    item = np.abs(colours - background).mean(2)
     if item.max() < FAINTEST_INK:
         return None
-    is_item = item > max(
-        0.04 * item.max(), 2 * np.median(np.abs(border - np.median(border, axis=0)))
-    )
+    grain = np.median(np.abs(border - background))
+    is_item = item > max(0.04 * item.max(), 2 * grain)
     if not is_item.any():
         return None
     fitted = _fitted(_cropped(item * is_item / item.max(), is_item), SIDE)

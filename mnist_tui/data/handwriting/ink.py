@@ -1,5 +1,7 @@
 """Finding the ink in a photo or a scan: what is left without the desk, paper, shadow and grain."""
 
+import math
+
 import numpy as np
 from PIL import Image
 from scipy import ndimage
@@ -9,12 +11,12 @@ from mnist_tui.data.pictures.conversion import LUMA
 
 SEARCH_SIDE = 512  # pictures are shrunk to about this before the ink is looked for
 FAINTEST_INK = 14.0  # grey levels between paper and ink, below which a picture is blank
-ABOVE_GRAIN = 8  # deviations
+ABOVE_GRAIN = 8  # ink stands out by at least this many deviations of the paper's grain
 
 
 def shrunk(picture: Pixels) -> Floats:
     """H×W×channels, small enough to filter quickly."""
-    image = Image.fromarray(picture).reduce(-(-max(picture.shape[:2]) // SEARCH_SIDE))
+    image = Image.fromarray(picture).reduce(math.ceil(max(picture.shape[:2]) / SEARCH_SIDE))
     return np.atleast_3d(np.asarray(image, np.float32))
 
 
@@ -29,11 +31,9 @@ def find_ink(picture: Pixels) -> tuple[Floats, tuple[int, int], tuple[int, int]]
     wide = _with_margins(page)
     if (ink := _ink(wide)) is None:
         return None
-    return (
-        ink,
-        (top, left - (wide.shape[1] - page.shape[1]) // 2),
-        (colours.shape[0], colours.shape[1]),
-    )
+    margin = (wide.shape[1] - page.shape[1]) // 2
+    height, width = colours.shape[:2]
+    return ink, (top, left - margin), (height, width)
 
 
 def _page(colours: Floats) -> tuple[Floats, tuple[int, int]]:
@@ -44,11 +44,12 @@ def _page(colours: Floats) -> tuple[Floats, tuple[int, int]]:
     if not count:
         return colours, (0, 0)
     largest = np.bincount(parts.ravel())[1:].argmax()
-    rows, columns = box = ndimage.find_objects(parts)[largest]
+    box = ndimage.find_objects(parts)[largest]
+    rows, columns = box
     sheet = parts[box] == largest + 1
-    sides_touched = sum(
-        (each.start == 0) + (each.stop == end) for each, end in zip(box, grey.shape, strict=True)
-    )
+    height, width = grey.shape
+    touches = [rows.start == 0, rows.stop == height, columns.start == 0, columns.stop == width]
+    sides_touched = sum(touches)
     is_sheet = sheet.mean() > 0.75 and ndimage.binary_fill_holes(sheet).mean() > 0.85
     if not is_sheet or sides_touched > 1 or min(sheet.shape) < max(20, min(grey.shape) / 3):
         return colours, (0, 0)
@@ -75,17 +76,16 @@ def _smoothed(signal: Floats) -> tuple[Floats, float, float]:
     """
     size = max(signal.shape)
     around = ndimage.uniform_filter(signal, max(3, size // 12 if size > 150 else size // 3))
-    for blur in (0, 0.8, 1.6, 3) if size > 100 else (0,):
+    blurs = (0, 0.8, 1.6, 3) if size > 100 else (0,)
+    for blur in blurs:
         smooth = ndimage.gaussian_filter(signal, blur) if blur else signal
         detail = smooth - around
-        # From the quietest quarter, since in a tight crop the ink touches most of the picture.
-        quiet = (
-            np.abs(np.diff(smooth[::3, :: 1 + int(2 * blur)], axis=1))
-            if signal.shape[1] > 7
-            else [0]
-        )
         peak = float(detail.max())
-        grain = 2.2 * float(np.percentile(quiet, 25))
+        grain = 0.0
+        if signal.shape[1] > 7:
+            jumps = np.abs(np.diff(smooth[::3, :: 1 + int(2 * blur)], axis=1))
+            # In a tight crop the ink touches most of the picture, so the quietest quarter counts.
+            grain = 2.2 * float(np.percentile(jumps, 25))
         if grain <= 1 or (blur and peak > 15 * grain):
             break
     return smooth, peak, grain
@@ -106,14 +106,14 @@ def _ink(colours: Floats) -> Floats | None:
     signal = np.maximum.reduce(channels) if is_light else -np.minimum.reduce(channels)
     signal, sharpness, grain = _smoothed(signal)
     # An opening wider than any stroke leaves the paper, with its shading and shadows.
-    reach = max(3, size // 3) | 1
-    paper = ndimage.grey_opening(np.pad(signal, reach // 2, "edge"), (reach, reach))
-    ink = signal - paper[reach // 2 : -(reach // 2), reach // 2 : -(reach // 2)]
+    half = max(3, size // 3) // 2
+    reach = 2 * half + 1
+    paper = ndimage.grey_opening(np.pad(signal, half, "edge"), (reach, reach))
+    ink = signal - paper[half:-half, half:-half]
     ink -= np.median(ink[::3, ::3])
-    if (
-        min(ink.max(), sharpness) < FAINTEST_INK
-        or min(ink.max(), 2 * sharpness) < ABOVE_GRAIN * grain
-    ):
+    is_faint = min(ink.max(), sharpness) < FAINTEST_INK
+    is_grain = min(ink.max(), 2 * sharpness) < ABOVE_GRAIN * grain
+    if is_faint or is_grain:
         return None
     if not is_light:
         ink /= np.maximum(ink - signal, 32)  # in shadow, ink takes the same share of less light

@@ -59,7 +59,7 @@ def _patches(parts: Ints) -> list[Group]:
     inner = [each for each in found if not sides_touched(each)]
     has_ink_inside = sum(each.area for each in inner[:10]) > 0.03 * found[0].area
     if has_ink_inside and inner[0].size.max() > 0.02 * max(parts.shape):
-        # For a tight crop's digits.
+        # A patch that touches two sides stays only if it has a digit's size, as in a tight crop.
         most = np.array([1.7, 2.5]) * max(each.size[0] for each in inner)
         found = [each for each in found if sides_touched(each) < 2 or (each.size <= most).all()]
     if inner and sum(each.area for each in inner) > 0.3 * found[0].area:
@@ -73,10 +73,10 @@ def _patches(parts: Ints) -> list[Group]:
 
 def _belong_together(a: Group, b: Group, gap: float, stroke: float) -> bool:
     both = a.joined(b)
-    (down, across) = a.overlap(b)
+    down, across = a.overlap(b)
     if gap > max(0.5 * max(a.size.max(), b.size.max()), 3 * stroke):
         return False
-    (short, tall) = sorted([a.size[0], b.size[0]])
+    short, tall = sorted([a.size[0], b.size[0]])
     narrow = min(a.size[1], b.size[1])
     if short < max(4 * stroke, 0.55 * tall):
         return True  # a stray piece, such as the roof of a 5
@@ -87,13 +87,11 @@ def _belong_together(a: Group, b: Group, gap: float, stroke: float) -> bool:
 
 def _grouped(patches: list[Group], parts: Ints, stroke: float) -> list[Group]:
     """Join the nearest first, so that a dashed stroke is whole before it meets its neighbour."""
-    points = {
-        each.patches[0]: np.argwhere(
-            parts[tuple(map(slice, each.start, each.stop))] == each.patches[0]
-        )
-        + each.start
-        for each in patches
-    }
+    points = {}  # the pixels of each patch, by its number
+    for each in patches:
+        (number,) = each.patches
+        box = tuple(map(slice, each.start, each.stop))
+        points[number] = np.argwhere(parts[box] == number) + each.start
     trees = {number: spatial.KDTree(found) for number, found in points.items()}
     pairs = []
     for position, a in enumerate(patches):
@@ -101,12 +99,14 @@ def _grouped(patches: list[Group], parts: Ints, stroke: float) -> list[Group]:
             if -a.overlap(b).min() <= max(a.size.max(), 3 * stroke):
                 (first,) = a.patches
                 (second,) = b.patches
-                pairs.append((float(np.min(trees[first].query(points[second])[0])), first, second))
+                distances, _ = trees[first].query(points[second])
+                pairs.append((float(np.min(distances)), first, second))
     # Several patches that bend as only whole digits do tell how tall a digit is.
     heights = [each.size[0] for each in patches if each.area > 1.3 * stroke * np.hypot(*each.size)]
     tallest = 1.5 * np.median(heights) if len(heights) >= 3 else np.inf
     group_of = {each.patches[0]: each for each in patches}
-    for gap, first, second in sorted(pairs) * 2:  # again, for what only the first round made near
+    # Twice over, since joining some patches can bring others near enough.
+    for gap, first, second in sorted(pairs) * 2:
         a = group_of[first]
         b = group_of[second]
         if a is not b and a.joined(b).size[0] <= tallest and _belong_together(a, b, gap, stroke):
@@ -120,17 +120,18 @@ def digits_in(marks: Mask) -> list[list[Mask]]:
     parts, _ = ndimage.label(marks, NEIGHBOURS)
     if not (patches := _patches(parts)):
         return []
-    groups = _grouped(patches, parts, stroke_width(np.isin(parts, [p.patches[0] for p in patches])))
+    stroke = stroke_width(np.isin(parts, [each.patches[0] for each in patches]))
+    groups = _grouped(patches, parts, stroke)
     groups.sort(key=lambda each: -each.area)
     areas = np.cumsum([each.area for each in groups])
     usual = groups[int(np.searchsorted(areas, areas[-1] / 2))]  # half the ink is in larger ones
     least = max(4, 0.02 * max(marks.shape))
-    groups = [
-        g
-        for g in groups
-        if g.size.max() >= least
-        and (g is usual or (g.size[0] >= SPECK * usual.size.max() and g.area >= 0.12 * usual.area))
-    ]
+
+    def is_digit(group: Group) -> bool:
+        is_speck = group.size[0] < SPECK * usual.size.max() or group.area < 0.12 * usual.area
+        return bool(group.size.max() >= least and (group is usual or not is_speck))
+
+    groups = [group for group in groups if is_digit(group)]
 
     rows: list[list[Group]] = []
     for group in sorted(groups, key=lambda each: each.start[1]):  # so that a row may slope

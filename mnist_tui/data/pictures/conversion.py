@@ -21,8 +21,11 @@ def levels_of(darkest: float, brightest: float) -> Levels:
     """The smallest usual range that holds these values, give or take rounding."""
     white = next((each for each in WHITES if brightest <= each * (1 + ROUNDING)), brightest)
     if darkest < -ROUNDING * white:
-        return (-1, 1) if white == 1 and darkest >= -1 - ROUNDING else (darkest, brightest)
-    return 0, brightest if white == 16 and brightest < 8 and brightest % 1 else white
+        is_signed_unit = white == 1 and darkest >= -1 - ROUNDING
+        return (-1, 1) if is_signed_unit else (darkest, brightest)
+    if white == 16 and brightest < 8 and brightest % 1:  # small fractions are no counts up to 16
+        return 0, brightest
+    return 0, white
 
 
 def to_bytes(values: NDArray[Any], levels: Levels = BYTES) -> Pixels:
@@ -47,14 +50,17 @@ def _resampling(side: int, to: int) -> Floats:
 
 
 def blank_frames(count: int, to: Input) -> Pixels:
-    return np.zeros((count, to.height, to.width, 3)[: 3 if to.channels == 1 else 4], np.uint8)
+    if to.channels == 1:
+        return np.zeros((count, to.height, to.width), np.uint8)
+    return np.zeros((count, to.height, to.width, 3), np.uint8)
 
 
 def to_frames(images: NDArray[Any], to: Input, levels: Levels = BYTES) -> Pixels:
     """N×H×W, or N×H×W×3 in colour, in the shape of `to`."""
     count, height, width = images.shape[:3]
     is_resized = (height, width) != (to.height, to.width)
-    is_as_wanted = not is_resized and (images.ndim == 4) == (to.channels == 3)
+    has_wanted_colours = to.channels == (3 if images.ndim == 4 else 1)
+    is_as_wanted = has_wanted_colours and not is_resized
     if is_as_wanted and images.dtype == np.uint8 and levels == BYTES:
         return np.asarray(images, np.uint8)
     frames = blank_frames(count, to)

@@ -24,7 +24,8 @@ def _shift(images: Floats, pixels: float) -> Floats:
 def _turn(images: Floats, degrees: float) -> Floats:
     """Clockwise. Each pixel is a blend of the four around the place that it came from."""
     sides = np.array(images.shape[1:3])[:, None, None]
-    down, across = np.indices(images.shape[1:3]) - (middle := (sides - 1) / 2)
+    middle = (sides - 1) / 2
+    down, across = np.indices(images.shape[1:3]) - middle
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     source = np.array([cos * down - sin * across, sin * down + cos * across]) + middle
     source = source.clip(0, sides - 1)

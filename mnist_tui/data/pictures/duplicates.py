@@ -13,15 +13,14 @@ from mnist_tui.data.dataset import Input
 from mnist_tui.data.pictures.conversion import to_frames
 from mnist_tui.data.sources import keys_of
 
-# of the thumbnails that are compared, and searched
-SIDE = 14
-TINY = 6
-# of the search, among thumbnails of length 1
-DIMENSIONS = 14
-RADIUS = 0.08
-NEIGHBOURS = 3
+SIDE = 14  # of the thumbnails that are compared
+TINY = 6  # the side of the thumbnails that are searched
+DIMENSIONS = 14  # how many of those thumbnails' main directions the search keeps
+RADIUS = 0.08  # how far it looks, among thumbnails that are scaled to length 1
+NEIGHBOURS = 3  # the most that it proposes for each image
 SLACK = 1.5  # a neighbour may be missed for one under 1 + this times as far, which is much faster
-# Of the images' contrast. No two of MNIST's 60,000 training digits are this near.
+# What a copy may differ by, as a share of the images' contrast. No two of MNIST's 60,000 training
+# digits are this near.
 MOST_RESIDUAL = 0.045
 CHUNK = 8192
 
@@ -34,10 +33,10 @@ def _curvature(images: Floats) -> Floats:
 
 def _differ_by_blur(first: Pixels, second: Pixels) -> Mask:
     """Blurring adds some of an image's curvature to it. What is left once that is fitted away?"""
-    a = first.astype(float)
-    b = second.astype(float)
+    a, b = first.astype(float), second.astype(float)
     count = len(first)
-    once = _curvature(middle := (a + b) / 2)
+    middle = (a + b) / 2
+    once = _curvature(middle)
     basis = np.stack([once, _curvature(once), np.ones_like(a)], 1).reshape(count, 3, SIDE**2)
     gap = (a - b).reshape(count, SIDE**2, 1)
     across = basis.swapaxes(1, 2)
@@ -73,8 +72,7 @@ class Copies:
             rows, columns = np.nonzero((found < len(points)) & (found != asked[:, None]))
             ours = asked[rows]
             theirs = np.asarray(found)[rows, columns]
-            a = firsts[ours]
-            b = firsts[theirs]
+            a, b = firsts[ours], firsts[theirs]
             is_copy = (np.abs(means[a] - means[b]) < 2.5 + 0.02 * means[a]).all(1)
             is_copy[is_copy] = _differ_by_blur(small[a[is_copy]], small[b[is_copy]])
             np.minimum.at(earliest, ours[is_copy], b[is_copy])
@@ -89,4 +87,5 @@ def _points(small: Pixels) -> Floats:
     tiny -= tiny.mean(1, keepdims=True)
     tiny /= np.linalg.norm(tiny, axis=1, keepdims=True) + TINY
     tiny -= tiny.mean(0)
-    return np.asarray(tiny @ np.linalg.eigh(tiny.T @ tiny)[1][:, -DIMENSIONS:])
+    _, directions = np.linalg.eigh(tiny.T @ tiny)  # the main ones come last
+    return np.asarray(tiny @ directions[:, -DIMENSIONS:])

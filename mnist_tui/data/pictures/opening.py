@@ -1,6 +1,7 @@
 """Opening picture files, whatever their mode, depth, transparency or orientation."""
 
 import io
+import math
 import os
 from functools import cache
 from typing import Any, BinaryIO, NamedTuple
@@ -14,7 +15,7 @@ from mnist_tui.data.dataset import Levels
 from mnist_tui.data.pictures.conversion import LUMA, to_bytes
 from mnist_tui.errors import InputError, cause
 
-SUFFIXES: tuple[str, ...] = (
+SUFFIXES = (
     ".png",
     ".jpg",
     ".jpeg",
@@ -25,8 +26,10 @@ SUFFIXES: tuple[str, ...] = (
     ".gif",
     ".tif",
     ".tiff",
+    ".webp",
+    ".pgm",
+    ".ppm",
 )
-SUFFIXES += (".webp", ".pgm", ".ppm")
 DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 MAX_PIXELS = 120_000_000
 WORKING_SIDE = 1024  # larger pictures are shrunk toward this as they are read
@@ -74,11 +77,12 @@ def read_picture(
     try:
         with _opened(source) as file:
             opening = file.read(32)
-            if not opening or opening.startswith(LFS_POINTER):
-                raise ValueError(LFS_ADVICE if opening else "the file is empty")
-            image: Image.Image = Image.open(
-                file, formats=_heif_decoder() if b"ftyp" in opening[:8] else DECODERS
-            )
+            if not opening:
+                raise ValueError("the file is empty")
+            if opening.startswith(LFS_POINTER):
+                raise ValueError(LFS_ADVICE)
+            decoders = _heif_decoder() if b"ftyp" in opening[:8] else DECODERS
+            image: Image.Image = Image.open(file, formats=decoders)
             if image.width * image.height > MAX_PIXELS:
                 size = f"{image.width:,}×{image.height:,}"
                 raise ValueError(f"{size} pixels; the limit is {MAX_PIXELS // 10**6} megapixels")
@@ -102,8 +106,12 @@ def read_picture(
 
 
 def _fitting(levels: Levels | None, brightest: float) -> Levels:
-    if levels and brightest <= 1.01 * levels[1] and not brightest <= 1 < levels[1] == 255:
-        return levels
+    if levels:
+        _, white = levels
+        is_too_bright = brightest > 1.01 * white
+        is_unit_among_bytes = brightest <= 1 and white == 255
+        if not (is_too_bright or is_unit_among_bytes):
+            return levels
     return 0, next((white for white in (1, 255) if brightest <= white), 65_535)
 
 
@@ -113,7 +121,7 @@ def _as_array(image: Image.Image) -> Pixels:
     elif image.mode not in ("L", "RGB"):
         image = image.convert("RGB")
     if max(image.size) > WORKING_SIDE:
-        image = image.reduce(-(-max(image.size) // WORKING_SIDE))
+        image = image.reduce(math.ceil(max(image.size) / WORKING_SIDE))
     pixels = np.asarray(image)
     return _flattened(pixels) if image.mode == "RGBA" else pixels
 
@@ -126,5 +134,6 @@ def _flattened(pixels: Pixels) -> Pixels:
     if 2 * len(visible) > opacity.size:
         backdrop = np.median(visible, axis=0)
     else:
-        backdrop = np.full(3, 255 if len(visible) and (visible @ LUMA).mean() < 128 else 0)
+        is_ink_dark = len(visible) > 0 and (visible @ LUMA).mean() < 128
+        backdrop = np.full(3, 255 if is_ink_dark else 0)
     return to_bytes(colour * opacity + backdrop * (1 - opacity))

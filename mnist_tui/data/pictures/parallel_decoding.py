@@ -24,7 +24,7 @@ from mnist_tui.data.sources import key_of
 from mnist_tui.errors import InputError
 from mnist_tui.system.cores import core_count
 
-WORTH_PROCESSES = 5000  # pictures
+WORTH_PROCESSES = 5000  # fewer pictures than this don't repay starting processes
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -53,7 +53,8 @@ def decode(sources: Sequence[str | Embedded], to: Input) -> Decoded:
             frames = to_frames(frames, to)
         frames[position] = to_frames(picture.pixels[None], shape)[0]
         keys[position] = key_of(picture.pixels)
-        extremes += filter(None, [picture.extremes])
+        if picture.extremes:
+            extremes.append(picture.extremes)
     return Decoded(frames, problems, keys, extremes)
 
 
@@ -66,12 +67,13 @@ def decode_all(sources: Sequence[str | Embedded], to: Input) -> Generator[Decode
     def in_a_process(start: int) -> Decoded:
         if not hasattr(mine, "process"):
             command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-            pipes = {
-                "stdin": subprocess.PIPE,
-                "stdout": subprocess.PIPE,
-                "stderr": subprocess.DEVNULL,
-            }
-            mine.process = subprocess.Popen(command, env=os.environ | ONE_THREAD, **pipes)  # type: ignore[call-overload]
+            mine.process = subprocess.Popen(
+                command,
+                env=os.environ | ONE_THREAD,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
             stack.enter_context(mine.process)
         try:
             pickle.dump((sources[start : start + size], to), mine.process.stdin)

@@ -36,9 +36,9 @@ from mnist_tui.data.sources import keys_of, sources_of
 from mnist_tui.errors import InputError
 from mnist_tui.text.figures import counted
 
-SAMPLED_PICTURES = 60  # tell the usual size
+SAMPLED_PICTURES = 60  # this many are read first, to find the usual size
 MOST_UNREADABLE = 0.03
-OVERSHOOT = 1.25  # as resampling leaves; it is clipped
+OVERSHOOT = 1.25  # resampling leaves values up to this many times white, which are clipped
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def framed(splits: list[RawSplit], sizing: Sizing, path: Path, report: Report) -
         return _of_pictures(splits, sizing, path, report)
     is_colour = any(has_colour(block) for each in arrays for block in each.blocks)
     height, width = arrays[0].blocks[0].shape[1:3]
-    to = _input([(width, height)], is_colour, sum(map(len, arrays)), sizing, path)
+    to = _input([(width, height)], sum(map(len, arrays)), sizing, path, is_colour=is_colour)
     wide = [each for each in arrays if not _is_unit(each)]
     are_mixed = any(each.extremes[1].max() > 16 for each in wide)
     to = replace(to, levels=shared_levels(wide if are_mixed else arrays))
@@ -89,16 +89,20 @@ def root_of(path: Path) -> Path:
 
 
 def _input(
-    sizes: Sequence[tuple[int, int]], is_colour: bool, count: int, sizing: Sizing, path: Path
+    sizes: Sequence[tuple[int, int]], count: int, sizing: Sizing, path: Path, *, is_colour: bool
 ) -> Input:
     """The shape that `sizing` asks for, of images whose sizes are like these."""
-    aspect = float(np.median([width / height for width, height in sizes]))
-    longest = min(sizing.longest, round(float(np.median(np.max(sizes, 1)))))
-    longest = sizing.size[0] if sizing.size else longest
-    width, height = (max(1, round(longest * min(1, each))) for each in (aspect, 1 / aspect))
-    width, height = sizing.size if len(sizing.size) == 2 else (width, height)
+    if len(sizing.size) == 2:
+        width, height = sizing.size
+    else:
+        usual_longest = round(float(np.median(np.max(sizes, 1))))
+        longest = sizing.size[0] if sizing.size else min(sizing.longest, usual_longest)
+        aspect = float(np.median([wide / tall for wide, tall in sizes]))
+        width = max(1, round(longest * min(1, aspect)))
+        height = max(1, round(longest * min(1, 1 / aspect)))
     to = Input(3 if is_colour and not sizing.is_grey else 1, height, width)
-    if (needed := count * math.prod(to.shape)) > MAX_BYTES:
+    needed = count * math.prod(to.shape)
+    if needed > MAX_BYTES:
         fitting = int(max(width, height) * math.sqrt(MAX_BYTES / needed)) - 1
         raise InputError(
             f"{path}: {count:,} images of {to} take {needed / 1e9:.1f} GB, and the limit is "
@@ -109,20 +113,24 @@ def _input(
 
 def shared_levels(arrays: list[Arrays]) -> Levels:
     """One scale for all. A few stray values are an error, since they would darken the rest."""
-    lows, highs = (np.concatenate([each.extremes[end] for each in arrays]) for end in (0, 1))
+    lows = np.concatenate([each.extremes[0] for each in arrays])
+    highs = np.concatenate([each.extremes[1] for each in arrays])
     whole = levels_of(float(lows.min()), float(highs.max()))
     few = max(1, len(lows) // 100) if len(lows) > 10 else 0
-    black, white = usual = levels_of(float(np.sort(lows)[few]), float(np.sort(highs)[-1 - few]))
+    usual = levels_of(float(np.sort(lows)[few]), float(np.sort(highs)[-1 - few]))
+    black, white = usual
     has_fractions = any(each.has_fractions for each in arrays)
     if usual != BYTES and (usual != (0, 1) or not has_fractions):
         return whole  # they may only be the darkest or brightest images
-    slack = white * (OVERSHOOT - 1) * has_fractions
+    slack = white * (OVERSHOOT - 1) if has_fractions else 0
     for each in arrays:
         is_stray = (each.extremes[0] < black - slack) | (each.extremes[1] > white + slack)
-        if len(strays := np.flatnonzero(is_stray)):
-            low, high = (float(ends[strays[0]]) for ends in each.extremes)
+        if is_stray.any():
+            first = int(is_stray.argmax())
+            low, high = (float(ends[first]) for ends in each.extremes)
+            stray = low if low < black - slack else high
             raise InputError(
-                f"{each.locate(int(strays[0]))} holds {low if low < black - slack else high:g}, "
+                f"{each.locate(first)} holds {stray:g}, "
                 f"but the other images run from {black:g} to {white:g}"
             )
     return usual
@@ -143,15 +151,19 @@ def _own_levels(arrays: Arrays, to: Input) -> Levels:
     own = _levels_alone(arrays)
     if to.levels is None or (_is_unit(arrays) and to.levels[1] >= 255):
         return own
-    return own if arrays.extremes[1].max() > OVERSHOOT * to.levels[1] > 0 else to.levels
+    _, white = to.levels
+    is_brighter = white > 0 and arrays.extremes[1].max() > OVERSHOOT * white
+    return own if is_brighter else to.levels
 
 
 def check_scale(arrays: Arrays, to: Input) -> None:
     """One stray image would darken the rest, and standardised ones would be clipped."""
     black, white = _own_levels(arrays, to)
     low, high = arrays.extremes[0].min(), arrays.extremes[1].max()
-    is_stray = arrays.extremes[1] > OVERSHOOT * (to.levels or (0, np.inf))[1]
-    if 0 < is_stray.sum() <= max(1, len(arrays) // 100) and len(arrays) > 10:  # as a row of totals
+    known_white = to.levels[1] if to.levels else np.inf
+    is_stray = arrays.extremes[1] > OVERSHOOT * known_white
+    few = max(1, len(arrays) // 100)
+    if 0 < is_stray.sum() <= few and len(arrays) > 10:  # such as a row of totals
         place = arrays.locate(int(is_stray.argmax()))
         raise InputError(f"{place} holds values up to {high:g}, far beyond those of the rest")
     if low < black - (OVERSHOOT - 1) * min(white, high) or (to.levels is None and low < -1):
@@ -171,7 +183,7 @@ def of_arrays(arrays: Arrays, to: Input) -> Pixels:
     while arrays.blocks:
         block = arrays.blocks.pop()
         frames[end - len(block) : end] = to_frames(block, to, levels)
-        end = end - len(block)
+        end -= len(block)
     return frames
 
 
@@ -182,12 +194,13 @@ def _of_pictures(splits: list[RawSplit], sizing: Sizing, path: Path, report: Rep
         with suppress(InputError):
             sample.append(read_picture(sources[position]))
     is_colour = any(has_colour(each.pixels[None]) for each in sample)
-    to = _input([each.size for each in sample] or [(1, 1)], is_colour, len(sources), sizing, path)
+    sizes = [each.size for each in sample] or [(1, 1)]
+    to = _input(sizes, len(sources), sizing, path, is_colour=is_colour)
     to = replace(to, channels=1 if sizing.is_grey else 3)  # until all have proved to be grey
     decoded = _decoded(sources, to, path, report)
-    if (
-        extremes := decoded.extremes
-    ) and sizing.reading >= WITH_SHARED_SCALE:  # only now is their scale known
+    extremes = decoded.extremes
+    if extremes and sizing.reading >= WITH_SHARED_SCALE:
+        # Only now is the scale of pictures with over 8 bits known, so they are decoded again.
         to = replace(to, levels=levels_of(float(np.min(extremes)), float(np.max(extremes))))
         decoded = _decoded(sources, to, path, report)
     to = replace(to, channels=3 if decoded.frames.ndim == 4 else 1)
@@ -204,14 +217,16 @@ def _parted(
     is_read = np.ones(len(pictures), bool)
     problems = decoded.problems
     is_read[list(problems)] = False
-    ends = np.cumsum([len(split.labels) for split in splits])[:-1]
-    parts = zip(
-        splits, *(np.split(a, ends) for a in (decoded.frames, sources, is_read)), strict=True
-    )
-    found = [Split(images, split.labels, at).only(read) for split, images, at, read in parts]
+    found = []
+    start = 0
+    for split in splits:
+        own = slice(start, start + len(split.labels))
+        found.append(Split(decoded.frames[own], split.labels, sources[own]).only(is_read[own]))
+        start = own.stop
+    if not problems:
+        return found, []
     named = "; ".join(problem.removeprefix(f"{path}{os.sep}") for problem in problems.values())
-    notes = [f"Skipped {counted(len(problems), 'unreadable picture')}: {named}."] * bool(problems)
-    return found, notes
+    return found, [f"Skipped {counted(len(problems), 'unreadable picture')}: {named}."]
 
 
 def _decoded(sources: Pictures, to: Input, path: Path, report: Report) -> Decoded:
@@ -220,6 +235,9 @@ def _decoded(sources: Pictures, to: Input, path: Path, report: Report) -> Decode
     problems: dict[int, str] = {}
     extremes: list[Levels] = []
     keys: list[int] = []
+    most_unreadable = MOST_UNREADABLE * len(sources)
+    if len(sources) >= 10:
+        most_unreadable = max(1, most_unreadable)
     with closing(decode_all(sources, to)) as parts:
         for part in parts:
             if part.frames.ndim > frames.ndim:
@@ -234,7 +252,7 @@ def _decoded(sources: Pictures, to: Input, path: Path, report: Report) -> Decode
             extremes += part.extremes
             keys += part.keys
             done += len(part.frames)
-            if len(problems) > max(MOST_UNREADABLE * len(sources), len(sources) >= 10):
+            if len(problems) > most_unreadable:
                 raise InputError(
                     f"{path}: over {MOST_UNREADABLE:.0%} of the pictures can't be read, such as "
                     + "; ".join(list(problems.values())[:3])

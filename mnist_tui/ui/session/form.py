@@ -69,7 +69,8 @@ class SettingsForm:
         if loader is None or source != loader.source or (afresh and loader.is_done):
             if loader:
                 loader.cancel()
-            self.loader = loader = DatasetLoader(source, partial(dataset_for, self.settings))
+            loader = DatasetLoader(source, partial(dataset_for, self.settings))
+            self.loader = loader
         return loader
 
     def errors(self, *, with_data: bool = True) -> dict[str, str]:
