@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mnist_tui.data.arrays import Floats
+from mnist_tui.settings.losses import sigmoid
 
 INPUTS = np.linspace(-4, 4, 400)
 
@@ -17,10 +18,6 @@ class Activation:
     slope: Callable[[Floats], Floats]
     ticks: tuple[int, ...]
     about: str
-
-
-def _sigmoid(x: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 def _share_below(x: Floats) -> Floats:
@@ -36,8 +33,8 @@ CURVES = {
         "1 or 0: a gradient passes whole, or dies.",
     ),
     "sigmoid": Activation(
-        _sigmoid,
-        lambda x: _sigmoid(x) * (1 - _sigmoid(x)),
+        sigmoid,
+        lambda x: sigmoid(x) * (1 - sigmoid(x)),
         (0, 1),
         "At most 1/4, so gradients vanish.",
     ),

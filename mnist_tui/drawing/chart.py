@@ -40,6 +40,10 @@ class Scale:
     measure: str = "loss"  # or "accuracy"
     is_log: bool = False
 
+    @property
+    def other_measure(self) -> str:
+        return "accuracy" if self.measure == "loss" else "loss"
+
     def __str__(self) -> str:
         if self.measure == "loss" and self.is_log:
             return "Loss · log"

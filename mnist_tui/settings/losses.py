@@ -24,6 +24,10 @@ def exp(z: Array) -> Array:
     return z.__array_namespace__().exp(z)
 
 
+def sigmoid(z: Array) -> Array:
+    return exp(log_sigmoid(z))
+
+
 @dataclass(frozen=True)
 class Loss:
     criterion: str  # its function in torch.nn.functional
@@ -85,11 +89,11 @@ LOSSES = {
     "sigmoid": Loss(
         criterion="binary_cross_entropy_with_logits",
         scoring_layer=("Sigmoid", ()),
-        score=lambda z: exp(log_sigmoid(z)),
+        score=sigmoid,
         costs=lambda z, y: -log_sigmoid(-z) - y * z,
         titles=("sigmoids, which need not sum to 1", "sigmoids, sum ≠ 1"),
         columns=lambda z, y: {
-            "Σsigmoid": exp(log_sigmoid(z)),
+            "Σsigmoid": sigmoid(z),
             "log p": log_sigmoid(z),
             "log(1−p)": log_sigmoid(-z),
         },

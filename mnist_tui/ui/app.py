@@ -153,8 +153,7 @@ class MnistApp(SyncedApp):
 
     def action_measure(self) -> None:
         scale = self.session.shown.scale
-        other = "accuracy" if scale.measure == "loss" else "loss"
-        self.session.shown.scale = Scale(other, scale.is_log)
+        self.session.shown.scale = Scale(scale.other_measure, is_log=scale.is_log)
 
     def action_unpin(self) -> None:
         self.session.shown.pins = []

@@ -25,8 +25,7 @@ class Chart(Canvas, can_focus=True):
         scale = self._shown.scale
         width = self.size.width - 4
         runs = [run for run in (*self._shown.other_pins, self._shown.viewed) if run]
-        other = "accuracy" if scale.measure == "loss" else "loss"
-        title = first_that_fits(width, f"{scale} (y: {other})", str(scale))
+        title = first_that_fits(width, f"{scale} (y: {scale.other_measure})", str(scale))
         return title, chart_key(runs, scale, width, self.palette)
 
     def draw(self, width: int, height: int) -> Lines:
