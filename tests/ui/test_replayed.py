@@ -10,6 +10,7 @@ from textual.widgets import OptionList
 
 from mnist_tui.analysis.confusion import Confusion
 from mnist_tui.analysis.selection import Selection
+from mnist_tui.drawing import tables
 from mnist_tui.runs import store
 from mnist_tui.runs.history import open_history
 from mnist_tui.settings.definition import Settings
@@ -53,6 +54,25 @@ async def test_all_four_panes_survive_resizing_and_too_small_says_so(stored_run)
                 )
                 inspector = ui.app.screen.query_one("Inspector")
                 assert inspector.size.width >= 46 and inspector.size.height >= 14
+
+
+async def test_the_list_of_runs_finds_their_changes_again_only_when_a_run_goes(small, monkeypatch):
+    first = train(small)
+    train(small.changed({"seed": 7}))
+    counts = []
+    departures = tables.departures
+
+    def counting(infos):
+        counts.append(len(infos))
+        return departures(infos)
+
+    monkeypatch.setattr(tables, "departures", counting)
+    async with running(folder=first.folder) as ui:
+        await ui.press("h", "down", "up")
+        assert "seed 7" in ui.text()
+        await ui.press("d", "y")
+        assert "seed 7" not in ui.text()
+    assert counts == [2, 1]
 
 
 def test_filters_and_orders_match_the_logits(stored_run):

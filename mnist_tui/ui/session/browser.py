@@ -177,6 +177,11 @@ class Browser:
             return None
         return part.images(self.sample)
 
+    def training_part(self) -> Part:
+        """The images that the run in view trains on. Its data must have been read."""
+        assert self.data
+        return _parts(self.data, self.run)["train"]
+
     def source(self, sample: int) -> str:
         """Where a sample came from. In a built-in dataset, its number says as much."""
         if self.loader is None:

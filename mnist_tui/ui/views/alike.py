@@ -7,7 +7,6 @@ from mnist_tui.drawing.lines import Lines, beside, centred, fit, notice
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.inference.questions import Embed, Embeddings
-from mnist_tui.runs.data import own_parts
 from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
@@ -59,8 +58,7 @@ class AlikeView(BrowsingCanvas):
         browser = self._browser
         names = self._browser.classes
         palette = self.palette
-        assert browser.data and browser.run
-        train = own_parts(browser.data, browser.run.info)["train"]
+        train = browser.training_part()
         scale, columns, rows = best_grid(width, height - 1, caption_lines=2, enough=6)
         rows = min(rows, max(1, MOST // columns))
         nearest, likeness = found.nearest(browser.split, browser.sample, columns * rows)

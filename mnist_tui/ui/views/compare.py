@@ -1,13 +1,15 @@
 """Two runs side by side: their settings, their curves, and the images that they disagree on."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from rich.cells import cell_len
 from rich.text import Text
 from textual.binding import Binding
 
-from mnist_tui.analysis.selection import Selection
+from mnist_tui.analysis.evaluation import Evaluation
+from mnist_tui.analysis.selection import Rival, Selection
 from mnist_tui.drawing.chart import chart, counts_steps
 from mnist_tui.drawing.image import TILE
 from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, notice, wrapped
@@ -24,6 +26,12 @@ from mnist_tui.ui.widgets.messages import GoTo, send
 
 LABEL_WIDTH = 15
 NO_PAIR = "It takes two runs: change something and press r, or in Runs press c on each of two."
+
+
+@lru_cache(maxsize=1)
+def _results(a: History, b: History, epochs: tuple[int, int]) -> tuple[Rival, Evaluation]:
+    """A's and B's, image by image. They are read again only when `epochs` has changed."""
+    return rival(a, b), latest_evaluation(b)
 
 
 class CompareView(Canvas):
@@ -126,8 +134,7 @@ class CompareView(Canvas):
         palette = self.palette
         data = self._browser.data
         names = b.info.data.classes
-        other = rival(a, b)
-        now = latest_evaluation(b)
+        other, now = _results(a, b, (len(a.epochs), len(b.epochs)))
         if word == "fixed":
             found = np.flatnonzero(other.fixed(now))
             wrong_confidence = other.scores.max(1)

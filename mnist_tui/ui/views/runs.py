@@ -14,6 +14,7 @@ from mnist_tui.inference.comparison import compare
 from mnist_tui.runs import store
 from mnist_tui.runs.events import UNDER_WAY
 from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.info import RunInfo
 from mnist_tui.runs.store import Summary
 from mnist_tui.text.figures import counted
 from mnist_tui.ui.session.form import SettingsForm
@@ -45,6 +46,8 @@ class RunsView(Table[Summary]):
         self._order = "started"
         self._is_descending = True
         self._marked: RunFolder | None = None
+        self._columns: list[Column[Summary]] = []
+        self._infos: dict[RunFolder, RunInfo | None] | None = None  # that `_columns` was made for
 
     def on_mount(self) -> None:
         self.set_interval(1, self._refresh_active)
@@ -65,6 +68,14 @@ class RunsView(Table[Summary]):
     def rows(self) -> Sequence[Summary]:
         return self._runs
 
+    def _run_columns(self) -> list[Column[Summary]]:
+        """Finding how each run departs from its preset is too slow to do at every draw."""
+        infos = {run.folder: run.info for run in self._runs}
+        if infos != self._infos:
+            self._infos = infos
+            self._columns = run_columns(self._runs)
+        return self._columns
+
     def columns(self) -> list[Column[Summary]]:
         marks = {
             pin.folder: mark
@@ -82,7 +93,7 @@ class RunsView(Table[Summary]):
                 mark = " "
             return f"{mark} {run.folder.name}"
 
-        first, *rest = run_columns(self._runs)
+        first, *rest = self._run_columns()
         return [replace(first, title="  name", value=name), *rest]
 
     def state(self) -> object:
@@ -141,7 +152,7 @@ class RunsView(Table[Summary]):
             send(self, GoTo("compare"))
 
     def action_sort(self) -> None:
-        columns = run_columns(self._runs)
+        columns = self._run_columns()
 
         def sort(position: int) -> None:
             column = columns[position]
