@@ -34,7 +34,10 @@ def verdict(combinations: list[Combination]) -> str:
         return f"{sound[0].label} is the only combination that finished with every seed."
     first, second = sound[:2]
     lead = 100 * (fmean(first.validation) - fmean(second.validation))
-    opening = f"{first.label} leads {second.label} by {lead:.2f} points"
+    if math.isclose(lead, 0, abs_tol=1e-9):
+        return f"{first.label} and {second.label} tie on validation accuracy."
+    amount = f"{lead:.2f}" if lead >= 0.005 else "less than 0.01"
+    opening = f"{first.label} leads {second.label} by {amount} points"
     if len(first.results) < 2:
         return f"{opening}. One seed can't tell that from noise: add --seeds 5."
     spread = 100 * math.hypot(stdev(first.validation), stdev(second.validation)) / math.sqrt(2)
