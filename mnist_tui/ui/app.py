@@ -53,7 +53,6 @@ class MnistApp(SyncedApp):
         self.animation_level = "none"
         themes.restore(self)
         self._remembered_theme = self.theme
-        self._has_shown_step = False
 
     def get_default_screen(self) -> Screen[None]:
         if self.session.browser.loader:
@@ -115,11 +114,10 @@ class MnistApp(SyncedApp):
     def action_one_batch(self) -> None:
         """The first step of a run opens the view that explains it."""
         session = self.session
-        has_stepped = session.live.phase.is_busy and self._has_shown_step
+        has_stepped = session.live.phase.is_busy and session.live.has_stepped
         session.one_batch()
         if not has_stepped and self.screen is self.main:
             self._open_view("step", VIEWS["step"].make(session))
-        self._has_shown_step = True
 
     def action_new_run(self) -> None:
         self.session.start()

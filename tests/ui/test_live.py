@@ -87,6 +87,16 @@ async def test_steps_from_ready_add_up_and_the_units_follow_them(small):
     assert outcome(ui.run.folder) == outcome(train(small).folder)
 
 
+async def test_the_first_step_of_every_run_opens_the_view_that_explains_it(slow):
+    async with running(slow) as ui:
+        await ui.press("full_stop")
+        await ui.until("Step 1")
+        await ui.press("escape", "full_stop")
+        assert ui.app.screen is ui.app.main
+        await ui.press("r", "full_stop")
+        assert ui.app.screen.name == "step"
+
+
 async def test_diverging_leaves_the_chart_and_the_last_good_evaluation(slow):
     async with running(slow.changed({"hidden": "32,32,32"})) as ui:
         await ui.press("space")

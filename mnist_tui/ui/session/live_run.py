@@ -5,7 +5,7 @@ from mnist_tui.runs.events import UNDER_WAY, Event, Notice, Progress, Saving, St
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import History
 from mnist_tui.text.figures import progress_line
-from mnist_tui.ui.session.phase import Phase, PhaseEvent, transition
+from mnist_tui.ui.session.phase import Phase, PhaseEvent, Queued, transition
 from mnist_tui.worker.client import Worker
 from mnist_tui.worker.protocol import (
     Answer,
@@ -29,12 +29,17 @@ class LiveRun:
         self.notice = ""
         self.problem = ""
         self.progress = ""
+        self.has_stepped = False  # whether the newest run has been asked for a single batch
         self.unsaved: dict[str, str] = {}  # the runs that the disk refuses, and why
 
     def is_writing(self, folder: RunFolder) -> bool:
         return bool(self.history and self.history.folder == folder and self.phase.stage != "idle")
 
     def advance(self, event: PhaseEvent) -> None:
+        if isinstance(event, Queued | Resume | Fork):
+            self.has_stepped = False
+        elif isinstance(event, Continue) and event.one_batch:
+            self.has_stepped = True
         self.phase, requests = transition(self.phase, event)
         for number, command in requests:
             if isinstance(command, Start | Resume | Fork):
