@@ -7,6 +7,7 @@ from typing import Any
 
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.settings.definition import Settings
+from mnist_tui.settings.presets import PRESETS
 
 SUITED_PRESETS = ("auto", "transfer")
 SUITED = ("batch_size", "balance", "epochs", "mirror", "hidden", "weight_decay", "augment")
@@ -39,6 +40,8 @@ def suited(data: Dataset, settings: Settings) -> dict[str, Any]:
     values["mirror"] = about.is_symmetric
     if about.is_photographic and count > 10_000:
         # A large set of photos gains more from a wider network than from distortion.
-        values |= {"hidden": (32, 64, 64, 128, 128), "epochs": 12, "weight_decay": 0.2}
+        values |= {"epochs": 12, "weight_decay": 0.2}
+        if settings.model == PRESETS["auto"].values["model"]:  # another brings its own widths
+            values["hidden"] = (32, 64, 64, 128, 128)
         values["augment"] = 0 if about.is_symmetric else 0.5
     return values

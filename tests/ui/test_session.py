@@ -2,17 +2,24 @@
 
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mnist_tui.data.recipe import suited
 from mnist_tui.errors import InputError
 from mnist_tui.inference.questions import Classify, Embed
 from mnist_tui.runs.events import Status
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import open_history
+from mnist_tui.settings.config import resolve
 from mnist_tui.ui.session import shown_runs
+from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.phase import DataRead, Phase, Queued, transition
 from mnist_tui.ui.session.queries import Topic
 from mnist_tui.ui.session.session import Session
@@ -189,6 +196,24 @@ def test_space_does_not_train_a_finished_run_again_until_something_changes(small
     session.form.edit("seed", "1")
     session.press_space()
     assert session.live.phase.is_starting
+
+
+@pytest.mark.parametrize(
+    ("model", "widths"),
+    [
+        ({}, (32, 64, 64, 128, 128)),
+        ({"model": "global-cnn"}, (32, 64, 64, 128, 128)),
+        ({"model": "cnn"}, (16, 32)),
+    ],
+)
+def test_the_form_and_the_commands_widen_only_autos_own_model_for_photos(mnist, model, widths):
+    photos = replace(mnist, about=msgspec.structs.replace(mnist.about, is_photographic=True))
+    chosen = {"preset": "auto"} | model
+    form = SettingsForm(resolve(chosen), chosen)
+    form.loader = SimpleNamespace(data=photos)
+    form.suit_data()
+    assert form.settings.hidden == widths
+    assert resolve(chosen, suited=partial(suited, photos)) == form.settings
 
 
 @pytest.mark.parametrize(("steps", "looks"), [(10**9, 0), (5, 3)])

@@ -51,8 +51,6 @@ class SettingsForm:
         self._suited_to = data
         before = self.settings
         values = {k: v for k, v in suited(data, before).items() if k not in self._chosen}
-        if "model" in self._chosen:  # which brings its own widths
-            values.pop("hidden", None)
         self.follow(values)
         return self.settings != before
 
