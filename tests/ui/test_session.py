@@ -216,6 +216,21 @@ def test_the_form_and_the_commands_widen_only_autos_own_model_for_photos(mnist, 
     assert resolve(chosen, suited=partial(suited, photos)) == form.settings
 
 
+def test_a_run_that_waits_for_its_data_gets_the_recipe_but_no_later_edits(small_file):
+    chosen = {"dataset": str(small_file), "seed": 3}
+    worker = ScriptedWorker(None)
+    session = Session(worker, resolve(chosen), chosen=chosen)
+    session.start()
+    session.form.edit("seed", "4")
+    session.form.edit("epochs", "2")
+    session.form.loader.wait(30)
+    session.poll()
+    ((_, start),) = worker.requests
+    assert start.settings.seed == 3
+    assert start.settings.epochs == 30  # for 1,000 images to be seen 30,000 times in all
+    assert (session.form.settings.seed, session.form.settings.epochs) == (4, 2)
+
+
 @pytest.mark.parametrize(("steps", "looks"), [(10**9, 0), (5, 3)])
 def test_only_an_unfinished_run_is_polled(small, monkeypatch, steps, looks):
     run = open_history(train(small, steps).folder)

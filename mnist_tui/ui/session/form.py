@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mnist_tui.data.catalogue import dataset_for
-from mnist_tui.data.dataset import Sizing
+from mnist_tui.data.dataset import Dataset, Sizing
 from mnist_tui.data.recipe import suited
 from mnist_tui.data.splits import check_sizes
 from mnist_tui.errors import SettingError
@@ -17,13 +17,18 @@ KEPT_ACROSS_PRESETS = ("seed", "device", "precision", "threads", "name")
 KEPT_IF_CHOSEN = ("image_size", "grey", "weights")
 
 
+def recipe_for(data: Dataset, settings: Settings, chosen: dict[str, Any]) -> dict[str, Any]:
+    """The values that follow from the data, less those that the user has chosen."""
+    return {name: value for name, value in suited(data, settings).items() if name not in chosen}
+
+
 class SettingsForm:
     def __init__(self, settings: Settings, chosen: dict[str, Any] | None = None) -> None:
         """`chosen` holds the values that the user gave, unless all the settings are as given."""
         self.revision = 0  # counts the times that texts were replaced, other than by typing
         self.loader: DatasetLoader | None = None  # of the dataset that the form names
         self._chosen = chosen
-        self._suited_to = object()
+        self._suited_to: Dataset | None = None  # the data whose recipe has been filled in
         self._fill(settings)
 
     def load(self, settings: Settings, chosen: dict[str, Any] | None = None) -> None:
@@ -43,16 +48,23 @@ class SettingsForm:
     def source(self) -> tuple[str, Sizing]:
         return self.settings.dataset, Sizing.of(self.settings)
 
-    def suit_data(self) -> bool:
-        """Once the data has been read, fill in what follows from it. Returns whether any did."""
-        data = self.loader.data if self.loader else None
-        if data is None or data is self._suited_to or self._chosen is None:
-            return False
-        self._suited_to = data
-        before = self.settings
-        values = {k: v for k, v in suited(data, before).items() if k not in self._chosen}
-        self.follow(values)
-        return self.settings != before
+    @property
+    def chosen_before_recipe(self) -> dict[str, Any] | None:
+        """The user's own values, while the data's recipe has yet to fill in the rest."""
+        is_suited = self._suited_to is not None and self._suited_to is self._data
+        return None if is_suited else self._chosen
+
+    @property
+    def _data(self) -> Dataset | None:
+        return self.loader.data if self.loader else None
+
+    def suit_data(self) -> None:
+        """Once the data has been read, fill in what follows from it."""
+        data = self._data
+        chosen = self.chosen_before_recipe
+        if data is not None and chosen is not None:
+            self._suited_to = data
+            self.follow(recipe_for(data, self.settings, chosen))
 
     def follow(self, values: dict[str, Any]) -> None:
         """Take up values from the data or from a fork's plan, where the user has typed none."""

@@ -4,8 +4,8 @@ Keys come faster than the worker's replies. So the phase says what was last aske
 reply to the last command says what came of it.
 """
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from mnist_tui.runs.events import UNDER_WAY, Status
 from mnist_tui.settings.definition import Settings
@@ -29,11 +29,13 @@ class Queued:
     settings: Settings
     is_paused: bool = False
     batches: int = 0  # to train one at a time, once it has begun
+    chosen: dict[str, Any] | None = None  # the user's values, if the data is to decide the rest
 
 
 @dataclass(frozen=True)
 class DataRead:
     is_usable: bool
+    recipe: dict[str, Any] = field(default_factory=dict)  # the values that follow from the data
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,9 @@ def transition(phase: Phase, event: PhaseEvent) -> tuple[Phase, list[Request]]:
     match event:
         case Queued():
             return replace(phase, queued=event), []
-        case DataRead(is_usable=True) if queued:
+        case DataRead(is_usable=True, recipe=recipe) if queued:
             opening = Phase("opening", is_paused=queued.is_paused, sent=phase.sent)
-            commands: list[Command] = [Start(queued.settings)]
+            commands: list[Command] = [Start(queued.settings.changed(recipe))]
             if queued.is_paused:
                 commands.append(Pause())
                 commands += [Continue({}, one_batch=True) for _ in range(queued.batches)]

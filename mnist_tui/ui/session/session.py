@@ -1,9 +1,8 @@
 """The parts of the app's state, joined: what the training keys do, and keeping up."""
 
-from dataclasses import replace
 from typing import Any, Literal
 
-from mnist_tui.data.dataset import Sizing
+from mnist_tui.data.dataset import Dataset, Sizing
 from mnist_tui.errors import InputError
 from mnist_tui.runs.differences import repeatable
 from mnist_tui.runs.events import UNDER_WAY, Changed
@@ -13,13 +12,22 @@ from mnist_tui.runs.history import History, open_history
 from mnist_tui.settings.definition import DATASETS, Settings
 from mnist_tui.ui.session.browser import AUDIT, SCORES, Browser
 from mnist_tui.ui.session.consent import Consent
-from mnist_tui.ui.session.form import SettingsForm
+from mnist_tui.ui.session.form import SettingsForm, recipe_for
 from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.session.phase import DataRead, Queued
 from mnist_tui.ui.session.queries import ModelQueries
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.worker.client import Worker
 from mnist_tui.worker.protocol import Answer, Continue, Died, Fork, Opened, Pause, Resume, Working
+
+
+def _data_read(queued: Queued, data: Dataset | None) -> DataRead:
+    """The recipe is for the run as it was asked for, whatever the form has come to hold since."""
+    if data is None:
+        return DataRead(is_usable=False)
+    if queued.chosen is None:
+        return DataRead(is_usable=True)
+    return DataRead(is_usable=True, recipe=recipe_for(data, queued.settings, queued.chosen))
 
 
 class Session:
@@ -87,7 +95,8 @@ class Session:
         form.read_data(afresh=has_failed or settings.dataset not in DATASETS)
         form.check()
         model = self.consent.model_of(settings)
-        self.live.advance(Queued(settings.changed({"model": model})))
+        queued = Queued(settings.changed({"model": model}), chosen=form.chosen_before_recipe)
+        self.live.advance(queued)
         form.typed.clear()
 
     def go_on(self, *, one_batch: bool = False) -> None:
@@ -153,17 +162,16 @@ class Session:
     def _poll_loaders(self) -> bool:
         loader = self.form.loader
         queued = self.live.phase.queued
-        # The loader may finish at any moment. Asking first means that a run never starts before
-        # the form has seen its data.
+        # The loader may finish at any moment. Asking first means that the form has taken up the
+        # data's recipe by the time that a run starts with it.
         is_done = loader is not None and loader.is_done
-        if self.form.suit_data() and queued:
-            settings = self.form.settings.changed({"model": queued.settings.model})
-            queued = replace(queued, settings=settings)
-            self.live.advance(queued)
+        self.form.suit_data()
         if queued and loader:
             is_wanted = loader.source == (queued.settings.dataset, Sizing.of(queued.settings))
-            if is_done or not is_wanted:
-                self.live.advance(DataRead(is_usable=is_wanted and loader.data is not None))
+            if not is_wanted:
+                self.live.advance(DataRead(is_usable=False))
+            elif is_done:
+                self.live.advance(_data_read(queued, loader.data))
         loaders = filter(None, (loader, self.browser.loader))
         loading = self.live.phase.queued, [(each, each.progress, each.is_done) for each in loaders]
         has_news = loading != self._loading
