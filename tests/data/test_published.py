@@ -130,8 +130,11 @@ def test_nothing_in_an_archive_lands_outside(tmp_path, name):
 
 def test_links_in_an_archive_are_not_followed_and_its_size_is_limited(tmp_path, monkeypatch):
     with tarfile.open(tmp_path / "d.tar", "w") as archive:
-        link, file = tarfile.TarInfo("out"), tarfile.TarInfo("out/up.png")
-        link.type, link.linkname, file.size = tarfile.SYMTYPE, str(tmp_path), 100
+        link = tarfile.TarInfo("out")
+        file = tarfile.TarInfo("out/up.png")
+        link.type = tarfile.SYMTYPE
+        link.linkname = str(tmp_path)
+        file.size = 100
         archive.addfile(link), archive.addfile(file, io.BytesIO(bytes(100)))
     with pytest.raises(InputError, match="a single class"):
         load_dataset(str(tmp_path / "d.tar"))
@@ -215,10 +218,8 @@ def test_one_odd_cell_does_not_cost_a_table_its_splits(tmp_path, splits):
 
 
 def test_row_numbers_are_not_taken_for_file_names(tmp_path, splits):
-    lines, names = (
-        [",image_id,x,y,Class ID,is_train"],
-        iter(np.random.default_rng(0).permutation(80)),
-    )
+    lines = [",image_id,x,y,Class ID,is_train"]
+    names = iter(np.random.default_rng(0).permutation(80))
     for split, arrays in splits.items():
         for image, label in zip(*arrays, strict=True):
             write(tmp_path / "d" / "images" / f"{(name := next(names))}.png", png(image))
@@ -231,14 +232,17 @@ def test_a_test_table_without_the_label_column_labels_nothing(tmp_path, splits):
     for split, (images, labels) in splits.items():
         write_folders(tmp_path / "d", images, [split] * len(images))
         rows = [[f"{n:04}.png", f"site{n % 2}", str(label)] for n, label in enumerate(labels)]
-        table = [row[: 2 + (split == "train")] for row in [["name", "site", "target"], *rows]]
+        table = [["name", "site", "target"], *rows]
+        if split != "train":
+            table = [row[:2] for row in table]
         write(tmp_path / "d" / f"{split}.csv", as_text(table))
     about = load_dataset(str(tmp_path / "d")).about
     assert about.classes == tuple("0123456789") and "Not used: 20 pictures" in " ".join(about.notes)
 
 
 def test_class_folders_to_train_on_and_a_table_to_test_on(tmp_path, splits):
-    root, (images, labels) = laid_out(tmp_path / "d", splits, train="Train"), splits["test"]
+    root = laid_out(tmp_path / "d", splits, train="Train")
+    images, labels = splits["test"]
     write_folders(root, images, ["Test"] * 20)
     write(
         root / "Test.csv",
@@ -284,7 +288,8 @@ def test_odd_folders_never_become_classes_or_splits(tmp_path, mnist, places, cla
 )
 def test_a_split_on_a_unit_scale_is_not_blackened_by_one_of_bytes(tmp_path, splits, stored):
     (x, y), (x_test, y_test) = splits.values()
-    splits["train"] = (x := (x > 127) * np.uint8(255)), y
+    x = np.where(x > 127, 255, 0).astype(np.uint8)
+    splits["train"] = x, y
     np.savez(tmp_path / "d.npz", xtrain=stored(x), ytrain=y, xtest=x_test, ytest=y_test)
     assert "scaled to match" in assert_holds(tmp_path / "d.npz", splits).about.notes[0]
 

@@ -137,11 +137,11 @@ def test_csv_as_it_really_comes(mnist, header, delimiter, newline, suffix, quirk
             if "blanks" in quirks:
                 rows[5:5] = [[], [""] * len(rows[0]), [" "]]
             if quirks & {"title", "padded title"}:
-                rows[:0] = [
-                    ["Digits, 2024"] + [""] * (len(rows[0]) - 1) * ("title" not in quirks),
-                    [],
-                ]
-            text = "\ufeff" * ("bom" in quirks) + as_text(rows, delimiter, newline)
+                padding = [] if "title" in quirks else [""] * (len(rows[0]) - 1)
+                rows[:0] = [["Digits, 2024", *padding], []]
+            text = as_text(rows, delimiter, newline)
+            if "bom" in quirks:
+                text = "\ufeff" + text
             write(Path(folder) / f"My_{split.title()}{suffix}", text)
         assert_holds(folder, splits)
 
@@ -178,7 +178,8 @@ def test_every_format_gives_the_same_arrays_at_any_size(seed, side, count):
 
 @given(suffix=st.sampled_from([".csv", ".csv.gz", ".npz", "-images-idx3-ubyte"]), data=st.data())
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(mnist, suffix, data):
-    images, labels = mnist.train.images[:30, ::4, ::4], mnist.train.labels[:30]
+    images = mnist.train.images[:30, ::4, ::4]
+    labels = mnist.train.labels[:30]
     archive = io.BytesIO()
     np.savez_compressed(archive, x_train=images, y_train=labels)
     table = as_text(rows_of(images, labels)).encode()

@@ -27,7 +27,8 @@ def test_the_chart_copes_with_any_finite_losses(stored_run, losses, is_log):
 
 
 def test_a_pinned_run_that_blew_up_does_not_flatten_the_chart(stored_run):
-    pin, run = History(stored_run, log_length=0), open_history(stored_run)
+    pin = History(stored_run, log_length=0)
+    run = open_history(stored_run)
     pin.apply(Steps(3, (2.3, 1e12, 1e30), 1, 1.0))
     lines = chart(run, [pin], (60, 20), Scale("loss", is_log=False), Palette())
     assert max(float(line.plain.partition("┤")[0]) for line in lines if "┤" in line.plain) < 20
@@ -56,7 +57,8 @@ def read_off(lines, mark):
 
 
 def test_a_pause_and_a_pinned_run_stand_where_the_axes_say(stored_run):
-    run, pin = History(stored_run, log_length=0), History(stored_run, log_length=0)
+    run = History(stored_run, log_length=0)
+    pin = History(stored_run, log_length=0)
     for each in (run, pin):
         each.apply(Steps(48, (4.0,) * 48, 1, 1.0))
     run.apply(Preview(48, 1.0, 0, np.zeros(0)))
@@ -119,7 +121,8 @@ def test_overfitting_is_a_visible_rise_on_the_smallest_screen(stored_run):
 @pytest.mark.parametrize("steps_per_point", [1, 8])
 @pytest.mark.parametrize("after", [[1e9] * 200, [2.3] * 200, [30.0] * 8 + [0.2] * 200])
 def test_smoothing_never_paints_a_blow_up_onto_other_steps(steps_per_point, after):
-    curve, calm = Curve(), np.random.default_rng(0).uniform(0.1, 0.3, 399)
+    curve = Curve()
+    calm = np.random.default_rng(0).uniform(0.1, 0.3, 399)
     curve.extend([2.3, *calm, *after])
     outline = curve.outline(steps_per_point)
     assert outline.smooth[(outline.steps > 100) & (outline.steps < 400)].max() < 0.3
@@ -137,14 +140,17 @@ def test_what_is_off_the_top_is_marked_and_not_drawn(stored_run):
 
 
 def test_curves_that_share_cells_each_keep_their_own_dots():
-    red, blue, axis = Style(color="red"), Style(color="blue"), Axis(0, 1, [0, 1])
+    red = Style(color="red")
+    blue = Style(color="blue")
+    axis = Axis(0, 1, [0, 1])
     series = [Series([0, 1], [0.99, 0.99], red), Series([0, 1], [0.91, 0.91], blue)]
     lines = plot(series, axis, axis, (40, 12), Style())
     assert (heights(only(lines, red)), heights(only(lines, blue))) == ({0}, {3})
 
 
 def test_another_loss_shares_only_the_accuracy_axis(small):
-    run, pin = train(small), train(small.changed({"loss": "squared-error"}))
+    run = train(small)
+    pin = train(small.changed({"loss": "squared-error"}))
     palette = Palette()
     losses, accuracies = (
         chart(run, [pin], (80, 40), Scale(m), palette) for m in ("loss", "accuracy")

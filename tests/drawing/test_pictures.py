@@ -32,7 +32,8 @@ def test_an_image_is_drawn_whole_in_its_true_greys(mnist):
 
 def test_a_picture_keeps_its_colours_and_its_aspect():
     image = np.zeros((32, 64, 3), np.uint8)
-    image[:, :32], image[:, 32:] = (200, 0, 0), (0, 102, 30)
+    image[:, :32] = (200, 0, 0)
+    image[:, 32:] = (0, 102, 30)
     drawn = painted(picture(image, TRUE_COLOUR))
     assert drawn.shape == (28, 28, 3) and not drawn[:7].any() and not drawn[21:].any()
     assert (drawn[7:21, :14] == (200, 0, 0)).all() and (drawn[7:21, 14:] == (0, 102, 30)).all()
@@ -53,7 +54,8 @@ def test_positive_values_are_orange_and_negative_blue(colours):
     (up, down), _ = painted(
         signed_image(np.array([[2.0, -2.0]] * 2), Palette(colours=colours), 2 / 28)
     )
-    assert up[0] > 200 > 60 > up[2] and down[2] > 200 > 60 > down[0]
+    assert up[0] > 200 and up[2] < 60  # orange
+    assert down[2] > 200 and down[0] < 60  # blue
 
 
 def test_bars_and_sparklines_are_as_long_as_their_share():
@@ -67,7 +69,8 @@ def test_bars_and_sparklines_are_as_long_as_their_share():
 
 
 def test_a_mistake_marks_the_truth_and_the_prediction_beside_their_own_scores():
-    scores, other = np.array([0.1, 0.7, 0.2]), np.array([0.5, 0.25, 0.25])
+    scores = np.array([0.1, 0.7, 0.2])
+    other = np.array([0.5, 0.25, 0.25])
     bars = Bars(("a", "b", "c"), scores, LOSSES["cross-entropy"], true=2, other=other)
     rows = [line.plain.split() for line in bars.rows(40, 9, Palette())]
     assert [row[:-1] for row in rows] == [
@@ -99,10 +102,8 @@ def test_a_window_moves_only_to_keep_the_cursor_in_view():
 
 
 def test_each_column_shows_its_own_figure_and_the_least_needed_go_first():
-    row, columns = (
-        Epoch(3, 0.1, 0.2, 0.3, 0.4, 5, 6.0, 7.0, 0.8, 0.9),
-        epoch_columns(has_validation=True),
-    )
+    row = Epoch(3, 0.1, 0.2, 0.3, 0.4, 5, 6.0, 7.0, 0.8, 0.9)
+    columns = epoch_columns(has_validation=True)
     assert {column.title: column.cell(row) for column in columns} == {
         **{"epoch": "3", "train loss": "0.100", "train acc": "20.00%", "test loss": "0.300"},
         **{"test acc": "40.00%", "wrong": "5", "secs": "6.00"},

@@ -12,7 +12,9 @@ from mnist_tui.worker.client import Worker
 
 class Driver:
     def __init__(self, pilot):
-        self.pilot, self.app, self.session = pilot, pilot.app, pilot.app.session
+        self.pilot = pilot
+        self.app = pilot.app
+        self.session = pilot.app.session
 
     @property
     def run(self):

@@ -32,7 +32,8 @@ async def test_start_pause_step_edit_and_continue(slow):
         await ui.press("space")
         await ui.until("epoch 2/")
         await ui.press("m", "n")
-        run, sample = ui.run, ui.session.browser.sample
+        run = ui.run
+        sample = ui.session.browser.sample
         epochs = len(run.epochs)
         await ui.until(lambda: len(run.epochs) > epochs)
         assert ui.session.browser.sample == sample and "img/s" in ui.text()
@@ -244,8 +245,10 @@ async def test_random_keys_clicks_and_resizes_never_crash(
     small, tmp_path, monkeypatch, cached_mnist, seed
 ):
     monkeypatch.chdir(tmp_path)
-    choose, screens = random.Random(seed), set()
-    train(small), train(small.changed({"loss": "sigmoid"}), 20)
+    choose = random.Random(seed)
+    screens = set()
+    train(small)
+    train(small.changed({"loss": "sigmoid"}), 20)
     async with running(small.changed({"batch_size": 2, "lr": 0.01})) as ui:
         monkeypatch.setattr(ui.app, "action_quit", lambda: None)
         for _ in range(300):

@@ -76,10 +76,12 @@ async def test_the_list_of_runs_finds_their_changes_again_only_when_a_run_goes(s
 
 
 def test_filters_and_orders_match_the_logits(stored_run):
-    run, browser = open_history(stored_run), Browser()
+    run = open_history(stored_run)
+    browser = Browser()
     browser.look_at(run, None)
     before, now = (softmax(run.logits(epoch).astype(float), 1) for epoch in (1, 2))
-    was, is_right = before.argmax(1) == run.labels, now.argmax(1) == run.labels
+    was = before.argmax(1) == run.labels
+    is_right = now.argmax(1) == run.labels
     for selection, expected in [
         (Selection("forgotten"), was & ~is_right),
         (Selection("never right"), ~was & ~is_right),
@@ -87,7 +89,8 @@ def test_filters_and_orders_match_the_logits(stored_run):
         (Selection(true=4, predicted=9), (run.labels == 4) & (now.argmax(1) == 9)),
     ]:
         browser.select(selection)
-        assert browser.indices.tolist() == np.flatnonzero(expected).tolist() != []
+        assert expected.any()
+        assert browser.indices.tolist() == np.flatnonzero(expected).tolist()
     for order, first in [
         ("confident mistakes", (now.max(1) * ~is_right).argmax()),
         ("least sure", now.max(1).argmin()),
@@ -150,10 +153,8 @@ async def test_a_path_picked_in_the_form_shows_what_was_read(small_file, cached_
 
 
 async def test_the_runs_view_pins_compares_renames_loads_and_deletes(small):
-    a, b = (
-        train(small.changed({"lr": 0.002, "name": "[/]a"})),
-        train(small.changed({"name": "[b]b"})),
-    )
+    a = train(small.changed({"lr": 0.002, "name": "[/]a"}))
+    b = train(small.changed({"name": "[b]b"}))
     async with running(small) as ui:
         await ui.press("h", "p", "down", "p", "up", "c", "down", "c")
         assert "A: [/]a" in ui.text() and "B is the better" in ui.text()
@@ -223,7 +224,8 @@ async def test_a_caption_tells_apart_long_names_that_begin_alike(small, tmp_path
     run = train(small.changed({"dataset": str(tmp_path / "d.npz")}))
     async with running(folder=run.folder, size=(80, 24)) as ui:
         await ui.press("m", "g")
-        now, sample = ui.session.browser.evaluation, ui.session.browser.sample
+        now = ui.session.browser.evaluation
+        sample = ui.session.browser.sample
         assert f"…mber_{now.labels[sample]}" in ui.text()
         assert f"…er_{now.predicted[sample]} ✗" in ui.text()
 
@@ -252,7 +254,8 @@ async def test_paging_a_list_that_has_no_height_yet_does_nothing(stored_run, ope
         await ui.app.run_action(opener)
         await ui.until(lambda: any(each.option_count for each in ui.app.screen.query(OptionList)))
         options = ui.app.screen.query_one(OptionList)
-        options.highlighted, options.display = 1, False
+        options.highlighted = 1
+        options.display = False
         await ui.pilot.pause()
         options._clear_caches()
         await ui.press("pageup", "pagedown")

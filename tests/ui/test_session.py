@@ -40,14 +40,18 @@ from tests.support import train
 
 class ScriptedWorker:
     def __init__(self, folder):
-        self.folder, self.state = folder, None
-        self.requests, self.replies, self.arrived = deque(), deque(), []
+        self.folder = folder
+        self.state = None
+        self.requests = deque()
+        self.replies = deque()
+        self.arrived = []
 
     def send(self, request):
         self.requests.append(request)
 
     def receive(self):
-        arrived, self.arrived = self.arrived, []
+        arrived = self.arrived
+        self.arrived = []
         return arrived
 
     def close(self, *, needs_saving):
@@ -161,7 +165,8 @@ def test_unreadable_data_leaves_the_earlier_run_as_it_was(small):
 
 def test_a_question_is_put_once_and_an_answer_to_a_forgotten_one_is_dropped(play):
     session, worker = play(["r"])
-    queries, run = session.queries, session.shown.viewed
+    queries = session.queries
+    run = session.shown.viewed
     for keys in ("a", "a", "b", "", "c"):
         queries.want(
             [Topic("pad").query(lambda: Classify(None), key=key) for key in keys], run, None
@@ -180,7 +185,9 @@ def test_a_question_is_put_once_and_an_answer_to_a_forgotten_one_is_dropped(play
 
 def test_a_long_answer_is_waited_for_though_training_moves_on(play):
     session, worker = play(["r"])
-    queries, run, query = session.queries, session.shown.viewed, Topic("alike").query(Embed)
+    queries = session.queries
+    run = session.shown.viewed
+    query = Topic("alike").query(Embed)
     for step in (32, 64, 96):
         queries.want([query], run, step)
     queries.receive(Answer(1, "alike", "found"))
@@ -234,7 +241,8 @@ def test_a_run_that_waits_for_its_data_gets_the_recipe_but_no_later_edits(small_
 @pytest.mark.parametrize(("steps", "looks"), [(10**9, 0), (5, 3)])
 def test_only_an_unfinished_run_is_polled(small, monkeypatch, steps, looks):
     run = open_history(train(small, steps).folder)
-    session, calls = Session(ScriptedWorker(run.folder), small, run), []
+    session = Session(ScriptedWorker(run.folder), small, run)
+    calls = []
     monkeypatch.setattr(shown_runs, "FOLLOW_SECONDS", 0)
     monkeypatch.setattr(RunFolder, "in_use", lambda folder: calls.append(folder))
     for _ in range(3):
