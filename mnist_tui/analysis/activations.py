@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mnist_tui.data.arrays import Floats
+from mnist_tui.settings.losses import sigmoid
 
 INPUTS = np.linspace(-4, 4, 400)
 
@@ -19,10 +20,6 @@ class Activation:
     about: str
 
 
-def _sigmoid(x: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-x)))
-
-
 def _share_below(x: Floats) -> Floats:
     """Of the standard normal distribution."""
     return np.array([(1 + math.erf(each / math.sqrt(2))) / 2 for each in x])
@@ -31,13 +28,13 @@ def _share_below(x: Floats) -> Floats:
 CURVES = {
     "relu": Activation(
         lambda x: np.maximum(x, 0),
-        lambda x: (x > 0) * 1.0,
+        lambda x: np.where(x > 0, 1.0, 0.0),
         (0, 2, 4),
         "1 or 0: a gradient passes whole, or dies.",
     ),
     "sigmoid": Activation(
-        _sigmoid,
-        lambda x: _sigmoid(x) * (1 - _sigmoid(x)),
+        sigmoid,
+        lambda x: sigmoid(x) * (1 - sigmoid(x)),
         (0, 1),
         "At most 1/4, so gradients vanish.",
     ),

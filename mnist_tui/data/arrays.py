@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between modules."""
+"""Names for the kinds of array that pass between modules, and how to tell them apart."""
 
 from typing import Any
 
@@ -10,3 +10,8 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Tensors = dict[str, NDArray[Any]]  # a model's or an optimizer's, by name
+
+
+def has_colour(images: NDArray[Any]) -> bool:
+    """Of N images. Grey that is stored as RGB has none."""
+    return images.ndim == 4 and bool((images[..., 1:] != images[..., :1]).any())

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mnist_tui.data.arrays import Ints, Pixels
+from mnist_tui.data.arrays import Ints, Pixels, has_colour
 
 Sources = NDArray[np.void]  # a record for each sample: file, row and key
 
@@ -30,8 +30,9 @@ class Source:
 
 def key_of(image: Pixels) -> int:
     """Of an image at its own size. Grey that is stored as RGB has the key of the grey."""
-    is_grey = image.ndim == 3 and not (image[..., 1:] != image[..., :1]).any()
-    content = (image[..., 0] if is_grey else image).tobytes()
+    if image.ndim == 3 and not has_colour(image[None]):
+        image = image[..., 0]
+    content = image.tobytes()
     return zlib.crc32(content) << 32 | zlib.adler32(content)
 
 

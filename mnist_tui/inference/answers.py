@@ -57,7 +57,7 @@ def _next_step(run: StoredRun, state: Checkpoint) -> Survey[StepReport]:
 
 
 def answer(
-    question: questions.Question,
+    question: questions.Question[object],
     folder: RunFolder | None,
     agreed: str,
     step: int | None,
@@ -87,7 +87,9 @@ def answer(
     return (yield from _answer_of(model, question, run)), model.step
 
 
-def _answer_of(model: TrainedModel, question: questions.Question, run: StoredRun) -> Survey[object]:
+def _answer_of(
+    model: TrainedModel, question: questions.Question[object], run: StoredRun
+) -> Survey[object]:
     match question:
         case questions.Classify(images):
             return model.logits(images)
@@ -113,4 +115,4 @@ def _answer_of(model: TrainedModel, question: questions.Question, run: StoredRun
             return split, (
                 yield from surveys.logits_for(model, part, f"Scoring the {split} images")
             )
-    raise NotImplementedError(question)
+    raise TypeError(f"{type(question).__name__} has no answer")

@@ -27,7 +27,7 @@ from mnist_tui.ui.panes.inspector import Inspector
 from mnist_tui.ui.pickers import picker
 from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.synced_app import SyncedApp
-from mnist_tui.ui.views.catalogue import TABS, VIEWS, make_view, view_class
+from mnist_tui.ui.views.catalogue import TABS, VIEWS, import_views
 from mnist_tui.ui.views.help import HelpView, documented
 from mnist_tui.ui.views.screen import ViewScreen
 from mnist_tui.ui.widgets import messages, themes
@@ -44,7 +44,7 @@ class MnistApp(SyncedApp):
         Binding("ctrl+c", "quit", show=False, priority=True),
     ]
 
-    def __init__(self, session: Session, start: bool = False) -> None:
+    def __init__(self, session: Session, *, start: bool = False) -> None:
         # Without this, Textual greys an ANSI theme into black on black under NO_COLOR.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.session = session
@@ -53,7 +53,6 @@ class MnistApp(SyncedApp):
         self.animation_level = "none"
         themes.restore(self)
         self._remembered_theme = self.theme
-        self._has_shown_step = False
 
     def get_default_screen(self) -> Screen[None]:
         if self.session.browser.loader:
@@ -83,8 +82,7 @@ class MnistApp(SyncedApp):
     @work(thread=True, exit_on_error=False)
     def _prepare(self) -> None:
         import_module("plotext")  # now, rather than while training
-        for name in VIEWS:
-            view_class(name)
+        import_views()
         if unfinished := store.latest_unfinished():
             self.session.offer = unfinished.folder
             self.post_message(messages.Attempt())
@@ -116,11 +114,10 @@ class MnistApp(SyncedApp):
     def action_one_batch(self) -> None:
         """The first step of a run opens the view that explains it."""
         session = self.session
-        has_stepped = session.live.phase.is_busy and self._has_shown_step
+        has_stepped = session.live.phase.is_busy and session.live.has_stepped
         session.one_batch()
         if not has_stepped and self.screen is self.main:
-            self._open_view("step", make_view("step", session))
-        self._has_shown_step = True
+            self._open_view("step", VIEWS["step"].make(session))
 
     def action_new_run(self) -> None:
         self.session.start()
@@ -132,11 +129,11 @@ class MnistApp(SyncedApp):
         self.session.fork()
 
     async def action_quit(self) -> None:
-        if not (unsaved := self.session.live.unsaved) or isinstance(self.screen, Confirm):
+        unsaved = self.session.live.unsaved
+        if not unsaved or isinstance(self.screen, Confirm):
             return self.exit()
-        question = (
-            f"{' '.join(unsaved.values())} Quitting loses the rest, unless there is room now."
-        )
+        reasons = " ".join(unsaved.values())
+        question = f"{reasons} Quitting loses the rest, unless there is room now."
         dialog = Confirm("Quit without saving?", question)
         return self.on_open_dialog(messages.OpenDialog(dialog, lambda _: self.exit()))
 
@@ -149,12 +146,12 @@ class MnistApp(SyncedApp):
 
     def action_log_axis(self) -> None:
         scale = self.session.shown.scale
-        self.session.shown.scale = Scale("loss", scale.measure != "loss" or not scale.is_log)
+        is_log_loss = scale.measure == "loss" and scale.is_log
+        self.session.shown.scale = Scale("loss", is_log=not is_log_loss)
 
     def action_measure(self) -> None:
         scale = self.session.shown.scale
-        other = "accuracy" if scale.measure == "loss" else "loss"
-        self.session.shown.scale = Scale(other, scale.is_log)
+        self.session.shown.scale = Scale(scale.other_measure, is_log=scale.is_log)
 
     def action_unpin(self) -> None:
         self.session.shown.pins = []
@@ -173,9 +170,9 @@ class MnistApp(SyncedApp):
     def action_jump(self) -> None:
         def jump(typed: str) -> None:
             digits = typed.lstrip("#").replace(",", "")
-            self.session.browser.jump(
-                int(digits) if digits.isdecimal() and len(digits) < 10 else -1
-            )
+            is_number = digits.isdecimal() and len(digits) < 10
+            # No image has the number −1, so the browser answers with those that there are.
+            self.session.browser.jump(int(digits) if is_number else -1)
 
         self.on_open_dialog(messages.OpenDialog(Prompt("Jump to image number"), jump))
 
@@ -194,7 +191,10 @@ class MnistApp(SyncedApp):
         if not inspector.shows_evidence:
             self._require_consent()
             self.session.browser.require_evaluation()
-        inspector.shows_evidence = self.screen is not self.main or not inspector.shows_evidence
+        if self.screen is self.main:
+            inspector.shows_evidence = not inspector.shows_evidence
+        else:
+            inspector.shows_evidence = True
         self.action_close_view(every=True)
 
     def action_epoch(self, by: int) -> None:
@@ -221,16 +221,17 @@ class MnistApp(SyncedApp):
             self._require_consent()
         elif VIEWS[name].runs_model == "form":
             self.session.consent.model_of(self.session.form.settings)
-        return self._open_view(name, make_view(name, self.session))
+        return self._open_view(name, VIEWS[name].make(self.session))
 
     def action_tab(self, title: str) -> None:
         names = TABS[title]
         here = self.screen.name
         if not names:
             return self.action_close_view(every=True)
-        return self.action_view(names[(names.index(here) + 1) % len(names) if here in names else 0])
+        position = names.index(here) + 1 if here in names else 0
+        return self.action_view(names[position % len(names)])
 
-    def action_close_view(self, every: bool = False) -> None:
+    def action_close_view(self, *, every: bool = False) -> None:
         while isinstance(self.screen, ViewScreen):
             self.pop_screen()
             if not every:
@@ -251,7 +252,9 @@ class MnistApp(SyncedApp):
         if self.screen.name == "help":
             return self.action_close_view()
         here = "This view" if isinstance(self.screen, ViewScreen) else "Panes"
-        keys: list[BindingType] = [k for each in self._owners(self.screen) for k in each.BINDINGS]
+        keys: list[BindingType] = []
+        for owner in self._owners(self.screen):
+            keys += owner.BINDINGS
         return self._open_view("help", HelpView({here: keys, **GROUPS}))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:

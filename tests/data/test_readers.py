@@ -12,10 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from mnist_tui.data.catalogue import dataset_of_run, load_dataset
+from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.formats import csv_rows
 from mnist_tui.errors import InputError
-from tests.support import idx_bytes
+from mnist_tui.settings.definition import Settings
+from tests.support import idx_bytes, stored, train
 
 PIXELS = [f"pixel{number}" for number in range(784)]
 
@@ -137,11 +138,11 @@ def test_csv_as_it_really_comes(mnist, header, delimiter, newline, suffix, quirk
             if "blanks" in quirks:
                 rows[5:5] = [[], [""] * len(rows[0]), [" "]]
             if quirks & {"title", "padded title"}:
-                rows[:0] = [
-                    ["Digits, 2024"] + [""] * (len(rows[0]) - 1) * ("title" not in quirks),
-                    [],
-                ]
-            text = "\ufeff" * ("bom" in quirks) + as_text(rows, delimiter, newline)
+                padding = [] if "title" in quirks else [""] * (len(rows[0]) - 1)
+                rows[:0] = [["Digits, 2024", *padding], []]
+            text = as_text(rows, delimiter, newline)
+            if "bom" in quirks:
+                text = "\ufeff" + text
             write(Path(folder) / f"My_{split.title()}{suffix}", text)
         assert_holds(folder, splits)
 
@@ -178,7 +179,8 @@ def test_every_format_gives_the_same_arrays_at_any_size(seed, side, count):
 
 @given(suffix=st.sampled_from([".csv", ".csv.gz", ".npz", "-images-idx3-ubyte"]), data=st.data())
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(mnist, suffix, data):
-    images, labels = mnist.train.images[:30, ::4, ::4], mnist.train.labels[:30]
+    images = mnist.train.images[:30, ::4, ::4]
+    labels = mnist.train.labels[:30]
     archive = io.BytesIO()
     np.savez_compressed(archive, x_train=images, y_train=labels)
     table = as_text(rows_of(images, labels)).encode()
@@ -291,8 +293,9 @@ def test_mnist_and_fashion_are_recognised_in_any_order_and_place(tmp_path, mnist
 def test_a_runs_images_are_still_shown_after_its_data_has_gone(tmp_path, splits):
     path = write(tmp_path / "d.csv", as_text(rows_of(*splits["train"])))
     data = load_dataset(str(path))
+    run = train(Settings(dataset=str(path), hidden=(4,)), steps=1)
     path.unlink()
-    assert np.array_equal(dataset_of_run(data.about, str(path)).test.images, data.test.images)
+    assert np.array_equal(stored(run.folder).data().test.images, data.test.images)
 
 
 def cell(rows, row, column, value):

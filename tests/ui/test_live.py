@@ -32,7 +32,8 @@ async def test_start_pause_step_edit_and_continue(slow):
         await ui.press("space")
         await ui.until("epoch 2/")
         await ui.press("m", "n")
-        run, sample = ui.run, ui.session.browser.sample
+        run = ui.run
+        sample = ui.session.browser.sample
         epochs = len(run.epochs)
         await ui.until(lambda: len(run.epochs) > epochs)
         assert ui.session.browser.sample == sample and "img/s" in ui.text()
@@ -85,6 +86,16 @@ async def test_steps_from_ready_add_up_and_the_units_follow_them(small):
         await ui.press("space")
         await ui.until("FINISHED")
     assert outcome(ui.run.folder) == outcome(train(small).folder)
+
+
+async def test_the_first_step_of_every_run_opens_the_view_that_explains_it(slow):
+    async with running(slow) as ui:
+        await ui.press("full_stop")
+        await ui.until("Step 1")
+        await ui.press("escape", "full_stop")
+        assert ui.app.screen is ui.app.main
+        await ui.press("r", "full_stop")
+        assert ui.app.screen.name == "step"
 
 
 async def test_diverging_leaves_the_chart_and_the_last_good_evaluation(slow):
@@ -234,8 +245,10 @@ async def test_random_keys_clicks_and_resizes_never_crash(
     small, tmp_path, monkeypatch, cached_mnist, seed
 ):
     monkeypatch.chdir(tmp_path)
-    choose, screens = random.Random(seed), set()
-    train(small), train(small.changed({"loss": "sigmoid"}), 20)
+    choose = random.Random(seed)
+    screens = set()
+    train(small)
+    train(small.changed({"loss": "sigmoid"}), 20)
     async with running(small.changed({"batch_size": 2, "lr": 0.01})) as ui:
         monkeypatch.setattr(ui.app, "action_quit", lambda: None)
         for _ in range(300):

@@ -2,19 +2,26 @@
 
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mnist_tui.data.recipe import suited
 from mnist_tui.errors import InputError
 from mnist_tui.inference.questions import Classify, Embed
 from mnist_tui.runs.events import Status
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.history import open_history
+from mnist_tui.settings.config import resolve
 from mnist_tui.ui.session import shown_runs
+from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.phase import DataRead, Phase, Queued, transition
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Topic
 from mnist_tui.ui.session.session import Session
 from mnist_tui.worker.protocol import (
     Answer,
@@ -33,17 +40,21 @@ from tests.support import train
 
 class ScriptedWorker:
     def __init__(self, folder):
-        self.folder, self.state = folder, None
-        self.requests, self.replies, self.arrived = deque(), deque(), []
+        self.folder = folder
+        self.state = None
+        self.requests = deque()
+        self.replies = deque()
+        self.arrived = []
 
     def send(self, request):
         self.requests.append(request)
 
     def receive(self):
-        arrived, self.arrived = self.arrived, []
+        arrived = self.arrived
+        self.arrived = []
         return arrived
 
-    def close(self, needs_saving):
+    def close(self, *, needs_saving):
         self.requests.clear()
         self.replies.clear()
         self.state = None
@@ -53,10 +64,11 @@ class ScriptedWorker:
         self.replies.append(Status(state))
         self.state = state if state in ("training", "paused") else None
 
-    def obey(self, refuses=False):
+    def obey(self, *, refuses=False):
         if not self.requests:
             return
-        (number, command), problem = self.requests.popleft(), "no" * refuses
+        number, command = self.requests.popleft()
+        problem = "no" if refuses else ""
         if isinstance(command, Start | Resume):
             self.end("stopped")
             if not refuses:
@@ -153,9 +165,12 @@ def test_unreadable_data_leaves_the_earlier_run_as_it_was(small):
 
 def test_a_question_is_put_once_and_an_answer_to_a_forgotten_one_is_dropped(play):
     session, worker = play(["r"])
-    queries, run = session.queries, session.shown.viewed
+    queries = session.queries
+    run = session.shown.viewed
     for keys in ("a", "a", "b", "", "c"):
-        queries.want([Query("pad", key, lambda: Classify(None)) for key in keys], run, None)
+        queries.want(
+            [Topic("pad").query(lambda: Classify(None), key=key) for key in keys], run, None
+        )
     assert [(number, type(each)) for number, each in worker.requests] == [
         (1, Ask),
         (2, Ask),
@@ -163,14 +178,16 @@ def test_a_question_is_put_once_and_an_answer_to_a_forgotten_one_is_dropped(play
         (3, Ask),
     ]
     queries.receive(Answer(2, "pad"))
-    assert queries.latest("pad") is None
+    assert queries.latest(Topic("pad")) is None
     queries.receive(Answer(3, "pad", "logits"))
-    assert queries.current("pad").value == "logits"
+    assert queries.current(Topic("pad")).value == "logits"
 
 
 def test_a_long_answer_is_waited_for_though_training_moves_on(play):
     session, worker = play(["r"])
-    queries, run, query = session.queries, session.shown.viewed, Query("alike", (), Embed)
+    queries = session.queries
+    run = session.shown.viewed
+    query = Topic("alike").query(Embed)
     for step in (32, 64, 96):
         queries.want([query], run, step)
     queries.receive(Answer(1, "alike", "found"))
@@ -188,10 +205,44 @@ def test_space_does_not_train_a_finished_run_again_until_something_changes(small
     assert session.live.phase.is_starting
 
 
+@pytest.mark.parametrize(
+    ("model", "widths"),
+    [
+        ({}, (32, 64, 64, 128, 128)),
+        ({"model": "global-cnn"}, (32, 64, 64, 128, 128)),
+        ({"model": "cnn"}, (16, 32)),
+    ],
+)
+def test_the_form_and_the_commands_widen_only_autos_own_model_for_photos(mnist, model, widths):
+    photos = replace(mnist, about=msgspec.structs.replace(mnist.about, is_photographic=True))
+    chosen = {"preset": "auto"} | model
+    form = SettingsForm(resolve(chosen), chosen)
+    form.loader = SimpleNamespace(data=photos)
+    form.suit_data()
+    assert form.settings.hidden == widths
+    assert resolve(chosen, suited=partial(suited, photos)) == form.settings
+
+
+def test_a_run_that_waits_for_its_data_gets_the_recipe_but_no_later_edits(small_file):
+    chosen = {"dataset": str(small_file), "seed": 3}
+    worker = ScriptedWorker(None)
+    session = Session(worker, resolve(chosen), chosen=chosen)
+    session.start()
+    session.form.edit("seed", "4")
+    session.form.edit("epochs", "2")
+    session.form.loader.wait(30)
+    session.poll()
+    ((_, start),) = worker.requests
+    assert start.settings.seed == 3
+    assert start.settings.epochs == 30  # for 1,000 images to be seen 30,000 times in all
+    assert (session.form.settings.seed, session.form.settings.epochs) == (4, 2)
+
+
 @pytest.mark.parametrize(("steps", "looks"), [(10**9, 0), (5, 3)])
 def test_only_an_unfinished_run_is_polled(small, monkeypatch, steps, looks):
     run = open_history(train(small, steps).folder)
-    session, calls = Session(ScriptedWorker(run.folder), small, run), []
+    session = Session(ScriptedWorker(run.folder), small, run)
+    calls = []
     monkeypatch.setattr(shown_runs, "FOLLOW_SECONDS", 0)
     monkeypatch.setattr(RunFolder, "in_use", lambda folder: calls.append(folder))
     for _ in range(3):

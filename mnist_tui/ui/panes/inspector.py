@@ -4,15 +4,18 @@ import numpy as np
 from rich.text import Text
 
 from mnist_tui.analysis.evaluation import sample_losses, scores
+from mnist_tui.data.arrays import Floats
 from mnist_tui.drawing.bars import Bars, card, card_side, image_scale, sparkline
 from mnist_tui.drawing.image import TILE, picture, signed_image, signed_legend
 from mnist_tui.drawing.lines import Lines, abridged, centred, first_that_fits, fit, notice
 from mnist_tui.inference.questions import Explain
 from mnist_tui.settings.losses import LOSSES
 from mnist_tui.text.figures import number
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.worker.protocol import Answer
+
+EVIDENCE: Topic[Floats] = Topic("evidence")
 
 
 class Inspector(BrowsingCanvas, can_focus=True):
@@ -26,17 +29,16 @@ class Inspector(BrowsingCanvas, can_focus=True):
         if not (self.shows_evidence and now and image is not None):
             return []
         label = int(now.predicted[sample])
-        return [
-            Query("evidence", (self._browser.split, sample, label), lambda: Explain(image, label))
-        ]
+        key = (self._browser.split, sample, label)
+        return [EVIDENCE.query(lambda: Explain(image, label), key=key)]
 
     @property
-    def _evidence(self) -> Answer | None:
-        return self._queries.current("evidence")
+    def _evidence(self) -> Answer[Floats] | None:
+        return self._queries.current(EVIDENCE)
 
     def state(self) -> object:
         run = self._browser.run
-        return self._browser.state, run and len(run.epochs), self._evidence
+        return self._browser.state, len(run.epochs) if run else None, self._evidence
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
@@ -44,8 +46,10 @@ class Inspector(BrowsingCanvas, can_focus=True):
             return "Inspector", ""
         title = f"Inspector · #{browser.sample} · {browser.moment}"
         if source := browser.source(browser.sample):
-            ends = f"#{browser.sample} ", f" · {browser.moment}"
-            title = abridged(source, self.size.width - 4 - len("".join(ends))).join(ends)
+            start = f"#{browser.sample} "
+            end = f" · {browser.moment}"
+            room = self.size.width - 4 - len(start) - len(end)
+            title = f"{start}{abridged(source, room)}{end}"
         if self._evidence and self._evidence.problem:
             return title, self._evidence.problem
         if self._evidence and self._evidence.step != browser.step:  # as in a run of format 1
@@ -53,9 +57,8 @@ class Inspector(BrowsingCanvas, can_focus=True):
             title = f"#{browser.sample} · epoch {browser.shown_epoch} · tint: {tint}"
         shown = " · ".join(filter(None, (browser.remark, browser.describe())))
         short = shown.replace(", predicted ", " → ").replace("confident mistakes", "confidence")
-        return title, first_that_fits(
-            self.size.width - 4, shown, short, short.partition(" · by ")[0]
-        )
+        shortest = short.partition(" · by ")[0]
+        return title, first_that_fits(self.size.width - 4, shown, short, shortest)
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
@@ -81,11 +84,11 @@ class Inspector(BrowsingCanvas, can_focus=True):
             width, height = round(TILE * scale), round(TILE * scale / 2)
             lines = notice("no image", width, height, self.palette.muted) + [Text()] * height
             return [fit(line, width) for line in lines[:height]]
-        if self._evidence and not self._evidence.problem:
+        if self._evidence and self._evidence.value is not None:
             return signed_image(self._evidence.value, self.palette, scale, under=pixels)
         return picture(pixels, self.palette, scale)
 
-    def _foot(self, width: int, has_room: bool) -> Lines:
+    def _foot(self, width: int, *, has_room: bool) -> Lines:
         """The sample's past and its loss, or the key to the evidence."""
         browser = self._browser
         palette = self.palette
@@ -101,6 +104,6 @@ class Inspector(BrowsingCanvas, can_focus=True):
             (sparkline(browser.true_scores(width - len(label))), palette.accent),
         )
         lines = [past if len(past) > len(label) else Text(), Text(loss, palette.muted)]
-        if self._evidence and not self._evidence.problem:
+        if self._evidence and self._evidence.value is not None:
             lines.insert(0, signed_legend("for", "against", palette))
         return lines if has_room else lines[:1]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mnist_tui.data.catalogue import dataset_for
-from mnist_tui.data.dataset import Sizing
+from mnist_tui.data.dataset import Dataset, Sizing
 from mnist_tui.data.recipe import suited
 from mnist_tui.data.splits import check_sizes
 from mnist_tui.errors import SettingError
@@ -17,13 +17,18 @@ KEPT_ACROSS_PRESETS = ("seed", "device", "precision", "threads", "name")
 KEPT_IF_CHOSEN = ("image_size", "grey", "weights")
 
 
+def recipe_for(data: Dataset, settings: Settings, chosen: dict[str, Any]) -> dict[str, Any]:
+    """The values that follow from the data, less those that the user has chosen."""
+    return {name: value for name, value in suited(data, settings).items() if name not in chosen}
+
+
 class SettingsForm:
     def __init__(self, settings: Settings, chosen: dict[str, Any] | None = None) -> None:
         """`chosen` holds the values that the user gave, unless all the settings are as given."""
         self.revision = 0  # counts the times that texts were replaced, other than by typing
         self.loader: DatasetLoader | None = None  # of the dataset that the form names
         self._chosen = chosen
-        self._suited_to = object()
+        self._suited_to: Dataset | None = None  # the data whose recipe has been filled in
         self._fill(settings)
 
     def load(self, settings: Settings, chosen: dict[str, Any] | None = None) -> None:
@@ -43,36 +48,42 @@ class SettingsForm:
     def source(self) -> tuple[str, Sizing]:
         return self.settings.dataset, Sizing.of(self.settings)
 
-    def suit_data(self) -> bool:
-        """Once the data has been read, fill in what follows from it. Returns whether any did."""
-        data = self.loader.data if self.loader else None
-        if data is None or data is self._suited_to or self._chosen is None:
-            return False
-        self._suited_to = data
-        before = self.settings
-        values = {k: v for k, v in suited(data, before).items() if k not in self._chosen}
-        if "model" in self._chosen:  # which brings its own widths
-            values.pop("hidden", None)
-        self.follow(values)
-        return self.settings != before
+    @property
+    def chosen_before_recipe(self) -> dict[str, Any] | None:
+        """The user's own values, while the data's recipe has yet to fill in the rest."""
+        is_suited = self._suited_to is not None and self._suited_to is self._data
+        return None if is_suited else self._chosen
+
+    @property
+    def _data(self) -> Dataset | None:
+        return self.loader.data if self.loader else None
+
+    def suit_data(self) -> None:
+        """Once the data has been read, fill in what follows from it."""
+        data = self._data
+        chosen = self.chosen_before_recipe
+        if data is not None and chosen is not None:
+            self._suited_to = data
+            self.follow(recipe_for(data, self.settings, chosen))
 
     def follow(self, values: dict[str, Any]) -> None:
         """Take up values from the data or from a fork's plan, where the user has typed none."""
         values = {name: value for name, value in values.items() if name not in self.typed}
         self.settings = self.settings.changed(values)
-        self.revision = self.revision + 1
+        self.revision += 1
         self.texts |= {name: self.settings.text(name) for name in values}
 
-    def read_data(self, afresh: bool = False) -> DatasetLoader:
+    def read_data(self, *, afresh: bool = False) -> DatasetLoader:
         source = self.source
         loader = self.loader
         if loader is None or source != loader.source or (afresh and loader.is_done):
             if loader:
                 loader.cancel()
-            self.loader = loader = DatasetLoader(source, partial(dataset_for, self.settings))
+            loader = DatasetLoader(source, partial(dataset_for, self.settings))
+            self.loader = loader
         return loader
 
-    def errors(self, with_data: bool = True) -> dict[str, str]:
+    def errors(self, *, with_data: bool = True) -> dict[str, str]:
         errors = {k: v for k, v in self._errors.items() if SPECS[k].applies(self.settings)}
         if with_data and self.loader and self.loader.problem:
             errors.setdefault("dataset", self.loader.problem)
@@ -83,8 +94,8 @@ class SettingsForm:
                 errors.setdefault(error.setting, error.problem)
         return errors
 
-    def check(self, with_data: bool = True) -> None:
-        for name, problem in self.errors(with_data).items():
+    def check(self, *, with_data: bool = True) -> None:
+        for name, problem in self.errors(with_data=with_data).items():
             raise SettingError(name, problem)
 
     def edit(self, name: str, text: str) -> None:

@@ -134,7 +134,7 @@ class ShownRuns:
             if self.viewed and self.viewed.folder == folder:
                 self.view(live.history)
 
-    def follow(self, even_if_ended: bool) -> bool:
+    def follow(self, *, even_if_ended: bool) -> bool:
         """Keep up with what other processes do to the run in view. Returns whether they have."""
         run = self.viewed
         now = time.monotonic()

@@ -2,31 +2,32 @@
 
 from collections import Counter
 
-from mnist_tui.data.splits import parts_of
 from mnist_tui.drawing.image import TILE
 from mnist_tui.drawing.lines import Lines, beside, centred, fit, notice
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.inference.questions import Embed, Embeddings
-from mnist_tui.ui.session.queries import Query
+from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 
-MOST = 24
+MOST = 24  # images
+EMBEDDINGS: Topic[Embeddings] = Topic("alike")
 
 
 class AlikeView(BrowsingCanvas):
     def queries_for_model(self) -> list[Query]:
-        return [Query("alike", (), Embed)]
+        return [EMBEDDINGS.query(Embed)]
 
     def state(self) -> object:
-        return self._browser.state, self._queries.latest("alike"), self._queries.news("alike")
+        return self._browser.state, self._queries.latest(EMBEDDINGS), self._queries.news(EMBEDDINGS)
 
     def titles(self) -> tuple[str, str]:
-        browser = self._browser
-        place = browser.describe()
-        return f"Alike · #{browser.sample}{self._whose('alike')}", self._queries.news(
-            "alike"
-        ) * bool(self._value("alike")) or place
+        title = f"Alike · #{self._browser.sample}{self._whose(EMBEDDINGS)}"
+        news = self._queries.news(EMBEDDINGS)
+        found = self._queries.value(EMBEDDINGS)
+        if news and found:  # an earlier answer fills the view, so the news goes in the border
+            return title, news
+        return title, self._browser.describe()
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
@@ -44,10 +45,10 @@ class AlikeView(BrowsingCanvas):
         scale = 2 if width >= 5 * TILE and height >= TILE + 2 else 1
         own = centred(tile(browser.image, caption, scale, palette), TILE * scale, height)
         room = width - TILE * scale - 3
-        if found := self._value("alike"):
+        if found := self._queries.value(EMBEDDINGS):
             others = self._neighbours(found, true, predicted, room, height)
         else:
-            news = self._queries.news("alike") or "Waiting for the model."
+            news = self._queries.news(EMBEDDINGS) or "Waiting for the model."
             others = notice(news, room, height, palette.muted)
         return beside([own, others], gap=3)
 
@@ -57,9 +58,8 @@ class AlikeView(BrowsingCanvas):
         browser = self._browser
         names = self._browser.classes
         palette = self.palette
-        assert browser.data and browser.run
-        train = parts_of(browser.data, browser.run.info.settings)["train"]
-        scale, columns, rows = best_grid(width, height - 1, 2, 6)
+        train = browser.training_part()
+        scale, columns, rows = best_grid(width, height - 1, caption_lines=2, enough=6)
         rows = min(rows, max(1, MOST // columns))
         nearest, likeness = found.nearest(browser.split, browser.sample, columns * rows)
         if not likeness.max() > 0:
@@ -68,19 +68,14 @@ class AlikeView(BrowsingCanvas):
             )
         styles = {predicted: palette.bad, true: palette.good}
         labels = train.labels[nearest].tolist()
-        tiles = [
-            tile(
-                train.images(each),
-                [
-                    (names[label], styles.get(label, PLAIN) + BOLD),
-                    (f"#{each} {cosine:.2f}", palette.muted),
-                ],
-                scale,
-                palette,
-            )
-            for each, label, cosine in zip(nearest, labels, likeness, strict=True)
-        ]
-        name, count = Counter(labels).most_common(1)[0]
-        title = f"most alike at {found.layer}: {count} of {len(labels)} are “{names[name]}”"
+        tiles = []
+        for sample, label, cosine in zip(nearest, labels, likeness, strict=True):
+            caption = [
+                (names[label], styles.get(label, PLAIN) + BOLD),
+                (f"#{sample} {cosine:.2f}", palette.muted),
+            ]
+            tiles.append(tile(train.images(sample), caption, scale, palette))
+        commonest, count = Counter(labels).most_common(1)[0]
+        title = f"most alike at {found.layer}: {count} of {len(labels)} are “{names[commonest]}”"
         body = centred(in_rows(tiles, columns), width)
         return centred([fit(title, width, BOLD, "center"), *body], width, height)

@@ -1,6 +1,6 @@
 """The base of every widget that draws itself as lines of text."""
 
-from typing import Any
+from typing import TypeVar
 
 from rich.text import Text
 from textual import on
@@ -13,9 +13,11 @@ from mnist_tui.drawing.palette import Palette
 from mnist_tui.errors import InputError
 from mnist_tui.text.escaping import plain
 from mnist_tui.ui.session.browser import Browser
-from mnist_tui.ui.session.queries import ModelQueries, Query
+from mnist_tui.ui.session.queries import ModelQueries, Query, Topic
 from mnist_tui.ui.widgets.messages import Attempt
 from mnist_tui.ui.widgets.themes import palette_of
+
+T = TypeVar("T")
 
 
 class Canvas(Widget):
@@ -83,9 +85,9 @@ class Canvas(Widget):
             titles = self._titles
         if titles != self._titles:
             self._titles = titles
-            self.border_title, self.border_subtitle = (
-                Text(plain(text)) if isinstance(text, str) else text for text in titles
-            )
+            top, bottom = titles
+            self.border_title = Text(plain(top))
+            self.border_subtitle = Text(plain(bottom)) if isinstance(bottom, str) else bottom
         if state is None or state != self._drawn_state:
             self._drawn_state = state
             self._lines = None
@@ -96,7 +98,8 @@ class Canvas(Widget):
     def lines(self) -> Lines:
         if self._lines is None:
             try:
-                has_room = self.size.width >= self.least[0] and self.size.height >= self.least[1]
+                least_width, least_height = self.least
+                has_room = self.size.width >= least_width and self.size.height >= least_height
                 self._lines = self.draw(*self.size) if has_room else []
             except InputError as error:
                 self._lines = notice(str(error), *self.size, self.palette.bad)
@@ -122,12 +125,9 @@ class BrowsingCanvas(Canvas):
     def state(self) -> object:
         return self._browser.state
 
-    def _value(self, topic: str) -> Any:
-        """The model's newest answer, if it has one."""
+    def _whose(self, topic: Topic[T]) -> str:
+        """The weights that gave the newest answer on a topic, to end a title with."""
         answer = self._queries.latest(topic)
-        return answer.value if answer else None
-
-    def _whose(self, topic: str) -> str:
-        """The weights that gave it, to end a title with."""
-        answer = self._queries.latest(topic)
-        return f" · {self._browser.weights(answer.step)}" if answer and not answer.problem else ""
+        if answer is None or answer.problem:
+            return ""
+        return f" · {self._browser.weights(answer.step)}"
