@@ -81,3 +81,10 @@ def test_of_another_sets_splits_the_test_is_scored_or_else_the_validation(
     (card,) = lines(capsys, "evaluate", run.name, tmp_path / "new")
     images, labels = unseen[scored]
     assert_scores(card, log_probabilities(run, 3, images), labels)
+
+
+@pytest.mark.parametrize("epoch", [1, 2, 3])
+def test_arrays_are_predicted_with_the_chosen_epochs_weights(run, epoch):
+    images, _ = blotches(9, seed=2)
+    expected = np.exp(log_probabilities(run, epoch, images))
+    assert run.predict(images, epoch=epoch) == pytest.approx(expected, abs=1e-5)

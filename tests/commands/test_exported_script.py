@@ -5,6 +5,7 @@ import runpy
 import numpy as np
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import mnist_tui
 from tests.support import write_folders
@@ -55,3 +56,32 @@ def test_the_script_turns_images_by_up_to_ten_degrees_at_full_strength(
     slopes = slopes_in_degrees(script_of(run)["augment"](level_bars)[:, 0].numpy())
     assert slopes.min() == pytest.approx(-degrees, abs=0.5)
     assert slopes.max() == pytest.approx(degrees, abs=0.5)
+
+
+def options_at_each_step(script, pictures):
+    """Run the script, and note what its optimizer is set to whenever it steps."""
+    options = []
+
+    def note(optimizer, *arguments):
+        options.append(dict(optimizer.param_groups[0]))
+
+    with register_optimizer_step_pre_hook(note):
+        script["main"](pictures)
+    return options
+
+
+def test_the_script_moves_along_its_schedule_at_every_batch(pictures, script_of):
+    recipe = {"schedule": "cosine", "lr": 0.01, "batch_size": 8, "epochs": 2}
+    run = mnist_tui.train(**PLAIN, **recipe, dataset=pictures, model="linear")
+    rates = [each["lr"] for each in options_at_each_step(script_of(run), pictures)]
+    progress = np.arange(6) / 6
+    assert rates == pytest.approx(0.01 * np.cos(progress * np.pi / 2) ** 2)
+
+
+@pytest.mark.parametrize("decay", [0, 0.2])
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw"])
+def test_the_script_decays_weights_as_the_run_did(pictures, script_of, optimizer, decay):
+    recipe = {"optimizer": optimizer, "weight_decay": decay, "epochs": 1}
+    run = mnist_tui.train(**PLAIN, **recipe, dataset=pictures, model="linear")
+    (options,) = options_at_each_step(script_of(run), pictures)
+    assert options["weight_decay"] == decay

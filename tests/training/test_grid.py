@@ -297,6 +297,15 @@ def test_each_run_of_a_sweep_learns_as_plain_pytorch_does(recipe, models, capsys
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("kind", KINDS)
+def test_a_resumed_run_learns_as_plain_pytorch_does(recipe, models, kind, precision):
+    first_epoch = recipe | {"epochs": 1}
+    run = mnist_tui.train(**first_epoch, model=models[kind], precision=precision, threads=2)
+    run.resume(epochs=EPOCHS)
+    assert_matches_its_cell(run.folder, kind, precision, threads=2)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_callers_autocast_block_changes_nothing_and_is_left_on(recipe, models, kind, precision):
     with torch.autocast("cpu", torch.bfloat16):
         run = mnist_tui.train(**recipe, model=models[kind], precision=precision, threads=1)
