@@ -86,14 +86,12 @@ class StoredRun:
         With `allow_gaps`, any that are gone from both the files and the cache are black.
         """
         data = self._search.best
-        if allow_gaps or as_described(data, self.info.data):
+        if data and (allow_gaps or as_described(data, self.info.data)):
             return data
         verb = "is not the data of" if self._overrides.dataset else "has changed since"
-        changes = self.changes()
-        counts = f" ({changes.describe()})" if changes and changes.describe() else ""
         raise InputError(
-            f"{self.source} {verb} run {self.folder.name}{counts}, and the cache holds no copy "
-            "of all that the run had"
+            f"{self.source} {verb} run {self.folder.name}{self._counted_changes()}, "
+            "and the cache holds no copy of all that the run had"
         )
 
     def identity(self, split: str) -> DataIdentity:
@@ -109,7 +107,9 @@ class StoredRun:
         if changes := self.changes():
             return changes.renamed(data)
         today = self._search.today
-        return (isinstance(today, Dataset) and as_described(today, self.info.data)) or data
+        if isinstance(today, InputError):
+            return data
+        return as_described(today, self.info.data) or data
 
     def note_on_changes(self) -> str:
         """A sentence on how the files differ from what the run had. Empty if they don't."""
@@ -118,12 +118,15 @@ class StoredRun:
             return f"The run's images come from the cache, since {today}."
         if as_described(today, self.info.data):
             return ""
-        changes = self.changes()
-        counts = f" ({changes.describe()})" if changes and changes.describe() else ""
         return (
-            f"{self.info.data.title} has changed since this run{counts}. "
+            f"{self.info.data.title} has changed since this run{self._counted_changes()}. "
             "The run keeps the images and labels that it had."
         )
+
+    def _counted_changes(self) -> str:
+        changes = self.changes()
+        counts = changes.describe() if changes else ""
+        return f" ({counts})" if counts else ""
 
     # Its weights
 

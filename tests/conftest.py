@@ -8,6 +8,10 @@ os.environ["MNIST_TUI_MIRROR"] = "http://127.0.0.1:9/"  # no test may reach a re
 os.environ["HF_ENDPOINT"] = "http://127.0.0.1:9"
 os.environ["GOMP_SPINCOUNT"] = "5000"  # as the command line sets it
 os.environ.pop("NO_COLOR", None)
+# `auto` then chooses float32 and two threads on any machine, and in every process that a test
+# starts. The tests of other choices force them.
+os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+os.environ["OMP_NUM_THREADS"] = "2"
 
 import hypothesis
 import numpy as np

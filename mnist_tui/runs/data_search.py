@@ -88,6 +88,8 @@ class DataSearch:
         today = self.today
         if isinstance(today, InputError) or as_described(today, self._info.data):
             return None
+        if self._source in DATASETS:  # which never change, so it is another dataset altogether
+            return None
         data = self._as_it_was_read
         identity = self.identity("train")
         if not identity.splits or (data and not data.has_sources):
@@ -95,7 +97,7 @@ class DataSearch:
         return identity.changes_in(today)
 
     @cached_property
-    def best(self) -> Dataset:
+    def best(self) -> Dataset | None:
         """As much of the run's data as can be had. Its fingerprints tell whether that is all."""
         if self._as_it_was_read:
             return self._as_it_was_read
@@ -104,6 +106,4 @@ class DataSearch:
             return as_described(rebuilt, self._info.data) or rebuilt
         if isinstance(self.today, InputError):
             raise self.today
-        raise InputError(
-            f"{self._source} has changed since this run, and its images are not in the cache"
-        )
+        return None

@@ -134,7 +134,7 @@ def scripts():
         raw.mkdir(parents=True)  # filled, so that torchvision downloads nothing
         for prefix, kind in (("train", "train"), ("t10k", "test")):
             for part, axes in (("images", 3), ("labels", 1)):
-                content = idx_bytes(getattr(data, f"{kind}_{part}"))
+                content = idx_bytes(getattr(data.splits[kind], part))
                 (raw / f"{prefix}-{part}-idx{axes}-ubyte").write_bytes(content)
     for preset in os.environ.get("PRESETS", " ".join(list(PRESETS)[:-1])).split():
         ours, theirs = [], []

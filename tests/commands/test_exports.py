@@ -77,7 +77,7 @@ def few_digits(mnist, tmp_path_factory):
     raw.mkdir(parents=True)
     for name, kind, count in (("train", "train", 60_000), ("t10k", "test", 500)):
         for part, axes in (("images", 3), ("labels", 1)):
-            array = getattr(mnist, f"{kind}_{part}")[:count]
+            array = getattr(mnist.splits[kind], part)[:count]
             (raw / f"{name}-{part}-idx{axes}-ubyte").write_bytes(idx_bytes(array))
     return raw.parents[1]
 

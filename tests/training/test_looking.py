@@ -14,7 +14,7 @@ from mnist_tui.analysis.rates import suggest
 from mnist_tui.analysis.step import update_in_numbers
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.pictures.distortions import distorted
-from mnist_tui.data.splits import training_split
+from mnist_tui.data.splits import training_positions
 from mnist_tui.inference import questions
 from mnist_tui.inference.answers import answer
 from mnist_tui.runs.events import Stepped, completed
@@ -183,7 +183,7 @@ def test_units_exciting_images_and_neighbours_are_the_hidden_layers_own(small):
     assert exciting[:, 0].tolist() == best.tolist()
 
     found = ask(run, questions.Embed())
-    used = training_split(data, run.settings)[0]
+    used = training_positions(len(data.train), run.settings)[0]
     assert len(found.directions["train"]) == 900  # the validation images taught it nothing
     mean = trained[used].mean(0)
     cosines = F.cosine_similarity(trained[used] - mean, second[7] - mean)

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from mnist_tui.data.catalogue import load_dataset
-from mnist_tui.data.splits import Part, training_split
+from mnist_tui.data.splits import Part, training_positions
 from mnist_tui.errors import InputError, SettingError
 from mnist_tui.inference.evidence import occlusion
 from mnist_tui.inference.layers import examine
@@ -176,10 +176,10 @@ def test_sizes_that_cannot_work_are_refused_before_a_run_is_made(small, home):
 
 def test_validation_is_held_out_of_training_and_scaling_whatever_the_seed(small, mnist):
     settings = small.changed({"validation": 200, "train_size": 500})
-    used, held = training_split(load_dataset(small.dataset), settings)
+    used, held = training_positions(load_dataset(small.dataset), settings)
     assert (len(used), len(held), len(np.intersect1d(used, held))) == (500, 200, 0)
     assert np.array_equal(
-        held, training_split(load_dataset(small.dataset), settings.changed({"seed": 9}))[1]
+        held, training_positions(load_dataset(small.dataset), settings.changed({"seed": 9}))[1]
     )
     run = train(settings)
     assert run.info.scaling.mean == pytest.approx(mnist.train.images[used].mean())
