@@ -176,7 +176,7 @@ def test_sizes_that_cannot_work_are_refused_before_a_run_is_made(small, home):
 
 def test_validation_is_held_out_of_training_and_scaling_whatever_the_seed(small, mnist):
     settings = small.changed({"validation": 200, "train_size": 500})
-    used, held = training_positions(load_dataset(small.dataset), settings)
+    used, held = training_positions(1000, settings)
     assert (len(used), len(held), len(np.intersect1d(used, held))) == (500, 200, 0)
     assert np.array_equal(
         held, training_positions(load_dataset(small.dataset), settings.changed({"seed": 9}))[1]
