@@ -29,9 +29,8 @@ def main(words: list[str] | None = None) -> int:
         out = Output(sys.stdout)
         # What a user's model prints is no result.
         with redirect_stdout(sys.stderr), memory_errors_explained():
-            status: int = import_module(f"mnist_tui.cli.commands.{name.replace('-', '_')}").run(
-                arguments, out
-            )
+            command = import_module(f"mnist_tui.cli.commands.{name.replace('-', '_')}")
+            status: int = command.run(arguments, out)
         return status
     except KeyboardInterrupt:
         return 130
@@ -41,6 +40,8 @@ def main(words: list[str] | None = None) -> int:
     except (InputError, RunError, OSError) as error:
         if isinstance(error, CodeChangedError):
             error.command = command_line(*_with_model(words, error.model))
-        place = f"{error.filename or 'error'}: " if isinstance(error, OSError) else ""
-        print(plain(f"mnist-tui: {place}{cause(error) if place else error}"), file=sys.stderr)
+        message = str(error)
+        if isinstance(error, OSError):
+            message = f"{error.filename or 'error'}: {cause(error)}"
+        print(plain(f"mnist-tui: {message}"), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

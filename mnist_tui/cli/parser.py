@@ -134,7 +134,7 @@ def parse_arguments(words: list[str]) -> tuple[str, argparse.Namespace]:
     if command is not None and command not in COMMANDS:
         raise InputError(f"no such command: {command}{did_you_mean(command, COMMANDS)}")
     parser = build_parser(command)
-    arguments, unknown = parser.parse_known_intermixed_args(words[bool(command) :])
+    arguments, unknown = parser.parse_known_intermixed_args(words[1:] if command else words)
     if unknown:
         word = unknown[0].partition("=")[0]
         if command is None and word in COMMANDS:

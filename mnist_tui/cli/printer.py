@@ -90,14 +90,14 @@ class Printer(Observer):
     def ended(self, run: History, stopped_by: int | None) -> None:
         self.status = EXIT_STATUS.get(run.state, 1)
         if self._as_json:
-            accuracy = run.last and run.last.test_accuracy
+            accuracy = run.last.test_accuracy if run.last else None
             record = {
                 "event": run.state,
                 "run": run.name,
                 "test_accuracy": accuracy,
                 "step": run.step,
             }
-            best = run.best and run.best.epoch
+            best = run.best.epoch if run.best else None
             extras = {"message": run.message, "hint": hint(run), "best_epoch": best}
             self._out.json(record | {name: value for name, value in extras.items() if value})
         for line in filter(None, (result(run), hint(run), way_on(run))):

@@ -62,7 +62,7 @@ def curves(runs: Sequence[History], labels: Sequence[str]) -> str:
             colour = COLOURS[number % len(COLOURS)]
             epochs = np.arange(len(run.epochs)) + 1
             has_loss = can_share_loss_axis(run, runs[0])
-            dots = "o" * (len(epochs) <= 20)
+            dots = "o" if len(epochs) <= 20 else ""
             if has_loss and run.step:
                 outline = run.curve.outline(run.step / 400)
                 at = outline.steps / run.info.steps_per_epoch
@@ -95,18 +95,24 @@ def confusion(matrix: Confusion, classes: Sequence[str]) -> str:
     with _styled():
         count = len(classes)
         errors = matrix.errors
-        figure = Figure((side := min(8, 2.6 + count / 4), side - 0.2), layout="constrained")
+        side = min(8, 2.6 + count / 4)
+        figure = Figure((side, side - 0.2), layout="constrained")
         axes = figure.subplots()
         names = [abridged(name, 18) for name in classes]
         axes.pcolormesh(errors, cmap="Reds", vmin=0, vmax=max(1, errors.max()) * 1.15)
         size = min(9, 400 / count)
         places = np.arange(count) + 0.5
-        axes.set_xticks(places, names, rotation=90 * (max(map(len, names)) > 2), size=size)
+        has_long_names = max(map(len, names)) > 2
+        axes.set_xticks(places, names, rotation=90 if has_long_names else 0, size=size)
         axes.set_yticks(places, names, size=size)
         axes.set(xlabel="predicted", ylabel="true", aspect=1, ylim=(count, 0))
         for row, column in np.argwhere(matrix.counts) if count <= MOST_NUMBERED else ():
-            is_dark = errors[row, column] > 0.6 * errors.max()
-            ink = COLOURS[2] if row == column else "white" if is_dark else "black"
+            if row == column:
+                ink = COLOURS[2]
+            elif errors[row, column] > 0.6 * errors.max():
+                ink = "white"
+            else:
+                ink = "black"
             text = str(matrix.counts[row, column])
             axes.text(column + 0.5, row + 0.5, text, color=ink, size=7.5, ha="center", va="center")
         return _svg(figure)

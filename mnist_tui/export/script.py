@@ -147,7 +147,7 @@ def content(request: Request) -> bytes:
     if settings.patience:
         gaps.append("early stopping. It trains for as many epochs as the run did")
         settings = settings.changed({"epochs": max(1, len(run.epochs))})
-    own = settings.own_model and _own_model(request.run, settings.own_model, gaps)
+    own = _own_model(request.run, settings.own_model, gaps) if settings.own_model else None
     if settings.in_use().get("weights", "hub") != "hub":
         gaps.append(f"{Path(settings.weights).name}. It takes the pretrained weights from the hub")
     for gap in gaps:

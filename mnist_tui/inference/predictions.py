@@ -1,7 +1,7 @@
 """A stored run's answers for the user's own pictures."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
 
 from mnist_tui.analysis.evaluation import scores
 from mnist_tui.data.arrays import Floats
@@ -29,15 +29,21 @@ def by_picture(found: list[Prediction]) -> list[list[Prediction]]:
 
 def label_of(group: list[Prediction]) -> str | None:
     """Several digits are joined, with a newline between rows."""
-    lines = groupby(group, lambda each: each.sample.place and each.sample.place.line)
-    return "\n".join("".join(each.label or "" for each in line) for _, line in lines) or None
+    lines: dict[int, str] = defaultdict(str)
+    for each in group:
+        place = each.sample.place
+        lines[place.line if place else 0] += each.label or ""
+    return "\n".join(lines.values()) or None
 
 
 def predictions(samples: list[Sample], logits: Floats, info: RunInfo) -> list[Prediction]:
     """`logits` has a row for each sample that has an image."""
     rows = iter(scores(logits, info.settings))
-    found = ((each, None if each.image is None else next(rows)) for each in samples)
-    return [
-        Prediction(each, None if row is None else info.data.classes[row.argmax()], row)
-        for each, row in found
-    ]
+    found = []
+    for sample in samples:
+        if sample.image is None:
+            found.append(Prediction(sample))
+        else:
+            row = next(rows)
+            found.append(Prediction(sample, info.data.classes[row.argmax()], row))
+    return found

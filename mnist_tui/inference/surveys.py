@@ -44,9 +44,9 @@ def most_exciting(model: TrainedModel, test: Part) -> Survey[list[Ints]]:
             strengths = as_maps(calls[-1].output).amax((2, 3)).float()
             places = torch.from_numpy(samples)[:, None].expand_as(strengths)
             if stage in best:
-                strengths, places = map(
-                    torch.cat, zip(best[stage], (strengths, places), strict=True)
-                )
+                best_strengths, best_places = best[stage]
+                strengths = torch.cat([best_strengths, strengths])
+                places = torch.cat([best_places, places])
             strengths, rows = strengths.topk(min(MOST_EXCITING, len(strengths)), dim=0)
             best[stage] = strengths, places.gather(0, rows)
         yield Progress("Trying the test images", (samples[-1] + 1) / len(test))
@@ -59,12 +59,13 @@ def embeddings(model: TrainedModel, parts: dict[str, Part]) -> Survey[Embeddings
     rows: list[Tensor] = []
     mixer = None
     total = sum(sizes)
+    most = max(32, min(1024, MOST_EMBEDDED // total))  # numbers for each image
     for part in parts.values():
         for _, few in chunks(part):
-            # The last hidden stage, or the logits if there is none.
-            stage = stage_outputs(model, few)[-2:][0]
+            *hidden, logits = stage_outputs(model, few)
+            stage = hidden[-1] if hidden else logits
             features = stage[-1].output.flatten(1).float()
-            if features.shape[1] > (most := max(32, min(1024, MOST_EMBEDDED // total))):
+            if features.shape[1] > most:
                 if mixer is None:  # a random projection keeps angles roughly as they are
                     seeded = torch.Generator().manual_seed(0)
                     mixer = torch.randn(features.shape[1], most, generator=seeded)

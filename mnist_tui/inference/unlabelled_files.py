@@ -49,10 +49,11 @@ def read_samples(paths: list[Path], to: Input, report: Report = quietly) -> Iter
     """Every image at `paths`, in order. A file that can't be read doesn't stop the others."""
     files: list[Path | Sample] = []
     for path in paths:
+        if not path.is_dir():
+            files.append(path)
+            continue
         try:
-            found = (
-                list(map(Path, filter(is_picture, files_under(path)))) if path.is_dir() else [path]
-            )
+            found = [Path(file) for file in files_under(path) if is_picture(file)]
             files += found or [Sample(path, problem=f"{path}: no pictures in this folder")]
         except InputError as error:
             files.append(Sample(path, problem=str(error)))
@@ -113,7 +114,8 @@ def _of_picture(file: Path, to: Input) -> list[Sample]:
     from mnist_tui.data.handwriting.clean_up import prepare  # late: scipy is slow to load
 
     marks = prepare(picture.pixels, to)
-    scale = picture.size * 2
+    width, height = picture.size
+    scale = width, height, width, height  # for a box's left, top, right and bottom
     if len(marks) < 2:
         return [Sample(file, marks[0].image if marks else None)]
     samples = []

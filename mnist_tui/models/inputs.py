@@ -19,7 +19,8 @@ def choose_scaling(name: str, images: Pixels, used: Ints) -> Scaling:
     if name in FIXED_SCALINGS:
         return FIXED_SCALINGS[name]
     counts = np.zeros(256)
-    for start in range(0, len(used), step := at_a_time(images, 4096)):
+    step = at_a_time(images, 4096)
+    for start in range(0, len(used), step):
         pixels = torch.from_numpy(images[used[start : start + step]])
         counts += pixels.flatten().bincount(minlength=256).numpy()
     levels = np.arange(256)
@@ -34,7 +35,7 @@ def at_a_time(images: NDArray[Any], most: int) -> int:
 
 
 def as_floats(images: NDArray[Any], device: torch.device) -> Tensor:
-    """Images as a new N×channels×height×width tensor. Features stay as they are."""
+    """Images as a new N×channels×height×width tensor. Rows of numbers stay rows."""
     tensor = torch.from_numpy(np.require(images, None, ("C", "W"))).to(device)
     if tensor.ndim == 4:
         return tensor.permute(0, 3, 1, 2).contiguous().float()

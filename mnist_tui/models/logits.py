@@ -26,7 +26,8 @@ def logits_in_chunks(
     step = at_a_time(images, CHUNK)
 
     def chunk(start: int) -> Floats:
-        with torch.no_grad(), OneDnnDense() if isinstance(model, BuiltInModel) else nullcontext():
+        kernels = OneDnnDense() if isinstance(model, BuiltInModel) else nullcontext()
+        with torch.no_grad(), kernels:
             logits: Tensor = model(scale_(as_floats(images[start : start + step], device), scaling))
         return logits.float().cpu().numpy()
 

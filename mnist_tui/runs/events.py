@@ -138,8 +138,9 @@ def better(best: Epoch | None, row: Epoch) -> Epoch | None:
     def merit(row: Epoch) -> tuple[float, float]:
         return row.validation_accuracy or 0.0, -(row.validation_loss or 0.0)
 
-    is_better = row.validation_accuracy is not None and (best is None or merit(row) > merit(best))
-    return row if is_better else best
+    if row.validation_accuracy is None:
+        return best
+    return row if best is None or merit(row) > merit(best) else best
 
 
 def without(changes: Iterable[Changed], names: Container[str]) -> list[Changed]:

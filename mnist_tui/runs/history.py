@@ -53,7 +53,8 @@ class History:
                     self.blown_up_at = next((step for step, loss in steps if loss > limit), None)
             case Epoch():
                 self.epochs.append(event)
-                self.preview, self.best = None, events.better(self.best, event)
+                self.preview = None
+                self.best = events.better(self.best, event)
                 if max(event.train_loss, event.test_loss) < self.curve.first:
                     self.blown_up_at = None
             case Changed():
@@ -76,9 +77,9 @@ class History:
         with self.folder.reading(self.folder.log_file):
             for record in records:
                 self.apply(record)
-                if (isinstance(record, Steps) and record.step != self.step) or (
-                    isinstance(record, Epoch) and record.epoch != len(self.epochs)
-                ):
+                skips_steps = isinstance(record, Steps) and record.step != self.step
+                skips_epochs = isinstance(record, Epoch) and record.epoch != len(self.epochs)
+                if skips_steps or skips_epochs:
                     raise ValueError("some lines are missing or doubled")
         self.log_length += len(lines)
         self._tail = (self._tail + lines)[-256:]
@@ -104,7 +105,8 @@ class History:
     @property
     def revision(self) -> object:
         """Differs whenever anything about the run does."""
-        counts = self.step, len(self.epochs), len(self.changes), self.preview and self.preview.step
+        previewed = self.preview.step if self.preview else None
+        counts = self.step, len(self.epochs), len(self.changes), previewed
         return self, self.folder, self.state, counts
 
     @cached_property
@@ -135,9 +137,10 @@ class History:
     @property
     def last_good_step(self) -> int:
         """The last epoch's end or edit that was followed by a batch with a sound loss."""
-        sound = (self.blown_up_at or self.step + 1) - 2
-        ends = (row.epoch * self.info.steps_per_epoch for row in self.epochs)
-        return max((s for s in (*ends, *(c.step for c in self.changes)) if s <= sound), default=0)
+        last_sound_batch = self.blown_up_at - 1 if self.blown_up_at else self.step
+        steps = [row.epoch * self.info.steps_per_epoch for row in self.epochs]
+        steps += [change.step for change in self.changes]
+        return max((step for step in steps if step < last_sound_batch), default=0)
 
     def settings_at(self, step: int) -> Settings:
         """Those that the batch numbered `step` was trained with."""
@@ -151,7 +154,7 @@ class History:
     @property
     def evaluated_step(self) -> int | None:
         """That of the last finished epoch."""
-        return len(self.epochs) * self.info.steps_per_epoch or None
+        return len(self.epochs) * self.info.steps_per_epoch if self.epochs else None
 
     @property
     def total_steps(self) -> int:

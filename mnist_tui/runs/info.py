@@ -1,5 +1,6 @@
 """What is fixed when a run starts: the contents of its run.json."""
 
+import math
 from datetime import datetime
 from typing import Literal
 
@@ -86,7 +87,7 @@ class RunInfo(Struct, frozen=True):
 
     @property
     def steps_per_epoch(self) -> int:
-        return -(-self.train_size // self.settings.batch_size)
+        return math.ceil(self.train_size / self.settings.batch_size)
 
     def check_patience(self, patience: int) -> None:
         if patience and not self.has_validation:
@@ -94,7 +95,7 @@ class RunInfo(Struct, frozen=True):
 
     def epoch_of(self, step: int) -> int:
         """The epoch that batch number `step` belongs to."""
-        return max(1, -(-step // self.steps_per_epoch))
+        return max(1, math.ceil(step / self.steps_per_epoch))
 
     def moment(self, step: int) -> str:
         """What to call the weights after `step` batches."""

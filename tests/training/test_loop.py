@@ -4,7 +4,6 @@ import pytest
 import torch
 from torch import nn
 
-from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.splits import Part, training_positions
 from mnist_tui.errors import InputError, SettingError
 from mnist_tui.inference.evidence import occlusion
@@ -178,9 +177,7 @@ def test_validation_is_held_out_of_training_and_scaling_whatever_the_seed(small,
     settings = small.changed({"validation": 200, "train_size": 500})
     used, held = training_positions(1000, settings)
     assert (len(used), len(held), len(np.intersect1d(used, held))) == (500, 200, 0)
-    assert np.array_equal(
-        held, training_positions(load_dataset(small.dataset), settings.changed({"seed": 9}))[1]
-    )
+    assert np.array_equal(held, training_positions(1000, settings.changed({"seed": 9}))[1])
     run = train(settings)
     assert run.info.scaling.mean == pytest.approx(mnist.train.images[used].mean())
     assert 0.6 < run.epochs[-1].validation_accuracy < 1

@@ -37,12 +37,11 @@ def run(arguments: Namespace, out: Output) -> int:
 
 def show(settings: Settings, stored: History | None, arguments: Namespace, out: Output) -> int:
     """Run the app, then leave the run's result on the terminal."""
-    agreed = arguments.model and with_consent(settings, arguments.model).model
+    agreed = with_consent(settings, arguments.model).model if arguments.model else None
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):  # Textual draws on stderr
         raise InputError("the app needs a terminal. To train without one, use: mnist-tui train")
-    session = Session(
-        Worker(), settings, stored, None if stored else chosen(arguments.settings, arguments.config)
-    )
+    given = None if stored else chosen(arguments.settings, arguments.config)
+    session = Session(Worker(), settings, stored, given)
     if agreed:
         session.consent.give(settings.model, agreed)
     # Textual makes objects by the hundred thousand up to its first frame, and none is garbage.
@@ -66,4 +65,6 @@ def show(settings: Settings, stored: History | None, arguments: Namespace, out: 
         with suppress(OSError):
             say(f"mnist-tui: the end of run {name} was not saved. {problem}")
     has_failed = live is not None and live.state in ("diverged", "failed")
-    return 1 if session.live.unsaved else app.return_code or int(has_failed)
+    if session.live.unsaved:
+        return 1
+    return app.return_code or int(has_failed)

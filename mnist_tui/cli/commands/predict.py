@@ -58,8 +58,10 @@ def _record(group: list[Prediction], info: RunInfo) -> dict[str, object]:
 
     sample = group[0].sample
     record: dict[str, object] = {"file": str(sample.file), "label": label_of(group)}
+    if sample.row:
+        record["row"] = sample.row
     if len(group) == 1:
-        return record | ({"row": sample.row} if sample.row else {}) | scores(group[0])
+        return record | scores(group[0])
     marks = [(each, each.sample.place) for each in group if each.sample.place]
     return record | {
         "marks": [{"label": each.label, "box": at.box} | scores(each) for each, at in marks]
@@ -83,8 +85,7 @@ def _print_text(groups: list[list[Prediction]], info: RunInfo, out: Output) -> N
             out.line(f"{title}: {each.label} ({loss.format(each.scores.max())})")
             if has_cards:
                 bars = Bars(info.data.classes, each.scores, loss)
-                for line in sample_card(
-                    each.sample.image, bars, min(console.width, 72), 14, palette
-                ):
+                width = min(console.width, 72)
+                for line in sample_card(each.sample.image, bars, width, 14, palette):
                     console.print(line, no_wrap=True, crop=True)
                 out.line()

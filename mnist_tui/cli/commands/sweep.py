@@ -50,7 +50,7 @@ def run(arguments: Namespace, out: Output) -> int:
     ):
         report("Starting", 0.0)
         for job, ending in endings:
-            done = done + 1
+            done += 1
             combination = combinations[job.combination]
             check_code(ending.run, code)
             tally(combination, ending.run)
@@ -86,8 +86,8 @@ def _print_run(
                 "run": result.folder.name,
                 "state": result.state,
                 "settings": values,
-                "validation_accuracy": row and row.validation_accuracy,
-                "test_accuracy": row and row.test_accuracy,
+                "validation_accuracy": row.validation_accuracy if row else None,
+                "test_accuracy": row.test_accuracy if row else None,
             }
         )
     elif not sys.stderr.isatty():
