@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from mnist_tui.errors import InputError, cause
 from mnist_tui.export.request import Request
 from mnist_tui.export.weights import metadata
+from mnist_tui.models.own import OwnModel
 from mnist_tui.models.own_errors import failures_explained
 from mnist_tui.models.trained import TrainedModel
 from mnist_tui.settings.losses import LOSSES
@@ -30,7 +31,11 @@ class Standalone(nn.Module):
         self.score: Callable[[Tensor], Tensor] = getattr(nn, kind)(*arguments)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.score(self.model((pixels - self.scaling.mean) / self.scaling.deviation))
+        images = (pixels - self.scaling.mean) / self.scaling.deviation
+        if isinstance(self.model, OwnModel) and self.model.needs_two_images:
+            # The graph can't branch on the number of images, so it always adds one.
+            return self.score(self.model(torch.cat([images, images[:1]]))[:-1])
+        return self.score(self.model(images))
 
 
 @contextmanager

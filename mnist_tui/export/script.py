@@ -1,10 +1,8 @@
 """A run's recipe as a page of plain PyTorch, which has no need of this package."""
 
-import ast
 import os
 import textwrap
 from collections import Counter, defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +13,6 @@ from mnist_tui.data.splits import TEST_SHARE
 from mnist_tui.errors import InputError
 from mnist_tui.export.request import Request
 from mnist_tui.models.constructor import arguments_for, written_out
-from mnist_tui.models.scripts import SourceFile
 from mnist_tui.runs import older_formats
 from mnist_tui.runs.differences import repeatable
 from mnist_tui.settings.architectures import PRETRAINED, ModelFile
@@ -97,17 +94,6 @@ def _folders(run: StoredRun, gaps: list[str]) -> _Folders:
     return found or usual
 
 
-def _is_script(run: StoredRun) -> bool:
-    """Whether any of the stored files of a user's model would do more than define it."""
-    if run.info.fit.is_script:
-        return True
-    for name in run.info.code:  # older formats didn't note it
-        with suppress(OSError, SyntaxError):
-            if SourceFile(ast.parse((run.folder.code_folder / name).read_bytes())).is_script:
-                return True
-    return False
-
-
 def _own_model(run: StoredRun, file: ModelFile, gaps: list[str]) -> dict[str, str]:
     """How the script imports and makes a user's model."""
     info = run.info
@@ -123,7 +109,7 @@ def _own_model(run: StoredRun, file: ModelFile, gaps: list[str]) -> dict[str, st
         where = "a net.py that defines Net"
         file = ModelFile(Path("net.py"), "Net")
     module = file.path.stem if file.path.stem.isidentifier() else "net"
-    if _is_script(run):
+    if info.fit.is_script or info.fit.arguments is None:  # older formats didn't note it
         # Importing a script would run its own training loop, and save over its user's weights.
         module = "model_only"
         where = f"{file.name}'s definition, with no training code, in a model_only.py"

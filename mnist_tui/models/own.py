@@ -89,7 +89,9 @@ class OwnModel(nn.Module):
         # Inside a caller's autocast block, the rounded weights would outlive the next update.
         torch.clear_autocast_cache()
 
-        if self.final_layer == PROBABILITIES and (not self.training or are_probabilities(output)):
+        if self.final_layer == PROBABILITIES and self.fit.has_one_output:
+            output = output.float().logit(eps=1e-7)
+        elif self.final_layer == PROBABILITIES and (not self.training or are_probabilities(output)):
             output = output.clamp_min(1e-30).log()
         elif self.final_layer:
             _, output = interceptor.undone(output)

@@ -1,9 +1,12 @@
 """In eval mode, an image's answer must depend on that image alone: not on chance or neighbours.
 
-A model that breaks this can train well, and then give nonsense for a single picture.
+A model that breaks this can train well, and then give nonsense for a single picture. At its first
+weights the dependence may be tiny, or multiplied by zero. So besides comparing answers, these
+checks put NaN in place of the neighbours or of the random numbers: it spreads to all that it meets.
 """
 
 import traceback
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +16,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from mnist_tui.errors import InputError
-from mnist_tui.models.interception import RESHAPES, SQUASHES
+from mnist_tui.models.interception import RESHAPES, SQUASHES, Interceptor
 from mnist_tui.models.own import OwnModel
 from mnist_tui.models.own_errors import last_line
 from mnist_tui.settings.architectures import ModelFile
@@ -22,14 +25,14 @@ BATCH = 5
 WATCHED = 2  # in the middle, so that a layer that reads the batch as a sequence is caught
 ROUNDING = 1e-5  # of the largest output
 
-# These change neither the order of a sample's logits, nor which of them are equal.
+# After any of these, logits that a ReLU has cut off still have no gradient.
 PASS_THROUGH = (*RESHAPES, *SQUASHES, "float", "to", "contiguous", "dropout")
 
-# Why an operation mixes the images of a batch, where that is usually the same.
-USUAL_CAUSES = {
-    "batch_norm": "It uses the batch's statistics in eval mode too: leave track_running_stats on",
-    "softmax": "It runs across the batch: give it dim=1",
-    "log_softmax": "It runs across the batch: give it dim=1",
+# What is usually wrong when an operation mixes the images of a batch.
+WAYS_OF_MIXING = {
+    "batch_norm": "It uses the batch's statistics in eval mode too: make it in __init__, "
+    "with track_running_stats on",
+    **dict.fromkeys(("softmax", "log_softmax"), "It runs across the batch: give it dim=1"),
     **dict.fromkeys(
         ("lstm", "gru", "rnn_tanh", "rnn_relu", "multi_head_attention_forward"),
         "It reads the batch as a sequence: give it batch_first=True",
@@ -40,20 +43,31 @@ USUAL_CAUSES = {
 class Operation(NamedTuple):
     name: str
     place: str  # in the user's code, if it is known
-    result: Tensor  # as it was when it was made
+    is_random: bool
+    is_all_nan: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} at {Path(self.place).name}" if self.place else self.name
 
 
 class _Recorder(TorchFunctionMode):
+    """Notes each operation, and turns the result of any that draws random numbers into NaN."""
+
     def __init__(self, file: ModelFile) -> None:
         self._file = file
         self.operations: list[Operation] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        random_state = torch.get_rng_state()
         result = func(*args, **(kwargs or {}))
         first = result[0] if isinstance(result, tuple) and result else result
-        if isinstance(first, Tensor) and first.is_floating_point():
+        if isinstance(first, Tensor) and first.is_floating_point() and first.numel():
+            is_random = not torch.get_rng_state().equal(random_state)
+            if is_random:
+                first.fill_(torch.nan)
             name = getattr(func, "__name__", "")
-            self.operations.append(Operation(name, self._place(), first.clone()))
+            is_all_nan = bool(first.isnan().all())
+            self.operations.append(Operation(name, self._place(), is_random, is_all_nan))
         return result
 
     def _place(self) -> str:
@@ -62,101 +76,90 @@ class _Recorder(TorchFunctionMode):
         return last_line(frames, self._file)
 
 
-def _batches(model: OwnModel) -> tuple[Tensor, Tensor]:
-    """Two batches that have only the watched image in common."""
-    seeded = torch.Generator().manual_seed(0)
-    first, second = torch.randn(2, BATCH, *model.shape, generator=seeded)
-    second = second * 5 + 2
-    second[WATCHED] = first[WATCHED]
-    return first, second
+def _images(model: OwnModel) -> Tensor:
+    return torch.randn(BATCH, *model.shape, generator=torch.Generator().manual_seed(0))
 
 
-def _answer(model: OwnModel, images: Tensor, seed: int) -> Tensor:
+def _with_neighbours(images: Tensor, neighbours: Tensor) -> Tensor:
+    neighbours[WATCHED] = images[WATCHED]
+    return neighbours
+
+
+def _answer(
+    model: OwnModel, images: Tensor, seed: int = 0, recorder: _Recorder | None = None
+) -> Tensor:
+    """The watched image's logits."""
     with torch.no_grad(), torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
-        logits: Tensor = model(images.clone())
-    return logits.float()
+        with recorder or nullcontext():
+            logits: Tensor = model(images)
+    return logits[WATCHED].float()
 
 
 def _differ(first: Tensor, second: Tensor) -> bool:
     return bool(((first - second).abs() > ROUNDING * first.abs().max()).any())
 
 
-def _is_random(model: OwnModel) -> bool:
-    images, _ = _batches(model)
-    return _differ(_answer(model, images, seed=0), _answer(model, images, seed=1))
+def _spreads_nan(model: OwnModel, images: Tensor, recorder: _Recorder) -> bool:
+    if _answer(model, _images(model)).isnan().any():
+        return False  # it has NaN of its own, which training will report
+    with suppress(Exception):  # a model may refuse NaN, which tells nothing
+        return bool(_answer(model, images, recorder=recorder).isnan().any())
+    return False
 
 
-def _mixes_images(model: OwnModel) -> bool:
-    first, second = (_answer(model, images, seed=0)[WATCHED] for images in _batches(model))
-    return _differ(first, second)
-
-
-def _operations(model: OwnModel, images: Tensor, seed: int, file: ModelFile) -> list[Operation]:
+def _source_of_chance(model: OwnModel, file: ModelFile) -> Operation | None:
     recorder = _Recorder(file)
-    with recorder:
-        _answer(model, images, seed)
-    return recorder.operations
+    spreads = _spreads_nan(model, _images(model), recorder)
+    if not (spreads or _differ(_answer(model, _images(model)), _answer(model, _images(model), 1))):
+        return None
+    unknown = Operation("its forward", "", is_random=True, is_all_nan=False)
+    return next((each for each in recorder.operations if each.is_random), unknown)
 
 
-def _first_random_operation(model: OwnModel, file: ModelFile) -> Operation | None:
-    images, _ = _batches(model)
-    first, second = (_operations(model, images, seed, file) for seed in (0, 1))
-    pairs = zip(first, second, strict=False)
-    return next(
-        (a for a, b in pairs if "empty" not in a.name and not a.result.equal(b.result)), None
-    )
-
-
-def _first_mixing_operation(model: OwnModel, file: ModelFile) -> Operation | None:
-    """Until the images are mixed, the watched one's share of every result is the same in both."""
-    first, second = (_operations(model, images, 0, file) for images in _batches(model))
-    for a, b in zip(first, second, strict=False):
-        if a.result.shape != b.result.shape or (a.result == b.result).float().mean() < 0.5 / BATCH:
-            return a
-    return None
-
-
-def _named(operation: Operation | None) -> str:
-    if operation is None:
-        return ""
-    if not operation.place:
-        return f" (from {operation.name})"
-    return f" (from {operation.name} at {Path(operation.place).name})"
+def _source_of_mixing(model: OwnModel, file: ModelFile) -> Operation | None:
+    """The watched image keeps its share of every result free of NaN, until they are mixed."""
+    images = _images(model)
+    recorder = _Recorder(file)
+    spreads = _spreads_nan(model, _with_neighbours(images, images * torch.nan), recorder)
+    among_others = _answer(model, _with_neighbours(images, images * 5 + 2))
+    if not (spreads or _differ(_answer(model, images), among_others)):
+        return None
+    unknown = Operation("its forward", "", is_random=False, is_all_nan=True)
+    return next((each for each in recorder.operations if each.is_all_nan), unknown)
 
 
 def check_chance(model: OwnModel, file: ModelFile) -> None:
     """Dropout that was left on is switched off. Any other randomness is refused."""
-    if not _is_random(model):
+    first_source = _source_of_chance(model, file)
+    if first_source is None:
         return
-    problem = f"{file.name} is random in eval mode"
-    culprit = _first_random_operation(model, file)
     model.fit = replace(model.fit, stops_dropout=True)
-    if _is_random(model):
+    if source := _source_of_chance(model, file):
+        advice = "Draw random numbers only if self.training"
+        if "uniform_" in source.name:  # which is how a new layer gets its weights
+            advice = "Make layers in __init__, and not in forward"
         raise InputError(
-            f"{problem}{_named(_first_random_operation(model, file))}, so an image's answer "
-            "would depend on chance. Draw random numbers only if self.training"
+            f"{file.name} is random in eval mode (from {source}), so an image's answer would "
+            f"depend on chance. {advice}"
         )
     model.notes.append(
-        f"{problem}{_named(culprit)}: its dropout is switched off there, "
-        "as training=self.training would do."
+        f"{file.name} is random in eval mode (from {first_source}): its dropout is switched off "
+        "there, as training=self.training would do."
     )
 
 
 def check_neighbours(model: OwnModel, file: ModelFile, final_layer: str) -> None:
     """A final layer that mixes the images of a batch is left out. Any other mixing is refused."""
-    if not _mixes_images(model):
+    if _source_of_mixing(model, file) is None:
         return
     model.final_layer = final_layer
     model.fit = replace(model.fit, drops_final_layer=True)
-    if _mixes_images(model):
-        culprit = _first_mixing_operation(model, file)
-        advice = "Keep the batch as the first dimension, and never reduce or reshape across it"
-        if culprit:
-            advice = USUAL_CAUSES.get(culprit.name, advice)
+    if source := _source_of_mixing(model, file):
+        usual = "Keep the batch as the first dimension, and never reduce or reshape across it"
         raise InputError(
-            f"in {file.name}, an image's answer depends on the other images in its batch"
-            f"{_named(culprit)}. {advice}"
+            f"in {file.name}, an image's answer depends on the other images in its batch "
+            f"(from {source}). {WAYS_OF_MIXING.get(source.name, usual)}"
         )
     model.notes.append(
         f"{file.name} ends in {final_layer} across the batch, so an image's answer would depend "
@@ -166,9 +169,26 @@ def check_neighbours(model: OwnModel, file: ModelFile, final_layer: str) -> None
 
 def ends_in_relu(model: OwnModel, file: ModelFile) -> bool:
     """Whether a ReLU is the last thing that happens to the logits, but for any softmax."""
-    images, _ = _batches(model)
-    names = [operation.name for operation in _operations(model, images, 0, file)]
-    if model.fit.has_one_output:
-        names = names[:-2]  # which made the other class's logit, and joined the two
-    shaping = [name for name in names if name not in PASS_THROUGH]
-    return shaping[-1:] in (["relu"], ["relu_"])
+    images = _images(model)
+    recorder = _Recorder(file)
+    with torch.no_grad(), torch.random.fork_rng([]), recorder, Interceptor(images.device):
+        model.raw_output(images)
+    names = [each.name for each in recorder.operations if each.name not in PASS_THROUGH]
+    return names[-1:] in (["relu"], ["relu_"])
+
+
+def is_a_probability(model: OwnModel) -> bool:
+    """Whether a single output stays between 0 and 1 whatever the weights are, unlike a logit."""
+    weights = list(model.parameters())
+    kept = [weight.detach().clone() for weight in weights]
+    seeded = torch.Generator().manual_seed(0)
+    outputs = []
+    with torch.no_grad(), torch.random.fork_rng([]):
+        for _ in range(8):
+            for weight in weights:
+                weight.copy_(torch.randn(weight.shape, generator=seeded))
+            outputs.append(model.raw_output(_images(model)).flatten())
+        for weight, values in zip(weights, kept, strict=True):
+            weight.copy_(values)
+    found = torch.cat(outputs)
+    return not bool(((found < 0) | (found > 1)).any())

@@ -1,22 +1,20 @@
 """Running the file of a user's model, and noting every local file that it imports."""
 
-import ast
 import hashlib
 import importlib
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
 
 import torch
-from torch.overrides import TorchFunctionMode
 
-from mnist_tui.models.scripts import SourceFile
+from mnist_tui.models.file_guard import FileGuard
+from mnist_tui.models.script_runner import ScriptRunner
 from mnist_tui.runs.info import CodeFile
 from mnist_tui.settings.architectures import ModelFile
 
@@ -24,6 +22,7 @@ _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     str(Path(__file__).parents[1]),
 )
+MOST_LISTED = 3
 _imported: set[str] = set()  # by the last model: the next must not get them from Python's cache
 _added_paths: list[str] = []
 
@@ -33,70 +32,39 @@ class Code:
     names: dict[str, object]  # that the file defines
     sources: dict[str, CodeFile] = field(default_factory=dict)
     contents: dict[str, bytes] = field(default_factory=dict)
-    scripts: list[str] = field(default_factory=list)  # the files that were run only in part
+    runner: ScriptRunner = field(default_factory=ScriptRunner)
+    guard: FileGuard = field(default_factory=FileGuard)
 
     def add(self, name: str, path: Path, content: bytes) -> None:
         self.sources.setdefault(name, CodeFile(str(path), hashlib.sha256(content).hexdigest()))
         self.contents.setdefault(name, content)
 
+    def why_unset(self, name: str | None) -> str:
+        """A sentence, if a name is missing because its line was not run."""
+        skipped = self.runner.setter_of(name)
+        return f". It is set by {skipped.place}, which {skipped.reason}" if skipped else ""
+
+    def left_out(self) -> str:
+        """A sentence on all that the files would have done besides, if anything."""
+        items = [f"{each.place} ({each.reason})" for each in self.runner.skipped]
+        # What only follows from an earlier item is counted, and not listed.
+        listed = [item for item in items if "(needs " not in item][:MOST_LISTED]
+        if len(items) > len(listed):
+            listed.append(f"{len(items) - len(listed)} more")
+        if self.guard.spared:
+            listed.append(f"changes to {', '.join(dict.fromkeys(self.guard.spared))}")
+        return f"Left out of the model's script: {'; '.join(listed)}." if listed else ""
+
     def __deepcopy__(self, memo: object) -> "Code":
         return self  # modules can't be copied with the model
 
 
-class TrainsOnImport(BaseException):
-    """It is no Exception, so that a script's own `except` can't swallow it."""
-
-    def __str__(self) -> str:
-        return "it trains or saves as it is loaded. Move that under: if __name__ == '__main__'"
-
-
-def _stop(*arguments: object, **options: object) -> NoReturn:
-    raise TrainsOnImport
-
-
-class _NoBackward(TorchFunctionMode):
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__name__", "") == "backward":
-            _stop()
-        return func(*args, **(kwargs or {}))
-
-
-@contextmanager
-def _no_training() -> Iterator[None]:
-    """Stop a file that trains or saves in a way that its source did not show."""
-    save = torch.save
-    torch.save = _stop
-    try:
-        with _NoBackward():
-            yield
-    finally:
-        torch.save = save
-
-
 class _LocalImporter:
-    """Runs a model's file and the local files that it imports, each only as far as is safe."""
+    """Has the local files that a model imports run in the same careful way as its own."""
 
-    def __init__(self, wanted: str, code: Code, stored_in: Path | None) -> None:
-        self._wanted = {wanted}
-        self._code = code
+    def __init__(self, runner: ScriptRunner, stored_in: Path | None) -> None:
+        self._runner = runner
         self._stored_in = stored_in
-
-    def run(self, content: bytes, path: str, names: dict[str, Any]) -> None:
-        tree = ast.parse(content, path)
-        whole = compile(tree, path, "exec")
-        file = SourceFile(tree)
-        wanted = set(self._wanted)
-        with _no_training():
-            if not file.is_script:
-                self._wanted |= file.asked_of_others(file.statements)
-                random_state = torch.get_rng_state()
-                with suppress(TrainsOnImport):
-                    return exec(whole, names)
-                torch.set_rng_state(random_state)  # it was a script after all, so start again
-            needed = file.needed_for(wanted)
-            self._wanted = wanted | file.asked_of_others(needed)
-            self._code.scripts.append(Path(path).name)
-            return exec(compile(file.reduced_to(needed), path, "exec"), names)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None
@@ -107,19 +75,19 @@ class _LocalImporter:
             spec = PathFinder.find_spec(name, [str(self._stored_in)])
         spec = spec or PathFinder.find_spec(name, path)
         if spec and spec.origin and _is_local_source(spec):
-            spec.loader = _LocalLoader(name, spec.origin, self)
+            spec.loader = _LocalLoader(name, spec.origin, self._runner)
         return spec
 
 
 class _LocalLoader(SourceFileLoader):
     """It uses no cached bytecode, which misses an edit of the same size in the same second."""
 
-    def __init__(self, name: str, path: str, importer: _LocalImporter) -> None:
+    def __init__(self, name: str, path: str, runner: ScriptRunner) -> None:
         super().__init__(name, path)
-        self._importer = importer
+        self._runner = runner
 
     def exec_module(self, module: ModuleType) -> None:
-        self._importer.run(Path(self.path).read_bytes(), self.path, vars(module))
+        self._runner.run(Path(self.path).read_bytes(), self.path, vars(module))
 
 
 def is_local(place: str) -> bool:
@@ -156,10 +124,11 @@ def forget_imports() -> None:
 
 
 @contextmanager
-def running(file: ModelFile, origin: Path | None) -> Iterator[Code]:
+def running(file: ModelFile, origin: Path | None, *, to_the_end: bool) -> Iterator[Code]:
     """Run a model's file. Imports made inside the block count too, as those of a constructor must.
 
-    A stored copy runs as if it were at its `origin`, so that it finds the data files there.
+    A stored copy runs as if it were at its `origin`, so that it finds the data files there. Unless
+    it is run `to_the_end`, a script is left where it starts to train the model.
     """
     forget_imports()
     importlib.invalidate_caches()
@@ -170,7 +139,7 @@ def running(file: ModelFile, origin: Path | None) -> Iterator[Code]:
     module = ModuleType("own_model")
     module.__file__ = str(origin or file.path)
     code = Code(vars(module))
-    importer = _LocalImporter(file.name, code, file.path.parent if origin else None)
+    importer = _LocalImporter(code.runner, file.path.parent if origin else None)
     sys.modules["own_model"] = module
     sys.meta_path.insert(sys.meta_path.index(PathFinder), importer)
     sys.argv = [module.__file__]  # so that its own parser takes its defaults
@@ -179,8 +148,13 @@ def running(file: ModelFile, origin: Path | None) -> Iterator[Code]:
     try:
         content = file.path.read_bytes()
         code.add(file.path.name, file.path, content)
-        importer.run(content, str(file.path), code.names)
-        yield code
+        # The file may change folder or switch gradients off, as a script is free to.
+        with code.guard.on(), chdir(Path.cwd()), torch.enable_grad():
+            code.runner.run(content, str(file.path), code.names, "" if to_the_end else file.name)
+            yield code
+    except NameError as error:
+        error.args = (f"{error}{code.why_unset(error.name)}",)
+        raise
     finally:
         sys.argv = arguments_before
         sys.meta_path.remove(importer)

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mnist_tui.errors import OUT_OF_MEMORY, InputError, RunError, cause, is_out_of_memory
-from mnist_tui.models.own_code import TrainsOnImport, is_local
+from mnist_tui.models.own_code import is_local
+from mnist_tui.models.script_runner import Stopped
 from mnist_tui.settings.architectures import ModelFile
 
 
@@ -35,9 +36,9 @@ def explain(error: BaseException, file: ModelFile | None, otherwise_at: str = ""
         reason = f"{type(error).__name__}: {error.msg}"
     elif isinstance(error, SystemExit):
         reason = f"{reason}. The file is run with no arguments"
-    elif isinstance(error, TrainsOnImport):
-        reason = str(error)
-    return f"{place or otherwise_at or file.path}: {reason}"
+    elif isinstance(error, Stopped):
+        reason = f"it {error} while the model is being made. Move that out of its constructor"
+    return f"{place or otherwise_at or (file.name if file.is_object else file.path)}: {reason}"
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Finding the shape and layout in which a user's model takes its images, by trying each."""
 
+import copy
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import torch
 from msgspec.structs import replace
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 
 from mnist_tui.errors import InputError
@@ -71,6 +73,16 @@ def output_problem(model: OwnModel, output: object) -> str:
     return problem
 
 
+def _explained(error: Exception, model: OwnModel, file: ModelFile, defined_at: str) -> str:
+    if isinstance(error, NameError):  # which no other input would mend
+        raise error
+    problem = f"{explain(error, file, defined_at)} (given {given_shape(model)}"
+    problem += f", and made with {model.fit.arguments})" if model.fit.arguments else ")"
+    if isinstance(error, RuntimeError):  # as shapes that don't fit give
+        problem += ". N may be any number, so use x.size(0) for it. --image-size sets another size"
+    return problem
+
+
 def find_input(model: OwnModel, file: ModelFile, defined_at: str, *, may_resize: bool) -> None:
     """Leave `model` with the first shape and layout that work.
 
@@ -83,11 +95,13 @@ def find_input(model: OwnModel, file: ModelFile, defined_at: str, *, may_resize:
             model.fit = replace(model.fit, layout=layout, has_one_output=has_one_output)
             images = trial_images(shape)
             counter = _CallCounter()
+            # A lazy layer would keep the size of the first input that reached it.
+            tried = copy.deepcopy(model) if any(map(is_lazy, model.parameters())) else model
             try:
                 with torch.no_grad(), torch.random.fork_rng([]), counter:
-                    output = model.raw_output(images)
+                    output = tried.raw_output(images)
             except Exception as error:
-                problem = f"{explain(error, file, defined_at)} (given {given_shape(model)})"
+                problem = _explained(error, model, file, defined_at)
             else:
                 if not (problem := output_problem(model, output)):
                     return

@@ -15,7 +15,7 @@ from mnist_tui.errors import InputError, did_you_mean
 from mnist_tui.models import constructor, own_checks
 from mnist_tui.models.interception import Interceptor
 from mnist_tui.models.own import PROBABILITIES, OwnModel, are_probabilities
-from mnist_tui.models.own_code import Code, TrainsOnImport, running
+from mnist_tui.models.own_code import Code, running
 from mnist_tui.models.own_errors import explain
 from mnist_tui.models.own_input import (
     MNIST_SHAPE,
@@ -24,6 +24,7 @@ from mnist_tui.models.own_input import (
     output_problem,
     trial_images,
 )
+from mnist_tui.models.script_runner import Stopped, stopping_work
 from mnist_tui.runs.info import ModelFit
 from mnist_tui.settings.architectures import ModelFile, Shape
 from mnist_tui.settings.config import no_file
@@ -62,7 +63,7 @@ def load_own_model(settings: Settings, classes: int, shape: Shape, options: OwnO
             model.needs_two_images = not _takes_one_image(model)
     except InputError:
         raise
-    except (Exception, SystemExit, TrainsOnImport) as error:
+    except (Exception, SystemExit, Stopped) as error:
         raise InputError(explain(error, file)) from None
 
     count = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
@@ -73,7 +74,9 @@ def load_own_model(settings: Settings, classes: int, shape: Shape, options: OwnO
 
 def _code_of(file: ModelFile, options: OwnOptions) -> AbstractContextManager[Code]:
     if not file.is_object:
-        return running(file, options.origin)
+        # Older formats ran the whole of a script, and their runs must get the model that they had.
+        is_older = options.fit is not None and options.fit.arguments is None
+        return running(file, options.origin, to_the_end=is_older)
     if options.given is None:
         raise InputError(no_file(file))
     if isinstance(options.given, nn.Module):  # the user's own is left alone
@@ -86,8 +89,8 @@ def _defined_at(code: Code, file: ModelFile) -> str:
     make = code.names[file.name]
     function = getattr(getattr(make, "forward", make), "__code__", None)
     if inspect.iscode(function) and function.co_filename == str(file.path):
-        return f"{file}, line {function.co_firstlineno}"
-    return str(file)
+        return f"{file.path}, line {function.co_firstlineno}"
+    return file.name if file.is_object else str(file)
 
 
 def _constructed(
@@ -98,7 +101,7 @@ def _constructed(
     assert file
     make = code.names.get(file.name)
     if not callable(make):
-        suggestion = did_you_mean(file.name, code.names)
+        suggestion = code.why_unset(file.name) or did_you_mean(file.name, code.names)
         raise InputError(f"{file.path} has no class or function {file.name!r}{suggestion}")
 
     arguments: dict[str, object] = {}
@@ -108,7 +111,8 @@ def _constructed(
         parameters = constructor.parameters_of(make)
         arguments = constructor.arguments_for(parameters, settings, classes, offered_shape)
         constructor.check_callable(make, arguments, file)
-        inner = make(**arguments)
+        with stopping_work():
+            inner = make(**arguments)
     if not isinstance(inner, nn.Module):
         raise InputError(f"{file} gives {type(inner).__name__}, not a torch.nn.Module")
 
@@ -118,20 +122,21 @@ def _constructed(
         model.fit = options.fit
         return model
 
-    model.fit = ModelFit(arguments=constructor.written_out(arguments), is_script=bool(code.scripts))
+    model.fit = ModelFit(
+        arguments=constructor.written_out(arguments), is_script=bool(code.left_out())
+    )
     asks_for_shape = file.is_object or any(
         name in arguments for name in constructor.SHAPE_PARAMETERS
     )
     may_resize = settings.image_size == "auto" and not asks_for_shape
     find_input(model, file, _defined_at(code, file), may_resize=may_resize)
 
-    for script in code.scripts:
-        model.notes.append(
-            f"{script} is a script, so only the lines that {file.name} needs are run."
-        )
+    if left_out := code.left_out():
+        model.notes.append(left_out)
     if model.fit.layout != "images" or (may_resize and model.shape != MNIST_SHAPE):
         model.notes.append(f"{file.name} takes {given_shape(model)}, and is given that.")
     if model.fit.has_one_output:
+        model.fit = replace(model.fit, is_probability=own_checks.is_a_probability(model))
         model.notes.append(f"{file.name} has one output, which is taken as the second class's.")
     for name in model.ignored:
         if getattr(settings, name) not in (None, ()):
@@ -155,7 +160,7 @@ def _final_layer(model: OwnModel, interceptor: Interceptor, defined_at: str) -> 
     for each in (output, in_training):
         if name := interceptor.undone(each)[0]:
             return name
-    return PROBABILITIES if are_probabilities(output) else ""
+    return PROBABILITIES if model.fit.is_probability or are_probabilities(output) else ""
 
 
 def _leave_out(final_layer: str, model: OwnModel, file: ModelFile) -> None:
@@ -168,7 +173,7 @@ def _leave_out(final_layer: str, model: OwnModel, file: ModelFile) -> None:
     is_harmless = not loss.is_probability or (loss.is_joint and repeats_harmlessly)
     if model.fit.drops_final_layer or not is_harmless:
         model.final_layer = final_layer
-        done = "their logarithm is taken" if final_layer == PROBABILITIES else "that is left out"
+        done = "that is undone" if final_layer == PROBABILITIES else "that is left out"
         model.notes.append(f"{file.name} ends in {final_layer}, and the loss needs logits: {done}.")
 
 

@@ -47,6 +47,7 @@ class ModelFit(Struct, frozen=True, omit_defaults=True):
     is_script: bool = False  # whose file would do more than define it, if it were imported
     layout: Layout = "images"  # in which it is given a batch
     has_one_output: bool = False  # which serves two classes
+    is_probability: bool = False  # that one output, as opposed to a logit
     drops_final_layer: bool = False  # a softmax or sigmoid, even if the loss could bear it
     stops_dropout: bool = False  # in eval mode, where the model itself leaves it on
     ends_in_relu: bool = False

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 import torchvision
@@ -102,6 +103,10 @@ def test_dropout_that_was_left_on_is_switched_off_in_eval_mode(run_of):
             {"extra": "nn.GRU(28, 28)", "flat": "self.extra(x[:, 0])[0].flatten(1)"},
             "gru .* batch_first=True",
         ),
+        ({"output": "self.dense(x + 0 * torch.randn_like(x))"}, "depend on chance"),
+        ({"output": "self.dense(x + 0 * x.mean(0))"}, "other images"),
+        ({"output": "self.dense(nn.Linear(784, 784)(x))"}, "Make layers in __init__"),
+        ({"flat": "x.view(64, -1)"}, r"use x.size\(0\)"),
         ({"flat": "x.view(784, -1).t()"}, "depends on the other images"),
     ],
 )
@@ -109,6 +114,20 @@ def test_an_answer_that_depends_on_chance_or_neighbours_is_refused(run_of, home,
     with pytest.raises(mnist_tui.InputError, match=cause):
         run_of(**parts)
     assert not list(home.glob("runs/*"))
+
+
+def test_a_log_softmax_across_the_batch_is_found_behind_zero_weights(run_of, mnist):
+    zeros = "[nn.init.zeros_(each) for each in self.dense.parameters()] and None"
+    run = run_of(extra=zeros, output="self.dense(x).log_softmax(0)")
+    assert run.predict(mnist.test.images[:1]).argmax() == mnist.test.labels[0]
+
+
+def test_a_model_that_squeezes_takes_one_image_as_onnx(run_of, mnist, tmp_path):
+    run = run_of(flat="x.squeeze().flatten(1)")
+    run.export(tmp_path / "model.onnx")
+    pixels = mnist.test.images[:1, None].astype(np.float32)
+    (found,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"pixels": pixels})
+    assert found == pytest.approx(softmax(run.history.logits(2)[:1], 1), abs=1e-4)
 
 
 def test_a_mistake_is_named_and_not_the_shape_that_was_tried_first(run_of):
@@ -129,7 +148,15 @@ def test_a_model_gets_the_size_that_fits_it(run_of, tmp_path, inputs, shape):
 
 
 @pytest.mark.parametrize("loss", ["cross-entropy", "sigmoid"])
-@pytest.mark.parametrize("output", ["self.dense(x).sigmoid()", "self.dense(x).squeeze()"])
+@pytest.mark.parametrize(
+    "output",
+    [
+        "self.dense(x).sigmoid()",
+        "self.dense(x).squeeze()",
+        "self.dense(x).sigmoid()[:, 0]",
+        "1 / (1 + (-self.dense(x)).exp())",
+    ],
+)
 def test_one_output_is_trained_as_logistic_regression(run_of, tmp_path, mnist, output, loss):
     images = mnist.train.images[:100]
     is_odd = mnist.train.labels[:100] % 2

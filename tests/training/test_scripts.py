@@ -1,10 +1,12 @@
-"""A model's file is often a whole script. Only what the model needs may run."""
+"""A model's file is often a whole script, which must neither train nor touch its user's files."""
 
 import sys
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
 import torch
+from torchvision.datasets import MNIST
 
 import mnist_tui
 from tests.support import outcome, png, run_command
@@ -31,7 +33,7 @@ def go(net):
     print("my own epoch")
     torch.save(net.state_dict(), "mine.pth")
 """
-FETCH = "from fetching import MNIST\ndata = MNIST('.', download=True)\n"
+FETCH = "from torchvision.datasets import MNIST\ndata = MNIST('.', download=True)\n"
 
 # Each defines the same Net, which is 7 units wide. The first file is the one that is named.
 SCRIPTS = {
@@ -46,6 +48,35 @@ SCRIPTS = {
     },
     "only a save": {"net.py": f"{IMPORTS}WIDTH = 7\n{NET}torch.save(Net(), 'mine.pth')"},
     "a file opened to write": {"net.py": f"{IMPORTS}WIDTH = 7\n{NET}log = open('mine.pth', 'w')"},
+    "a helper that clears up and saves": {
+        "net.py": f"{IMPORTS}import engine\nWIDTH = engine.set_up()\n{NET}",
+        "engine.py": """
+            import os, pathlib, shutil, torch
+            def set_up():
+                with open("mine.pth", "wb") as file:
+                    torch.save({}, file)
+                pathlib.Path("mine.pth").write_text("")
+                os.rename("mine.pth", "old.pth")
+                os.remove("mine.pth")
+                shutil.rmtree(os.getcwd())
+                return 7
+        """,
+    },
+    "a constructor that saves": {
+        "net.py": f"{IMPORTS}WIDTH = 7\n{NET}\nmake = Net\n"
+        "def Net():\n    torch.save({}, 'mine.pth')\n    return make()"
+    },
+    "a way of writing that isn't Python's open": {
+        "net.py": f"{IMPORTS}import io\nWIDTH = 7\n{NET}file = io.FileIO('mine.pth', 'w')"
+    },
+    "a question for the user": {"net.py": f"{IMPORTS}WIDTH = 7\n{NET}epochs = int(input())"},
+    "a width that is set through a helper, in the block that trains": {
+        "net.py": f"{IMPORTS}from config import TrainConfig, values\n{NET}"
+        "values['width'] = 7\ntry:\n  WIDTH = TrainConfig().width"
+        f"{LOOP.replace(chr(10), chr(10) + '  ')}\nexcept Exception: pass",
+        "config.py": "values = {'width': 3}\n"
+        "class TrainConfig:\n  def __init__(self): self.width = values['width']",
+    },
     "an imported script": {
         "net.py": "from lab import Net",
         "lab.py": f"{IMPORTS}WIDTH = int('7')\n{NET}{LOOP}",
@@ -90,7 +121,7 @@ class Net(nn.Sequential):
 def trained(small, tmp_path, monkeypatch, capsys):
     """Call it with some files. It trains the first one's Net, and gives what was said."""
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "fetching.py").write_text("def MNIST(*_, **__): raise OSError('it downloads')")
+    monkeypatch.setattr(MNIST, "download", lambda self: pytest.fail("it downloads"))
 
     def trained(files, name="Net"):
         for file, source in files.items():
@@ -108,17 +139,13 @@ def latest():
 
 
 @pytest.mark.parametrize("files", SCRIPTS.values(), ids=SCRIPTS)
-def test_a_script_trains_as_its_model_alone_and_touches_nothing(
-    trained, files, tmp_path, capsys, mnist
-):
-    trained({"alone.py": f"{IMPORTS}WIDTH = 7\n{NET}"})
-    alone = latest()
+def test_a_script_gives_its_model_and_touches_nothing(trained, files, tmp_path, capsys, mnist):
     (tmp_path / "mine.pth").write_text("a week of training")
     (tmp_path / "7.png").write_bytes(png(mnist.test.images[0]))
 
     status, said = trained(files)
-    assert status == 0 and "is a script" in said
-    assert latest() == alone
+    assert status == 0 and "Left out of the model's script" in said
+    assert f"{785 * 7 + 8 * 10:,} parameters" in said
     status, out, more = run_command(capsys, "predict", "latest", "7.png", "--model=net.py:Net")
     assert status == 0 and "7.png: " in out
     assert "my own epoch" not in said + more
@@ -136,7 +163,7 @@ def test_a_scripts_own_instance_is_taken_before_it_is_trained(trained):
 
 def test_a_file_of_definitions_runs_whole(trained):
     status, said = trained({"net.py": f"{IMPORTS}WIDTH = 7\n{NET}print('all of it')"})
-    assert status == 0 and "all of it" in said and "is a script" not in said
+    assert status == 0 and "all of it" in said and "Left out" not in said
 
 
 def test_a_files_own_parser_sees_no_arguments(trained, monkeypatch):
@@ -159,19 +186,55 @@ WIDTH = parser.parse_args().width
         ({"net.py": f"{IMPORTS}WIDTH = 1 / 0\n{NET}{LOOP}"}, "net.py, line 3: ZeroDivisionError"),
         ({"net.py": f"{IMPORTS}{NET}"}, "net.py, line 5: NameError"),
         ({"net.py": f"{IMPORTS}\n%matplotlib inline"}, "net.py, line 4: SyntaxError"),
-        ({"net.py": "import lab", "lab.py": "\nimport absent"}, "lab.py, line 2: ModuleNotFound"),
+        ({"net.py": "import lab", "lab.py": "\n1 / 0"}, "lab.py, line 2: ZeroDivisionError"),
+        (
+            {"net.py": f"{IMPORTS}from absent import WIDTH\n{NET}"},
+            "line 3, which fails with Module",
+        ),
+        ({"net.py": f"{IMPORTS}state = torch.load('absent.pth')"}, "line 3: FileNotFoundError"),
+        ({"net.py": f"{IMPORTS}{FETCH}WIDTH = len(data)\n{NET}"}, "line 5, which needs data from"),
+        ({"net.py": f"{IMPORTS}{NET}if __name__ == '__main__': WIDTH = 7"}, "which is under if"),
+        ({"net.py": f"{IMPORTS}def Net():\n  nn.Linear(1, 1).bias.backward()"}, "4: it trains"),
         ({"net.py": "import lab", "lab.py": "\n\nif"}, "lab.py, line 3: SyntaxError"),
         ({"net.py": "\nraise SystemExit(2)"}, "net.py, line 2: SystemExit"),
-        ({"net.py": f"{IMPORTS}def Net(): return nn.Linear(5, 10)"}, "Net, line 3: RuntimeError"),
+        (
+            {"net.py": f"{IMPORTS}def Net(): return nn.Linear(5, 10)"},
+            "net.py, line 3: RuntimeError",
+        ),
         (
             {
                 "net.py": f"{IMPORTS}import engine\nWIDTH = engine.go(nn.Linear(28, 1))\n{NET}",
                 "engine.py": ENGINE,
             },
-            "engine.py, line 5: it trains or saves as it is loaded",
+            "It is set by net.py, line 4, which trains",
         ),
     ],
 )
 def test_an_error_names_its_line(trained, files, message):
     status, said = trained(files)
     assert status == 2 and message in said
+
+
+def test_a_script_leaves_no_trace_in_the_process(trained, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    meddling = "import os\nos.chdir('elsewhere')\ntorch.set_grad_enabled(False)\n"
+    assert trained({"net.py": f"{IMPORTS}{meddling}WIDTH = 7\n{NET}"})[0] == 0
+    assert Path.cwd() == tmp_path and type(open).__name__ == "builtin_function_or_method"
+
+
+def test_a_frozen_backbone_stays_frozen_in_a_script(trained):
+    source = f"""{IMPORTS}
+backbone = nn.Linear(784, 7)
+for weight in backbone.parameters():
+    nn.init.constant_(weight, 0.25).requires_grad = False
+def Net():
+    return nn.Sequential(nn.Flatten(), backbone, nn.Linear(7, 10))
+{LOOP}"""
+    trained({"net.py": source})
+    assert (mnist_tui.open_run("latest", model="net.py:Net").model()[1].weight == 0.25).all()
+
+
+def test_the_exported_script_does_not_import_a_script(trained, tmp_path, capsys):
+    trained({"net.py": f"{IMPORTS}WIDTH = 7\n{NET}{LOOP}"})
+    run_command(capsys, "export", "latest", "train.py")
+    assert "from model_only import Net" in (tmp_path / "train.py").read_text()
