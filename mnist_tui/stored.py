@@ -6,6 +6,7 @@ seconds to load, so it is imported only by the methods that need it.
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -85,14 +86,16 @@ class StoredRun:
 
         With `allow_gaps`, any that are gone from both the files and the cache are black.
         """
-        data = self._search.best
-        if data and (allow_gaps or as_described(data, self.info.data)):
-            return data
-        verb = "is not the data of" if self._overrides.dataset else "has changed since"
-        raise InputError(
-            f"{self.source} {verb} run {self.folder.name}{self._counted_changes()}, "
-            "and the cache holds no copy of all that the run had"
-        )
+        search = self._search
+        is_wrong_place = self.source != self.info.settings.dataset and not search.is_at_source
+        if not is_wrong_place and (data := search.best):
+            if allow_gaps or as_described(data, self.info.data):
+                return data
+        elif isinstance(search.today, InputError):
+            raise search.today
+        if is_wrong_place:
+            raise InputError(f"{self.source} is not the data of run {self.folder.name}")
+        raise InputError(f"{self._what_changed()}, and the cache holds no copy of all that it had")
 
     def identity(self, split: str) -> DataIdentity:
         """It lacks `split` only if the run is in an older format, and its data has gone."""
@@ -106,27 +109,21 @@ class StoredRun:
         """The run's `data`, with each file called what it is called now."""
         if changes := self.changes():
             return changes.renamed(data)
-        today = self._search.today
-        if isinstance(today, InputError):
-            return data
-        return as_described(today, self.info.data) or data
+        return self._search.unchanged or data
 
     def note_on_changes(self) -> str:
         """A sentence on how the files differ from what the run had. Empty if they don't."""
-        today = self._search.today
-        if isinstance(today, InputError):
-            return f"The run's images come from the cache, since {today}."
-        if as_described(today, self.info.data):
+        if isinstance(self._search.today, InputError):
+            return f"The run's files can't be read as they are today: {self._search.today}."
+        if self._search.unchanged:
             return ""
-        return (
-            f"{self.info.data.title} has changed since this run{self._counted_changes()}. "
-            "The run keeps the images and labels that it had."
-        )
+        return f"{self._what_changed()}. The run keeps the images and labels that it had."
 
-    def _counted_changes(self) -> str:
+    def _what_changed(self) -> str:
+        text = f"{Path(self.source).name} has changed since run {self.folder.name}"
         changes = self.changes()
         counts = changes.describe() if changes else ""
-        return f" ({counts})" if counts else ""
+        return f"{text} ({counts})" if counts else text
 
     # Its weights
 
@@ -139,6 +136,11 @@ class StoredRun:
             raise InputError(f"run {self.folder.name} {why} weights")
         return step
 
+    def latest_step(self) -> int:
+        """That of the checkpoint, or 0 before the first."""
+        header = checkpoint.read_header(self.folder)
+        return header.position.step if header else 0
+
     def checkpoint(self, at: int | None = None) -> Checkpoint:
         """The state after `at` batches, or at `default_step`: kept, or else trained again."""
         step = self.default_step() if at is None else at
@@ -149,16 +151,10 @@ class StoredRun:
         except CodeChangedError:
             raise
         except (InputError, RunError) as error:
-            latest = checkpoint.read_header(self.folder)
             is_chosen = at is not None and self._may_replay
-            if (
-                latest
-                and not is_chosen
-                and older_formats.may_stand_in(self.info, latest.position.step, step)
-            ):
-                self.reporter.note(
-                    f"The checkpoint stands in for {self.info.moment(step)}: {error}."
-                )
+            if not is_chosen and older_formats.may_stand_in(self.info, self.latest_step(), step):
+                moment = self.info.moment(step)
+                self.reporter.note(f"The checkpoint stands in for {moment}, since {error}.")
                 return checkpoint.read(self.folder)
             missing = kept.not_kept(self.folder, step)
             raise InputError(f"run {self.folder.name}: {missing}, and {error}") from None
@@ -268,8 +264,8 @@ class StoredRun:
         check_can_resume(self.history, changes)
         from mnist_tui.training.launch import take_up
 
-        has_checkpoint = self.folder.checkpoint_file.exists()
-        setup = self._setup_to_go_on(checkpoint.read(self.folder) if has_checkpoint else None)
+        is_to_check = self.info.settings.own_model and self.folder.checkpoint_file.exists()
+        setup = self._setup_to_go_on(checkpoint.read(self.folder) if is_to_check else None)
         return take_up(self.folder, setup, changes, outlasts_disk=outlasts_disk)
 
     def fork(self, plan: ForkPlan, name: str = "", *, outlasts_disk: bool = False) -> "ActiveRun":

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -26,6 +26,7 @@ from mnist_tui.api.arguments import (
 from mnist_tui.api.watching import Observer, train_to_end
 from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.data.formats.contents import Contents
+from mnist_tui.data.identity import DataIdentity
 from mnist_tui.data.pictures.preparation import check_scale, of_arrays
 from mnist_tui.errors import InputError
 from mnist_tui.export.request import Request, export
@@ -240,23 +241,32 @@ class Run:
                 with self._trained(stored, state) as model:
                     return evaluate.between_epochs(stored, model)
 
-            data = self._labelled(dataset)
-            trained_keys = evaluate.trained_on(stored)
-            if trained_keys is None and isinstance(dataset, str | os.PathLike):
-                with suppress(InputError):  # it may be the run's own data, in a new place
-                    moved = self._stored(dataset=located("dataset", dataset))
-                    trained_keys = evaluate.trained_on(moved)
+            identity = self._identity(stored, dataset)
+            data = self._labelled(dataset, identity)
             with self._trained(stored, state) as model:
-                return evaluate.on_set(model, data, trained_keys, weights.epoch)
+                return evaluate.on_set(model, data, identity, weights.epoch)
 
-    def _labelled(self, dataset: Data) -> LabelledSet:
-        about = self.history.info.data
+    def _identity(self, stored: StoredRun, dataset: Data) -> DataIdentity:
+        """A run in an older format needs its data for this. Its fingerprint may match `dataset`."""
+        identity = stored.identity("train")
+        if "train" in identity.splits or not isinstance(dataset, str | os.PathLike):
+            return identity
+        place = located("dataset", dataset)
+        identity = self._stored(dataset=place).identity("train")
+        if not identity.splits and place == stored.source:
+            raise InputError(
+                f"{place} has changed, and run {self.name} can no longer tell which of its images "
+                "it trained on. Give no dataset to score its test set"
+            )
+        return identity
+
+    def _labelled(self, dataset: Data, identity: DataIdentity) -> LabelledSet:
         if isinstance(dataset, str | os.PathLike):
-            return read_labelled(located("dataset", dataset), about, self._observer.progress)
+            return read_labelled(located("dataset", dataset), identity, self._observer.progress)
         if len(dataset) != 2:
             raise InputError("dataset: give a path, or (images, labels)")
         contents = Contents({"test": split_of(*dataset)})
-        return labelled(contents, Path("array"), Path(), about, self._observer.progress)
+        return labelled(contents, Path("array"), Path(), identity, self._observer.progress)
 
     def audit(self, epoch: Which = None, *, step: int | None = None) -> list[Finding]:
         """Likely wrong labels, most suspect first; then duplicates, then leaks from training."""
@@ -315,8 +325,8 @@ class Run:
     ) -> "Run":
         """Train a new run, which goes on from one of this one's epochs with other settings."""
         changes = {setting_name(key): parse(setting_name(key), v) for key, v in settings.items()}
-        for key in changes.keys() - set(CHANGEABLE):
-            raise InputError(f"a fork can't change {key}, but only {', '.join(CHANGEABLE)}")
+        if fixed := [key for key in changes if key not in CHANGEABLE]:
+            raise InputError(f"a fork can't change {fixed[0]}, but only {', '.join(CHANGEABLE)}")
         name = parse("name", name)
         plan = plan_fork(self.history, self._step(epoch, step), changes)
         stored = self._stored(device=device)

@@ -19,7 +19,7 @@ from mnist_tui.system.storage import cache_folder, draft_of, runs_folder
 MAX_CACHE_BYTES = 8_000_000_000
 
 
-def _shelf(source: Path) -> Path:
+def _folder_of(source: Path) -> Path:
     return cache_folder() / "arrays" / hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
 
 
@@ -36,7 +36,7 @@ def stamp(files: list[str]) -> str:
 def entry(source: Path, stamp: str, sizing: Sizing) -> Path:
     """Where `source` is cached, as its files are now and in one shape."""
     asked = hashlib.sha256(repr(sizing).encode()).hexdigest()[:8]
-    return _shelf(source) / f"{stamp}-{asked}"
+    return _folder_of(source) / f"{stamp}-{asked}"
 
 
 def _about(folder: Path) -> DatasetInfo | None:
@@ -71,17 +71,18 @@ def load(folder: Path) -> Dataset | None:
     return Dataset(about, train, validation, test, root)
 
 
-def entries(source: Path) -> list[tuple[Path, DatasetInfo]]:
-    """Every copy that was made of `source`, newest first, though it may have changed or gone."""
+def entries(source: Path | None = None) -> list[tuple[Path, DatasetInfo]]:
+    """The copies of `source`, or of any dataset, newest first. Their files may have gone."""
     found = []
-    for folder in _shelf(source).glob("[!.]*"):
+    everything = (cache_folder() / "arrays").glob("*/[!.]*")
+    for folder in _folder_of(source).glob("[!.]*") if source else everything:
         with suppress(OSError):  # another process may be pruning
             if about := _about(folder):
                 found.append(((folder / "about.json").stat().st_mtime_ns, folder, about))
     return [(folder, about) for _, folder, about in sorted(found, key=itemgetter(0), reverse=True)]
 
 
-def save(folder: Path, dataset: Dataset) -> None:
+def save(folder: Path, dataset: Dataset, *, is_to_train_on: bool) -> None:
     """Without room for it, a dataset is just read again."""
     draft = draft_of(folder)
     with suppress(OSError):
@@ -96,7 +97,7 @@ def save(folder: Path, dataset: Dataset) -> None:
         if load(folder) is None:
             shutil.rmtree(folder, ignore_errors=True)
         draft.rename(folder)
-        _prune(folder)
+        _prune(spare=folder if is_to_train_on else None)
     shutil.rmtree(draft, ignore_errors=True)
 
 
@@ -114,20 +115,21 @@ def _needed_by_runs() -> set[str]:
     return needed
 
 
-def _prune(newest: Path) -> None:
-    """Remove datasets down to the limit, the longest unused first.
+def _prune(spare: Path | None) -> None:
+    """Remove datasets down to the limit, the longest unused first, but never that to `spare`.
 
     One copy of each stored run's data is spared for as long as anything else can go.
     """
-    folders = [each for each in (cache_folder() / "arrays").glob("*/*") if each != newest]
-    sizes = {each: sum(f.stat().st_size for f in each.iterdir()) for each in (newest, *folders)}
+    folders = (cache_folder() / "arrays").glob("*/*")
+    sizes = {each: sum(file.stat().st_size for file in each.iterdir()) for each in folders}
     excess = sum(sizes.values()) - MAX_CACHE_BYTES
     if excess <= 0:
         return
     needed = _needed_by_runs()
+    removable = [each for each in sizes if each != spare]
     spared: list[Path] = []
     others: list[Path] = []
-    for folder in sorted(folders, key=lambda each: each.stat().st_mtime, reverse=True):
+    for folder in sorted(removable, key=lambda each: each.stat().st_mtime, reverse=True):
         about = _about(folder)
         if about and about.whole_fingerprint in needed:
             needed.remove(about.whole_fingerprint)

@@ -43,7 +43,13 @@ def _listed(path: Path, report: Report, files: list[str] | None) -> tuple[list[s
 
 
 def _cached_or_read(
-    path: Path, known: Known | None, listing: tuple[list[str], str], sizing: Sizing, report: Report
+    path: Path,
+    known: Known | None,
+    listing: tuple[list[str], str],
+    sizing: Sizing,
+    report: Report,
+    *,
+    is_to_train_on: bool = True,
 ) -> Dataset:
     files, stamp = listing
     entry = cache.entry(path, stamp, sizing)
@@ -55,7 +61,7 @@ def _cached_or_read(
     dataset = read_dataset(path, files, sizing, stamp, known, report)
     if known is FASHION:
         fashion.check(dataset, path)
-    cache.save(entry, dataset)
+    cache.save(entry, dataset, is_to_train_on=is_to_train_on)
     return cache.load(entry) or dataset
 
 
@@ -76,8 +82,9 @@ def load_like(
     files, stamp = _listed(path, report, files)
     # The same shape may have been cached without being asked for by its size.
     for entry, cached in cache.entries(path):
-        is_alike = (cached.input.shape, cached.reading) == (about.input.shape, about.reading)
+        is_alike = cached.input.sizing == about.input.sizing and cached.reading == about.reading
+        is_alike &= cached.input.levels == about.input.levels
         if is_alike and entry.name.startswith(f"{stamp}-") and (dataset := cache.load(entry)):
             return dataset
-    sizing = replace(about.input.sizing, reading=about.reading)
-    return _cached_or_read(path, known, (files, stamp), sizing, report)
+    sizing = replace(about.input.sizing, reading=about.reading, levels=about.input.levels)
+    return _cached_or_read(path, known, (files, stamp), sizing, report, is_to_train_on=False)

@@ -46,6 +46,7 @@ class Sizing(Struct, frozen=True):
     size: tuple[int, ...] = ()  # or exactly: the longer side, or the width and the height
     is_grey: bool = False
     reading: int = READING  # an earlier one gives a stored run the data that it had
+    levels: Levels | None = None  # a stored run's, which images that were added since must not move
 
     @classmethod
     def of(cls, settings: Settings) -> "Sizing":

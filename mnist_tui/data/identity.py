@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -49,12 +50,13 @@ def matched(ours: Sequence[KnownImage], theirs: Sequence[KnownImage]) -> Ints:
     """
     places = np.full(len(ours), -1)
     free = list(range(len(theirs)))
-    for fields in (3, 2, 1):
+    for fields in (("key", "label", "split"), ("key", "label"), ("key",)):
+        known_by = attrgetter(*fields)
         waiting: dict[Hashable, list[int]] = {}
         for position in reversed(free):
-            waiting.setdefault(theirs[position][:fields], []).append(position)
+            waiting.setdefault(known_by(theirs[position]), []).append(position)
         for at in np.flatnonzero(places < 0).tolist():
-            if candidates := waiting.get(ours[at][:fields]):
+            if candidates := waiting.get(known_by(ours[at])):
                 places[at] = candidates.pop()
         free = sorted(position for each in waiting.values() for position in each)
     return places
@@ -164,6 +166,7 @@ class Changes:
         about = msgspec.structs.replace(
             self.identity.about,
             fingerprint=fingerprint(train) + fingerprint(test),
+            test_fingerprint=fingerprint(test),
             validation_fingerprint=fingerprint(validation) if len(validation) else "",
         )
         return Dataset(about, train, validation, test, self.today.folder)

@@ -37,5 +37,5 @@ def export(request: Request, output: Path, *, force: bool) -> None:
         raise InputError(f"{output} is of the whole run: --epoch and --step choose weights")
     if request.others and chosen.module != "report":
         raise InputError(f"{output} is of one run: only a report shows others beside it")
-    check_output(output, request.run.history, force=force)
+    check_output(output, request.run.history, Path(request.run.source), force=force)
     write_output(output, import_module(f"mnist_tui.export.{chosen.module}").content(request))

@@ -42,7 +42,7 @@ def _folders_as_they_lie(run: StoredRun, gaps: list[str]) -> _Folders | None:
         data = run.with_todays_names(run.data(allow_gaps=True))
     except InputError:
         return None
-    homes: dict[str, set[str]] = defaultdict(set)
+    homes: dict[str, Counter[str]] = defaultdict(Counter)
     names: dict[int, Counter[str]] = defaultdict(Counter)
     for kind, split in (("train", data.train), ("test", data.test)):
         if split.sources is None:
@@ -53,20 +53,26 @@ def _folders_as_they_lie(run: StoredRun, gaps: list[str]) -> _Folders | None:
             zip(folders, split.labels.tolist(), strict=True)
         ).items():
             if folder:
-                homes[kind].add(Path(folder).parent.as_posix())
+                homes[kind][Path(folder).parent.as_posix()] += count
                 names[label][Path(folder).name] += count
         endings = {file.rpartition(".")[2].lower() for file in files}
         if odd := sorted(endings & UNREAD_BY_TORCHVISION):
             gaps.append(f"the {kind} pictures that end in {', '.join(odd)}. It skips them")
 
-    # A few pictures may have been moved to another class's folder since the run.
-    classes = [names[label].most_common(1)[0][0] for label in sorted(names)]
-    has_a_folder_each = len(set(classes)) == len(run.info.data.classes)
-    has_no_other_folders = all(name in classes for each in names.values() for name in each)
-    has_one_home_each = [len(each) for each in homes.values()] == [1, 1]
-    if not (has_a_folder_each and has_no_other_folders and has_one_home_each):
+    classes = _usual_folders([names[label] for label in sorted(names)])
+    splits = _usual_folders([homes["train"], homes["test"]])
+    if not (classes and splits) or len(set(classes)) != len(run.info.data.classes):
         return None
-    return _Folders({kind: each.pop() for kind, each in homes.items()}, classes)
+    return _Folders({"train": splits[0], "test": splits[1]}, classes)
+
+
+def _usual_folders(groups: list[Counter[str]]) -> list[str] | None:
+    """The folder that most of each group's pictures are in. A few may have moved to another's."""
+    if not all(groups):
+        return None
+    usual = [group.most_common(1)[0][0] for group in groups]
+    has_others = any(folder not in usual for group in groups for folder in group)
+    return None if has_others else usual
 
 
 def _folders(run: StoredRun, gaps: list[str]) -> _Folders:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from mnist_tui.analysis.step import StepReport
 from mnist_tui.data.catalogue import dataset_for
-from mnist_tui.data.splits import parts_of
+from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.errors import InputError
 from mnist_tui.inference import questions, surveys
 from mnist_tui.inference.audit import audit
@@ -15,7 +15,6 @@ from mnist_tui.inference.stages import trace
 from mnist_tui.inference.surveys import Survey
 from mnist_tui.models.building import copied
 from mnist_tui.models.trained import TrainedModel
-from mnist_tui.runs import checkpoint
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.events import Progress, Stepped
 from mnist_tui.runs.folder import RunFolder
@@ -41,6 +40,13 @@ def _stored_model(folder: RunFolder, created: datetime, agreed: str, step: int) 
     """A run has only one state at each step. Its start tells it from a namesake."""
     run = _opened(folder, agreed)
     return run.model(_state(run, step))
+
+
+def _whole_test(run: StoredRun) -> Part:
+    """The other splits may have gaps, but a black test image would count as a mistake."""
+    data = run.data(allow_gaps=True)
+    is_whole = data.about.test_fingerprint == run.info.data.test_fingerprint
+    return parts_of(data if is_whole else run.data())["test"]
 
 
 def _next_step(run: StoredRun, state: Checkpoint) -> Survey[StepReport]:
@@ -75,8 +81,7 @@ def answer(
     run = _opened(folder, agreed)
     is_live = loop is not None and step in (None, loop.step)
     if step is None:
-        header = checkpoint.read_header(folder)
-        step = header.position.step if header else 0
+        step = run.latest_step()
     if isinstance(question, questions.NextStep):
         state = _state(run, step)
         return (yield from _next_step(run, state)), state.step
@@ -101,18 +106,14 @@ def _answer_of(
             return trace(model, image)
         case questions.Audit():
             return (yield from audit(run, model, run.checkpoint(model.step)))
-
-    data = run.data(allow_gaps=True)
-    match question:
         case questions.Excite():
-            return (yield from surveys.most_exciting(model, parts_of(data)["test"]))
+            return (yield from surveys.most_exciting(model, _whole_test(run)))
         case questions.Distort(kind):
-            return (yield from surveys.robustness(model, parts_of(data)["test"], kind))
+            return (yield from surveys.robustness(model, _whole_test(run), kind))
         case questions.Embed():
-            return (yield from surveys.embeddings(model, parts_of(data, run.info.settings)))
+            return (yield from surveys.embeddings(model, parts_of(run.data(), run.info.settings)))
         case questions.Score(split):
-            part = parts_of(data, run.info.settings)[split]
-            return split, (
-                yield from surveys.logits_for(model, part, f"Scoring the {split} images")
-            )
+            part = parts_of(run.data(), run.info.settings)[split]
+            task = f"Scoring the {split} images"
+            return split, (yield from surveys.logits_for(model, part, task))
     raise TypeError(f"{type(question).__name__} has no answer")

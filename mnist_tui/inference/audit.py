@@ -8,7 +8,8 @@ from mnist_tui.analysis.findings import Finding
 from mnist_tui.analysis.margins import Margins, margins
 from mnist_tui.data.arrays import Floats, Ints
 from mnist_tui.data.pictures.duplicates import Copies
-from mnist_tui.data.splits import Part, parts_of, places_of_parts
+from mnist_tui.data.splits import Part, places_of_parts
+from mnist_tui.errors import InputError
 from mnist_tui.inference.surveys import Survey, chunks, logits_for
 from mnist_tui.models.trained import TrainedModel
 from mnist_tui.runs.checkpoint import Checkpoint
@@ -34,22 +35,26 @@ class _Audited:
 def audit(run: StoredRun, model: TrainedModel, state: Checkpoint) -> Survey[list[Finding]]:
     """`state` is the model's, and holds the margins that were summed on the way to it."""
     data = run.with_todays_names(run.data(allow_gaps=True))
-    parts = parts_of(data, run.info.settings)
+    places = places_of_parts(data, run.info.settings)
+    changes = run.changes()
     if note := run.note_on_changes():
-        run.reporter.note(f"{note} Those that are gone or relabelled are not audited.")
+        run.reporter.note(f"{note} Any gone or relabelled are not audited." if changes else note)
     if not state.part("margins"):
         run.reporter.note("This run kept no margins, so it misses labels that it memorised.")
-    past = Margins({split: len(part) for split, part in parts.items()}, state.part("margins"))
+    sizes = {split: len(positions) for split, (_, positions) in places.items()}
+    past = Margins(sizes, state.part("margins"))
 
-    changes = run.changes()
     audited = []
-    for split, (taken_from, positions) in places_of_parts(data, run.info.settings).items():
+    for split, (taken_from, positions) in places.items():
         samples = np.arange(len(positions))
         if changes:
             samples = np.flatnonzero(changes.is_unchanged[taken_from][positions])
         if len(samples):
-            part = Part(parts[split].split, positions[samples], data.folder)
+            part = Part(data.splits[taken_from], positions[samples], data.folder)
             audited.append(_Audited(split, part, samples, model.classes))
+
+    if not audited:
+        raise InputError("none of this run's images is left as it was: train again to audit them")
 
     suspects: list[Finding] = []
     for each in audited:
@@ -81,8 +86,6 @@ def _suspects(model: TrainedModel, audited: _Audited, past: Floats) -> Survey[li
 
 def _copies(audited: list[_Audited]) -> Survey[list[Finding]]:
     """Training comes first, so an image with a copy there gets that as its twin."""
-    if not audited:
-        return []
     copies = Copies()
     task = "Looking for copies"
     starts = np.cumsum([0, *(len(each.part) for each in audited)])

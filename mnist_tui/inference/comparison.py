@@ -10,6 +10,7 @@ from mnist_tui.analysis.evaluation import Evaluation, scores
 from mnist_tui.analysis.selection import Rival
 from mnist_tui.analysis.significance import LEVEL, mcnemar, p_text, wilson_interval
 from mnist_tui.data.arrays import Ints
+from mnist_tui.data.formats.folders import listed
 from mnist_tui.data.identity import matched
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
@@ -154,7 +155,8 @@ def compare(a: History, b: History) -> Comparison:
         for run, hits in ((a, right), (b, right + fixed - broken))
     )
     relabelled = int((_named(a, a.labels[places]) != _named(b, b.labels))[other.is_shared].sum())
-    is_same_test = count == len(a.labels) == len(b.labels) and not relabelled
+    shares_every_image = count == max(len(a.labels), len(b.labels))
+    is_same_test = shares_every_image and not relabelled
     p_value = mcnemar(fixed, broken)
     return Comparison(
         score_a,
@@ -175,7 +177,15 @@ def _differences(a: History, b: History) -> dict[str, tuple[str, str]]:
     differing = [name for name in first if first[name] != second[name]]
     if "training_data" in differing and _have_the_same_images(a, b):
         differing = [name for name in differing if not name.endswith("_data")]
-    return {name: (first[name], second[name]) for name in differing}
+    found = {name: (first[name], second[name]) for name in differing}
+    if set(a.info.data.classes) != set(b.info.data.classes):
+        found["classes"] = _classes_only_in(a, b), _classes_only_in(b, a)
+    return found
+
+
+def _classes_only_in(run: History, other: History) -> str:
+    names = [name for name in run.info.data.classes if name not in other.info.data.classes]
+    return listed(names) if names else "–"
 
 
 def _have_the_same_images(a: History, b: History) -> bool:

@@ -6,11 +6,14 @@ import numpy as np
 
 from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.scorecard import Scorecard, scorecard
-from mnist_tui.data.arrays import Ints
-from mnist_tui.data.sources import Source
+from mnist_tui.data.arrays import Ints, Mask
+from mnist_tui.data.identity import DataIdentity
+from mnist_tui.data.sources import Source, keys_of
 from mnist_tui.data.splits import parts_of, training_positions
 from mnist_tui.errors import InputError
 from mnist_tui.inference.labelled_files import LabelledSet
+from mnist_tui.runs import older_formats
+from mnist_tui.settings.definition import Settings
 from mnist_tui.stored import StoredRun
 from mnist_tui.text.figures import counted
 
@@ -43,31 +46,29 @@ def _on_own_test(run: StoredRun, found: Evaluation, epoch: int | None) -> Scorec
     return scorecard(found, run.info.data.classes, sources, epoch, [note] if note else [])
 
 
-def trained_on(run: StoredRun) -> Ints | None:
-    """The keys of the images that a run trained on. A run in an older format may not know them."""
-    train = run.identity("train").splits.get("train")
-    if train is None:
-        return None
-    used, _ = training_positions(len(train.keys), run.info.settings)
-    return train.keys[used]
-
-
 def on_set(
-    model: "TrainedModel", data: LabelledSet, trained_keys: Ints | None, epoch: int | None
+    model: "TrainedModel", data: LabelledSet, identity: DataIdentity, epoch: int | None
 ) -> Scorecard:
     """Every image is scored, unless the run trained on it."""
     notes = list(data.notes)
     seen = 0
-    if trained_keys is None:
-        notes.append("The run's training images are not at hand, so any among these go unnoticed.")
-    else:
-        is_seen = np.isin(data.keys, trained_keys)
+    if "train" in identity.splits:
+        is_seen = _is_trained_on(data, identity.splits["train"].keys, model.settings)
+        seen = int(is_seen.sum())
         if is_seen.all():
-            raise InputError(
-                f"the run trained on all {len(is_seen):,} of these images, so none is left to score"
-            )
-        if seen := int(is_seen.sum()):
+            raise InputError(f"the run trained on all {seen:,} of these images, so none is left")
+        if seen:
             notes.append(f"Left out {counted(seen, 'image')} that the run trained on.")
             data = data.only(~is_seen)
+    else:
+        is_scored, note = older_formats.surely_unseen(data.keys, identity)
+        notes.append(note)
+        data = data.only(is_scored)
     found = Evaluation(model.logits(data.images), data.labels, model.settings)
     return scorecard(found, model.classes, data.sources, epoch, notes, seen)
+
+
+def _is_trained_on(data: LabelledSet, train_keys: Ints, settings: Settings) -> Mask:
+    """An image is known by its pixels in its file, or as they are once it has been resized."""
+    used, _ = training_positions(len(train_keys), settings)
+    return np.isin(data.keys, train_keys[used]) | np.isin(keys_of(data.images), train_keys[used])

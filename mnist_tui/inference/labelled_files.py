@@ -12,10 +12,11 @@ from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.assemble import spelling
 from mnist_tui.data.catalogue import files_of, locate
 from mnist_tui.data.dataset import DatasetInfo, Report, Split
-from mnist_tui.data.formats.contents import Arrays, Contents
+from mnist_tui.data.formats.contents import KINDS, Arrays, Contents, Kind, RawSplit
 from mnist_tui.data.formats.folders import listed
 from mnist_tui.data.formats.readers import contents_of
-from mnist_tui.data.pictures.preparation import check_scale, in_shape, root_of
+from mnist_tui.data.identity import DataIdentity
+from mnist_tui.data.pictures.preparation import check_scale, in_shape, root_of, some_keys
 from mnist_tui.data.sources import Source
 from mnist_tui.errors import InputError
 from mnist_tui.inference.unlabelled_files import cleaned_up
@@ -52,49 +53,80 @@ def class_of(label: str, about: DatasetInfo) -> int:
     return alike[0] if len(alike) == 1 else -1
 
 
-def read_labelled(source: str, about: DatasetInfo, report: Report) -> LabelledSet:
+def read_labelled(source: str, identity: DataIdentity, report: Report) -> LabelledSet:
+    """`identity` is that of the run that is to be scored."""
+
     def is_class(name: str) -> bool:
-        return class_of(name, about) >= 0
+        return class_of(name, identity.about) >= 0
 
     path, known = locate(source, report)
     with contents_of(path, files_of(path), known, is_class, report) as (contents, place, home):
-        return labelled(contents, place, home, about, report)
+        return labelled(contents, place, home, identity, report)
+
+
+def _splits_to_score(contents: Contents, identity: DataIdentity) -> list[Kind]:
+    """Someone else's set is meant to be scored by its test split. The run's own is scored whole."""
+    kinds = [kind for kind in KINDS if kind in contents.splits]
+    if len(kinds) == 1:
+        return kinds
+    ours = [split.keys for split in identity.splits.values()]
+    if "train" in kinds and ours:
+        theirs = some_keys(contents.splits["train"], identity.about.input)
+        if np.isin(theirs, np.concatenate(ours)).any():
+            return kinds
+    return ["test" if "test" in kinds else "validation"]
 
 
 def labelled(
-    contents: Contents, path: Path, home: Path, about: DatasetInfo, report: Report
+    contents: Contents, path: Path, home: Path, identity: DataIdentity, report: Report
 ) -> LabelledSet:
-    """The test split, or else the validation split, or else all that there is."""
-    kind = next(each for each in ("test", "validation", "train") if each in contents.splits)
-    raw = contents.splits[kind]
-    if isinstance(raw.images, Arrays):
-        check_scale(raw.images, about.input)
-    split, skipped = in_shape(raw, about.input, path, report)
-    notes = [*contents.notes, *skipped]
-    if len(contents.splits) > 1:
-        others = sum(len(each.labels) for each in contents.splits.values()) - len(raw.labels)
-        notes.insert(0, f"Only its {kind} split is scored, and not its {others:,} other images.")
+    about = identity.about
+    kinds = _splits_to_score(contents, identity)
+    notes = list(contents.notes)
+    if others := sum(len(raw.labels) for kind, raw in contents.splits.items() if kind not in kinds):
+        notes.insert(
+            0, f"Only its {kinds[0]} split is scored, and not its {others:,} other images."
+        )
 
-    words, positions = np.unique(split.labels, return_inverse=True)
-    names = [contents.names.get(spelling(word), spelling(word)) for word in words]
-    numbers = np.array([class_of(name, about) for name in names], int)
-    unknown = [name for name, number in zip(names, numbers, strict=True) if number < 0]
-    if len(unknown) == len(names):
-        theirs = listed(names) or "none"
+    splits = []
+    names: list[str] = []
+    for raw in (contents.splits[kind] for kind in kinds):
+        split, skipped = _prepared(raw, about, path, report)
+        splits.append(split)
+        notes += skipped
+        words, positions = np.unique(split.labels, return_inverse=True)
+        spelt = [contents.names.get(spelling(word), spelling(word)) for word in words]
+        names += [spelt[position] for position in positions.tolist()]
+
+    numbers = {name: class_of(name, about) for name in dict.fromkeys(names)}
+    unknown = sorted(name for name, number in numbers.items() if number < 0)
+    if len(unknown) == len(numbers):
+        theirs = listed(unknown) or "none"
         ours = listed(list(about.classes))
         raise InputError(f"{path.name} has the classes {theirs}, and the run has {ours}")
-    labels = numbers[positions]
+    labels = np.array([numbers[name] for name in names])
     if unknown:
         count = counted(int((labels < 0).sum()), "image")
         notes.append(f"Left out {count} of classes that the run doesn't have: {listed(unknown)}.")
-    split = Split(split.images, labels, split.sources).only(labels >= 0)
-    assert split.sources is not None
 
+    records = np.concatenate([split.sources for split in splits if split.sources is not None])
+    images = np.concatenate([split.images for split in splits])
+    sources = [Source.of(record, str(home)) for record in records]
+    return LabelledSet(images, labels, sources, records["key"], notes).only(labels >= 0)
+
+
+def _prepared(
+    raw: RawSplit, about: DatasetInfo, path: Path, report: Report
+) -> tuple[Split, list[str]]:
+    """A split as `predict` would prepare it, and notes on what had to be skipped."""
+    if isinstance(raw.images, Arrays):
+        check_scale(raw.images, about.input)
+    split, skipped = in_shape(raw, about.input, path, report)
+    assert split.sources is not None
     if about.input.framing != "whole" and isinstance(raw.images, list):
         for at, record in enumerate(split.sources):
             report("Preparing pictures", at / len(split))
             if not record["row"]:  # rows are a dataset's images, and need no cleaning up
                 file = Source.of(record, str(root_of(path))).file
                 split.images[at] = cleaned_up(file, about.input, split.images[at])
-    sources = [Source.of(record, str(home)) for record in split.sources]
-    return LabelledSet(split.images, split.labels, sources, split.keys, notes)
+    return split, skipped

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 
 from mnist_tui.data import cache
 from mnist_tui.data.catalogue import files_of, load_like, locate
@@ -24,6 +25,16 @@ class DataSearch:
         self._source = source
         self._report = report
 
+    # Where it looks
+
+    def _cached_copies(self) -> Iterator[Dataset]:
+        """Those with the run's test images, wherever they were read from."""
+        path, _ = locate(self._source, self._report)
+        for entry, about in chain(cache.entries(path), cache.entries()):
+            is_wanted = about.test_fingerprint == self._info.data.test_fingerprint
+            if is_wanted and (copy := cache.load(entry)):
+                yield copy
+
     @cached_property
     def today(self) -> Dataset | InputError:
         """What the files hold now, or why they can't be read."""
@@ -35,48 +46,46 @@ class DataSearch:
         except InputError as error:
             return error
 
-    @cached_property
-    def _stored_identity(self) -> DataIdentity | None:
-        return self._folder.identity(self._info.data)
-
-    def _cached_copies(self) -> Iterator[Dataset]:
-        """Those with the run's test images, whatever has become of their files."""
-        path, _ = locate(self._source, self._report)
-        for entry, about in cache.entries(path):
-            is_wanted = about.test_fingerprint == self._info.data.test_fingerprint
-            if is_wanted and (copy := cache.load(entry)):
-                yield copy
-
-    def _candidates(self) -> Iterator[Dataset]:
-        """The cheapest come first."""
-        yield from (copy for copy in self._cached_copies() if copy.has_sources)
+    def _readings(self) -> Iterator[Dataset]:
+        """Today's files; then, unless the run's images can be picked from those, older ones."""
         if isinstance(self.today, Dataset):
             yield self.today
-        if self._folder.identity_file.exists():
-            return
+            if self._folder.identity_file.exists() or self._source in DATASETS:
+                return
         with suppress(InputError, OSError):
             path, _ = locate(self._source, self._report)
-            listed = [] if self._source in DATASETS else files_of(path)
-            for files in older_formats.earlier_files(self._info, listed):
+            for files in older_formats.earlier_files(self._info, files_of(path)):
                 with suppress(InputError):
                     yield load_like(self._info.data, self._source, self._report, files)
-        yield from self._cached_copies()  # which version 0.1.0 made without the files' names
+
+    def _first_exact(self, candidates: Iterator[Dataset]) -> Dataset | None:
+        return next(
+            filter(None, (as_described(each, self._info.data) for each in candidates)), None
+        )
+
+    # What it finds
 
     @cached_property
     def _as_it_was_read(self) -> Dataset | None:
-        found = (as_described(each, self._info.data) for each in self._candidates())
-        return next(filter(None, found), None)
+        """The cheapest come first, but for copies that don't know their files' names."""
+        named = (copy for copy in self._cached_copies() if copy.has_sources)
+        return self._first_exact(chain(named, self._readings(), self._cached_copies()))
+
+    @cached_property
+    def unchanged(self) -> Dataset | None:
+        """Today's files, if they hold just what the run had."""
+        today = self.today
+        if isinstance(today, InputError) or today.about.classes != self._info.data.classes:
+            return None
+        return as_described(today, self._info.data)
 
     def identity(self, split: str) -> DataIdentity:
         """Older formats didn't store it all. If it lacks `split`, the data is looked at."""
-        identity = self._stored_identity
+        identity = self._folder.identity(self._info.data)
         if identity and split in identity.splits:
             return identity
-        data = self._as_it_was_read
-        if data and data.has_sources:
-            return DataIdentity.of(data)
-        if data:  # whose keys are only those of the resized images
-            return DataIdentity(data.about, {"test": DataIdentity.of(data).splits["test"]})
+        if self._as_it_was_read:
+            return DataIdentity.of(self._as_it_was_read)
         for each in (self.today, *self._cached_copies()):
             if isinstance(each, Dataset) and each.has_sources:
                 identity = older_formats.identity_in(each, self._info, identity)
@@ -85,8 +94,7 @@ class DataSearch:
     @cached_property
     def changes(self) -> Changes | None:
         """None if the files hold just what the run had, or if there is no telling."""
-        today = self.today
-        if isinstance(today, InputError) or as_described(today, self._info.data):
+        if isinstance(self.today, InputError) or self.unchanged:
             return None
         if self._source in DATASETS:  # which never change, so it is another dataset altogether
             return None
@@ -94,7 +102,14 @@ class DataSearch:
         identity = self.identity("train")
         if not identity.splits or (data and not data.has_sources):
             return None
-        return identity.changes_in(today)
+        return identity.changes_in(self.today)
+
+    @cached_property
+    def is_at_source(self) -> bool:
+        """Whether the files hold any of the run's images."""
+        if self.changes:
+            return any((places >= 0).any() for places in self.changes.places.values())
+        return self._first_exact(self._readings()) is not None
 
     @cached_property
     def best(self) -> Dataset | None:
@@ -104,6 +119,4 @@ class DataSearch:
         if self.changes and "test" in self.changes.places:
             rebuilt = self.changes.rebuilt()
             return as_described(rebuilt, self._info.data) or rebuilt
-        if isinstance(self.today, InputError):
-            raise self.today
         return None

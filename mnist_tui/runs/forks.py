@@ -45,8 +45,8 @@ def plan_fork(run: History, step: int | None, changes: dict[str, Any]) -> ForkPl
     later = without(later, changes)
     settings = before.changed(changes)
 
-    for name in changes.keys() - settings.in_use().keys():
-        raise SettingError(name, "has no effect with this run's optimizer")
+    if unused := [name for name in changes if name not in settings.in_use()]:
+        raise SettingError(unused[0], "has no effect with this run's optimizer")
     run.info.check_patience(settings.patience)
     epochs = _last_epochs(settings, later)
     if epochs < (epoch := run.info.epoch_of(step)):

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
+from mnist_tui.data.arrays import Ints, Mask
 from mnist_tui.data.built_in.recognition import FASHION, MNIST
 from mnist_tui.data.dataset import FIRST_READING, Dataset, Framing, Input
 from mnist_tui.data.identity import DataIdentity, SplitIdentity, fingerprint
 from mnist_tui.runs.events import Record, Steps
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.definition import DATASETS
+from mnist_tui.text.figures import counted
 
 TEST_KEYS_FILE = "keys.npy"  # in format 2
 SKIPPED_BY_FORMAT_1 = (".jfif", ".heic", ".heif")
@@ -85,6 +88,18 @@ def identity_in(data: Dataset, info: RunInfo, stored: DataIdentity | None) -> Da
         if name not in splits and fingerprint(split) == fingerprints[name]:
             splits[name] = SplitIdentity(split.keys, split.labels)
     return DataIdentity(about, splits)
+
+
+def surely_unseen(keys: Ints, identity: DataIdentity) -> tuple[Mask, str]:
+    """Which images to score, and why, for a run that can't tell which it trained on."""
+    unknown = "This run is from an earlier version, and its training images are not at hand"
+    test = identity.splits.get("test")
+    is_test = np.isin(keys, test.keys if test else [])
+    if is_test.all() or not is_test.any():
+        return np.ones(len(keys), bool), f"{unknown}, so any among these go unnoticed."
+    # These came from its own data, so most of the others would flatter it.
+    left_out = counted(int((~is_test).sum()), "other")
+    return is_test, f"{unknown}. So only its test images are scored, and not the {left_out}."
 
 
 def may_stand_in(info: RunInfo, latest_step: int, step: int) -> bool:

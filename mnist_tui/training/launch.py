@@ -54,8 +54,8 @@ def prepare(
     model = build_model(settings, len(asked.classes), asked.input.shape, OwnOptions(given), report)
     if isinstance(model, OwnModel):
         dataset = _as_taken_by(model, dataset, settings, report)
-        for name in set(swept or ()) & set(model.ignored):
-            raise SettingError(name, f"has no effect: {settings.model} has no such parameter")
+        if ignored := [name for name in model.ignored if name in (swept or ())]:
+            raise SettingError(ignored[0], f"has no effect: {settings.model} has no such parameter")
 
     scaling = choose_scaling(settings.in_use().get("scaling", "unit"), dataset.train.images, used)
     chosen, why = hardware.choose(settings, model, dataset, scaling, len(used))

@@ -13,9 +13,13 @@ from torch import nn
 import mnist_tui
 from mnist_tui.data import cache
 from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.inference.answers import answer
+from mnist_tui.inference.questions import Distort
+from mnist_tui.runs.events import completed
 from mnist_tui.system.storage import cache_folder
 from mnist_tui.training import hardware
 from tests.support import lines, outcome, png, run_command, write_folders
+from tests.ui.driving import running
 
 RECIPE = {"preset": "quick", "batch_size": 32, "epochs": 3, "threads": 1, "precision": "float32"}
 
@@ -217,3 +221,93 @@ def test_a_folder_named_mnist_stays_a_folder(pooled, tmp_path, monkeypatch, caps
     assert run.history.info.train_size < 200
     assert run_command(capsys, *reported_command(run, tmp_path))[0] == 0
     assert numbers(mnist_tui.open_run("latest")) == numbers(run)
+
+
+def test_evaluate_finds_new_pictures_in_any_split_of_the_runs_own_data(with_splits, mnist):
+    root, _ = with_splits
+    run = mnist_tui.train(dataset=root, **RECIPE)
+    (root / "train" / "1" / "new.png").write_bytes(png(mnist.test.images[2]))
+    card = run.evaluate(root)
+    assert (card.images, card.seen) == (60 + 40 + 1, 200)
+
+
+def test_another_dataset_is_not_taken_for_the_runs(pooled, mnist, tmp_path, capsys):
+    run = mnist_tui.train(dataset=pooled, **RECIPE)
+    write_folders(tmp_path / "other", mnist.test.images[:100], mnist.test.labels[:100])
+    for words in (["audit"], ["resume", "--epochs=4"]):
+        status, _, said = run_command(capsys, *words, run.name, "--dataset", tmp_path / "other")
+        assert status == 2 and "other is not the data of" in said
+
+
+def test_the_cached_copy_is_found_after_the_folder_is_cleaned_and_moved(pooled, tmp_path):
+    steady = RECIPE | {"schedule": "constant"}
+    whole = mnist_tui.train(dataset=pooled, **steady)
+    run = mnist_tui.train(dataset=pooled, **steady | {"epochs": 2})
+    next((pooled / "3").iterdir()).unlink()
+    moved = mnist_tui.open_run(run.name, dataset=pooled.rename(tmp_path / "moved"))
+    assert numbers(moved.resume(3)) == numbers(whole)
+
+
+def test_a_brighter_image_that_is_added_leaves_the_runs_scale_alone(mnist, tmp_path):
+    for label in (0, 1):
+        (tmp_path / "deep" / str(label)).mkdir(parents=True)
+    for at, image in enumerate(mnist.train.images[:40].astype(np.uint16)):
+        (tmp_path / "deep" / str(at % 2) / f"{at}.png").write_bytes(png(image * 4))
+    run = mnist_tui.train(dataset=tmp_path / "deep", **RECIPE)
+    (tmp_path / "deep" / "0" / "bright.png").write_bytes(png(image * 16))
+    shutil.rmtree(cache_folder())
+    assert numbers(run.fork(epoch=1)) == numbers(run)
+
+
+def test_unreadable_files_that_were_added_since_do_not_matter(pooled):
+    run = mnist_tui.train(dataset=pooled, **RECIPE)
+    for number in range(20):
+        (pooled / "3" / f"broken{number}.png").write_text("no picture")
+    shutil.rmtree(cache_folder())
+    assert numbers(run.fork(epoch=1)) == numbers(run)
+
+
+def test_a_renamed_class_is_noticed_though_the_order_stays(with_splits, capsys):
+    root, _ = with_splits
+    before = mnist_tui.train(dataset=root, **RECIPE)
+    ones = len(list(root.glob("*/1/*.png")))
+    for folder in list(root.glob("*/1")):
+        folder.rename(folder.with_name("one"))
+    assert f"({ones} images relabelled)" in run_command(capsys, "audit", before.name)[2]
+    after = mnist_tui.train(dataset=root, **RECIPE)
+    assert before.compare(after).differences["classes"] == ("1", "one")
+
+
+def test_reading_todays_files_never_costs_a_run_its_only_copy(pooled, monkeypatch):
+    run = mnist_tui.train(dataset=pooled, **RECIPE)
+    monkeypatch.setattr(cache, "MAX_CACHE_BYTES", 200_000)  # room for one
+    next((pooled / "3").iterdir()).unlink()
+    run.evaluate()
+    assert numbers(run.fork(epoch=1)) == numbers(run)
+
+
+def test_an_export_never_replaces_data_that_has_moved(tmp_path, mnist):
+    rows = np.column_stack([mnist.train.labels[:99], mnist.train.images[:99].reshape(99, -1)])
+    np.savetxt(tmp_path / "a.csv", rows, "%d", ",")
+    run = mnist_tui.train(dataset=tmp_path / "a.csv", **RECIPE)
+    moved = (tmp_path / "a.csv").rename(tmp_path / "b.csv")
+    with pytest.raises(mnist_tui.InputError, match="choose another name"):
+        mnist_tui.open_run(run.name, dataset=moved).export(moved, force=True)
+
+
+def test_the_exported_script_keeps_its_folders_after_a_file_changes_split(with_splits, tmp_path):
+    root, _ = with_splits
+    run = mnist_tui.train(dataset=root, **RECIPE)
+    next((root / "train" / "0").iterdir()).rename(root / "test" / "0" / "moved.png")
+    run.export(tmp_path / "train.py")
+    assert "can't carry" not in (tmp_path / "train.py").read_text()
+
+
+async def test_images_that_are_gone_are_announced_and_never_scored_as_black(pooled):
+    run = mnist_tui.train(dataset=pooled, **RECIPE)
+    run.evaluate().samples[0].source.file.unlink()
+    shutil.rmtree(cache_folder())
+    with pytest.raises(mnist_tui.InputError, match="1 image gone"):
+        completed(answer(Distort("shift"), run.history.folder, "mlp", None), print)
+    async with running(folder=run.history.folder) as ui:
+        await ui.until("images are gone")

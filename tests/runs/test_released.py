@@ -142,3 +142,24 @@ def test_an_own_model_that_was_trained_in_bfloat16_opens_and_says_to_train_again
     assert "Train this run again" in hint(run.resume(3).history)
     again = mnist_tui.train(**run.settings.in_use() | {"name": ""})
     assert again.history.info.warning == ""
+
+
+def test_format_2_keeps_to_its_test_images_once_it_cannot_tell_the_rest(opened, tmp_path):
+    run = opened("format-2-shards")
+    shutil.copytree(tmp_path / "digits" / "test", tmp_path / "digits" / "train", dirs_exist_ok=True)
+    next((tmp_path / "digits" / "train" / "0").iterdir()).unlink()
+    card = run.evaluate(tmp_path / "digits" / "train")
+    assert card.images <= 30 and "only its test images are scored" in card.notes[-1]
+
+
+def test_format_1_knows_its_training_images_from_its_own_cache(opened, tmp_path):
+    run = opened("format-1-jfif")
+    run.evaluate()
+    for file in [*cache_folder().rglob("*_sources.npy"), *cache_folder().rglob("folder")]:
+        file.unlink()  # which leaves the cache as that version wrote it
+    file = next((tmp_path / "jfif" / "0").glob("*.png"))
+    file.rename(tmp_path / "jfif" / "1" / file.name)
+    assert run.evaluate(tmp_path / "jfif").seen == 115
+    shutil.rmtree(cache_folder())
+    with pytest.raises(mnist_tui.InputError, match="can no longer tell"):
+        run.evaluate(tmp_path / "jfif")

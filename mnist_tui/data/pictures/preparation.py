@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from mnist_tui.data.arrays import Pixels, has_colour
+from mnist_tui.data.arrays import Ints, Pixels, has_colour
 from mnist_tui.data.dataset import (
     MAX_BYTES,
     WITH_SHARED_SCALE,
@@ -50,7 +50,7 @@ def framed(splits: list[RawSplit], sizing: Sizing, path: Path, report: Report) -
     to = _input([(width, height)], sum(map(len, arrays)), sizing, path, is_colour=is_colour)
     wide = [each for each in arrays if not _is_unit(each)]
     are_mixed = any(each.extremes[1].max() > 16 for each in wide)
-    to = replace(to, levels=shared_levels(wide if are_mixed else arrays))
+    to = replace(to, levels=sizing.levels or shared_levels(wide if are_mixed else arrays))
     notes = [
         f"{each.place} stays within 1, unlike the rest, and is scaled to match."
         for each in arrays
@@ -62,19 +62,30 @@ def framed(splits: list[RawSplit], sizing: Sizing, path: Path, report: Report) -
 def in_shape(split: RawSplit, to: Input, path: Path, report: Report) -> tuple[Split, list[str]]:
     """A split as the input `to`, and notes on what had to be skipped."""
     if isinstance(arrays := split.images, Arrays):
-        levels = _own_levels(arrays, to)
-        keys = np.concatenate(
-            [
-                keys_of(to_bytes(block[start : start + 1024], levels))
-                for block in arrays.blocks
-                for start in range(0, len(block), 1024)
-            ]
-        )
+        keys = _keys_of_arrays(arrays, to)
         sources = sources_of([arrays.file], np.arange(len(keys)) + 1, keys, root_of(path))
         return Split(of_arrays(arrays, to), split.labels, sources), []
     decoded = _decoded(arrays, to, path, report)
     (found,), notes = _parted([split], arrays, decoded, path)
     return dataclasses.replace(found, images=to_frames(found.images, to)), notes
+
+
+def _keys_of_arrays(arrays: Arrays, to: Input) -> Ints:
+    levels = _own_levels(arrays, to)
+    starts = ((block, start) for block in arrays.blocks for start in range(0, len(block), 1024))
+    chunks = (to_bytes(block[start : start + 1024], levels) for block, start in starts)
+    return np.concatenate(list(map(keys_of, chunks)))
+
+
+def some_keys(split: RawSplit, to: Input) -> Ints:
+    """Those of all of a split's arrays, or of a spread of its pictures, which are slow to read."""
+    if isinstance(split.images, Arrays):
+        return _keys_of_arrays(split.images, to)
+    pixels = []
+    for picture in split.images[:: math.ceil(len(split.images) / SAMPLED_PICTURES)]:
+        with suppress(InputError):
+            pixels.append(read_picture(picture, to.levels).pixels)
+    return keys_of(pixels)
 
 
 def root_of(path: Path) -> Path:
@@ -194,7 +205,9 @@ def _of_pictures(splits: list[RawSplit], sizing: Sizing, path: Path, report: Rep
     extremes = decoded.extremes
     if extremes and sizing.reading >= WITH_SHARED_SCALE:
         # Only now is the scale of pictures with over 8 bits known, so they are decoded again.
-        to = replace(to, levels=levels_of(float(np.min(extremes)), float(np.max(extremes))))
+        to = replace(
+            to, levels=sizing.levels or levels_of(float(np.min(extremes)), float(np.max(extremes)))
+        )
         decoded = _decoded(sources, to, path, report)
     to = replace(to, channels=3 if decoded.frames.ndim == 4 else 1)
     return Frames(to, *_parted(splits, sources, decoded, path))

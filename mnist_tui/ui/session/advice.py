@@ -86,6 +86,11 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
     if run:
         if browser.loader:
             yield browser.loader.problem, "warning"
+        if browser.data and browser.data.about.whole_fingerprint != run.info.data.whole_fingerprint:
+            yield (
+                "Some of this run's images are gone from the files and cache, and show black.",
+                "warning",
+            )
         yield _edits(session), "warning"
         if run.stepped and run.stepped.step == run.step:
             yield _step(run.stepped), "accent"
