@@ -3,7 +3,7 @@
 from datetime import datetime
 from functools import lru_cache
 
-from mnist_tui.analysis.step import StepReport
+from mnist_tui.analysis.step_report import StepReport
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.errors import InputError

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from mnist_tui.analysis.findings import Finding
 from mnist_tui.analysis.rates import RateTest
-from mnist_tui.analysis.step import StepReport
+from mnist_tui.analysis.step_report import StepReport
 from mnist_tui.data.arrays import Floats, Ints, Pixels
 from mnist_tui.settings.definition import Settings
 

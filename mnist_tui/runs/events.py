@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar, cast
 
 from msgspec import Struct
 
-from mnist_tui.analysis.step import StepReport
+from mnist_tui.analysis.step_report import StepReport
 from mnist_tui.data.arrays import Floats, Tensors
 from mnist_tui.text.figures import as_text, dashed
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mnist_tui.analysis.curve import Curve
 from mnist_tui.analysis.evaluation import Evaluation
-from mnist_tui.analysis.step import StepReport
+from mnist_tui.analysis.step_report import StepReport
 from mnist_tui.data.arrays import Floats, Ints
 from mnist_tui.runs import events
 from mnist_tui.runs.events import UNDER_WAY, Changed, Epoch, Event, Preview, State, Steps

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-from mnist_tui.analysis.step import EPSILON
+from mnist_tui.analysis.step_report import EPSILON
 from mnist_tui.data.arrays import Tensors
 from mnist_tui.settings.definition import Settings
 

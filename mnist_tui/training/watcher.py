@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mnist_tui.analysis.step import LayerStep, StepReport
+from mnist_tui.analysis.step_report import LayerStep, StepReport
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.models.building import layer_names
 from mnist_tui.settings.definition import Settings

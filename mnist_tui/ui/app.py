@@ -27,8 +27,8 @@ from mnist_tui.ui.panes.inspector import Inspector
 from mnist_tui.ui.pickers import picker
 from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.synced_app import SyncedApp
-from mnist_tui.ui.views.catalogue import TABS, VIEWS, import_views
 from mnist_tui.ui.views.help import HelpView, documented
+from mnist_tui.ui.views.registry import TABS, VIEWS, import_views
 from mnist_tui.ui.views.screen import ViewScreen
 from mnist_tui.ui.widgets import messages, themes
 from mnist_tui.ui.widgets.canvas import Canvas

@@ -2,7 +2,7 @@
 
 from textual.binding import Binding
 
-from mnist_tui.ui.views.catalogue import TABS, VIEWS
+from mnist_tui.ui.views.registry import TABS, VIEWS
 
 
 def _key(keys: str, action: str, label: str, tooltip: str, *, show: bool = False) -> Binding:

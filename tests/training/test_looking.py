@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from mnist_tui.analysis.activations import CURVES, INPUTS
 from mnist_tui.analysis.derivation import derive
 from mnist_tui.analysis.rates import suggest
-from mnist_tui.analysis.step import update_in_numbers
+from mnist_tui.analysis.step_report import update_in_numbers
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.pictures.distortions import distorted
 from mnist_tui.data.splits import training_positions

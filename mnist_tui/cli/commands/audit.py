@@ -6,7 +6,7 @@ from pathlib import Path
 from mnist_tui.analysis.findings import Finding, summary
 from mnist_tui.cli.output import Output, say
 from mnist_tui.cli.printer import printing
-from mnist_tui.cli.stored import named_run
+from mnist_tui.cli.run_arguments import named_run
 from mnist_tui.data.sources import Source
 from mnist_tui.export.files import check_csv, write_rows
 from mnist_tui.text.figures import counted

@@ -7,7 +7,7 @@ from pathlib import Path
 from mnist_tui.analysis.scorecard import Scorecard
 from mnist_tui.cli.output import Output, say
 from mnist_tui.cli.printer import printing
-from mnist_tui.cli.stored import named_run
+from mnist_tui.cli.run_arguments import named_run
 from mnist_tui.export.files import check_csv, write_rows
 from mnist_tui.text.figures import counted, percent
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from mnist_tui.api.run import open_run
 from mnist_tui.cli.output import Output, say
 from mnist_tui.cli.printer import printing
-from mnist_tui.cli.stored import named_run
+from mnist_tui.cli.run_arguments import named_run
 
 
 def run(arguments: Namespace, out: Output) -> int:

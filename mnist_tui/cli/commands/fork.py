@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from mnist_tui.cli.output import Output
 from mnist_tui.cli.printer import printing
-from mnist_tui.cli.stored import named_run
+from mnist_tui.cli.run_arguments import named_run
 from mnist_tui.runs.forks import CHANGEABLE
 
 

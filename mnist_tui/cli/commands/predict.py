@@ -7,7 +7,7 @@ from rich.console import Console
 
 from mnist_tui.cli.output import Output, say
 from mnist_tui.cli.printer import printing
-from mnist_tui.cli.stored import named_run
+from mnist_tui.cli.run_arguments import named_run
 from mnist_tui.drawing.bars import Bars, sample_card
 from mnist_tui.drawing.palette import Palette, colours_of
 from mnist_tui.export.files import check_csv, write_rows

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from mnist_tui.analysis.findings import summary
-from mnist_tui.analysis.step import StepReport
+from mnist_tui.analysis.step_report import StepReport
 from mnist_tui.runs.hints import hint
 from mnist_tui.runs.wording import lineage
 from mnist_tui.settings.definition import DATASETS, SPECS, Settings

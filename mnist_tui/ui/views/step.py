@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.binding import Binding
 
 from mnist_tui.analysis.evaluation import scores, targets
-from mnist_tui.analysis.step import LayerStep, StepReport, update_in_numbers
+from mnist_tui.analysis.step_report import LayerStep, StepReport, update_in_numbers
 from mnist_tui.drawing.bars import log_bar, shown_classes
 from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, wrapped
 from mnist_tui.drawing.palette import BOLD, PLAIN

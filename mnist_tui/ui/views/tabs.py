@@ -10,7 +10,7 @@ from rich.text import Text
 
 from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import BOLD
-from mnist_tui.ui.views.catalogue import MAIN, TABS, VIEWS
+from mnist_tui.ui.views.registry import MAIN, TABS, VIEWS
 from mnist_tui.ui.widgets.canvas import Canvas
 
 
