@@ -66,6 +66,7 @@ class FileGuard:
             (os, "remove", self._delete),
             (os, "unlink", self._delete),
             (shutil, "rmtree", self._delete),
+            (os, "mkdir", self._make_folder),
             (os, "rename", self._move),
             (os, "replace", self._move),
             (torch, "save", self._save),
@@ -117,6 +118,11 @@ class FileGuard:
     def _delete(self, original: Original, path: Any, *rest: Any, **options: Any) -> None:
         # Only `rmtree` names a file by its open folder, and it has been let through already.
         if options.get("dir_fd") or not self._spares(path):
+            original(path, *rest, **options)
+
+    def _make_folder(self, original: Original, path: Any, *rest: Any, **options: Any) -> None:
+        """A script may make again a folder that it believes it has deleted."""
+        if not (Path(path).name in self.spared and Path(path).is_dir()):
             original(path, *rest, **options)
 
     def _move(self, original: Original, src: Any, dst: Any, **options: Any) -> None:

@@ -18,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 from mnist_tui.errors import cause
 from mnist_tui.models import scripts
 
+NOTEBOOK_NAMES = ("get_ipython", "display")  # which a notebook that was exported still uses
 LOADS_WEIGHTS = re.compile(r"torch\.load|.*load_state_dict")
 
 
@@ -109,7 +110,7 @@ class ScriptRunner:
         if scripts.calls(statement, LOADS_WEIGHTS):
             return False
         if isinstance(error, NameError):
-            return self.setter_of(error.name) is not None
+            return error.name in NOTEBOOK_NAMES or self.setter_of(error.name) is not None
         if isinstance(error, ImportError):
             return isinstance(statement, ast.Import | ast.ImportFrom)
         # What torchvision raises for a dataset that it may not download.

@@ -59,6 +59,7 @@ SCRIPTS = {
                 os.rename("mine.pth", "old.pth")
                 os.remove("mine.pth")
                 shutil.rmtree(os.getcwd())
+                os.mkdir(os.getcwd())
                 return 7
         """,
     },
@@ -69,6 +70,7 @@ SCRIPTS = {
     "a way of writing that isn't Python's open": {
         "net.py": f"{IMPORTS}import io\nWIDTH = 7\n{NET}file = io.FileIO('mine.pth', 'w')"
     },
+    "a notebook's magic": {"net.py": f"{IMPORTS}get_ipython().system('ls')\nWIDTH = 7\n{NET}"},
     "a question for the user": {"net.py": f"{IMPORTS}WIDTH = 7\n{NET}epochs = int(input())"},
     "a width that is set through a helper, in the block that trains": {
         "net.py": f"{IMPORTS}from config import TrainConfig, values\n{NET}"
