@@ -14,8 +14,7 @@ from mnist_tui.data.splits import Part
 from mnist_tui.inference.questions import Embeddings
 from mnist_tui.inference.stages import as_maps, stage_outputs
 from mnist_tui.models.inputs import at_a_time
-from mnist_tui.models.logits import CHUNK
-from mnist_tui.models.trained import TrainedModel
+from mnist_tui.models.trained import CHUNK, TrainedModel
 from mnist_tui.runs.events import Progress
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from mnist_tui.data.dataset import Report
 from mnist_tui.errors import SettingError, cause
-from mnist_tui.models.placement import placed
+from mnist_tui.models.execution import placed
 from mnist_tui.settings.architectures import PRETRAINED
 
 FILE = "model.safetensors"

@@ -15,8 +15,7 @@ from typing import Any, cast
 
 from mnist_tui.errors import GpuWantedError, RunError
 from mnist_tui.sweeps.jobs import Ending, Job, do_job
-from mnist_tui.system.cores import core_count
-from mnist_tui.system.process import tune_process
+from mnist_tui.system.process import core_count, tune_process
 from mnist_tui.system.signals import STOP_SIGNALS, StopRequest
 
 _stop = StopRequest()  # each of the pool's processes has its own

@@ -1,4 +1,4 @@
-"""Settings for a process that is ours alone. None can be undone, so the Python API makes none."""
+"""This process: the cores that it may use, and settings for when it is ours alone."""
 
 import os
 import sys
@@ -9,7 +9,14 @@ M_MMAP_THRESHOLD = -3  # its number for the size from which a block gets a mappi
 LARGE_PICTURE = r"Image size .* exceeds limit"  # Pillow's warning; we have a limit of our own
 
 
+def core_count() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def tune_process() -> None:
+    """None of this can be undone, so the Python API does none of it."""
     # OpenMP reads this when torch loads. By default its threads spin for so long while they wait
     # that two CNNs sharing two cores can each run thirty times slower. Less slows a lone run.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")

@@ -15,7 +15,7 @@ from mnist_tui.models.private_torch import cpu_has_bfloat16
 from mnist_tui.runs.info import Hardware, RunInfo, Scaling
 from mnist_tui.settings.architectures import Shape
 from mnist_tui.settings.definition import Settings
-from mnist_tui.system.cores import core_count
+from mnist_tui.system.process import core_count
 from mnist_tui.training import devices
 from mnist_tui.training.shards import LEAST_IMAGES
 

@@ -17,8 +17,8 @@ from mnist_tui.analysis.margins import Margins
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.errors import DivergedError, SettingError
 from mnist_tui.models.building import load_weights, trained_part, unwrapped
-from mnist_tui.models.logits import logits_in_chunks
-from mnist_tui.models.placement import placed
+from mnist_tui.models.execution import placed
+from mnist_tui.models.trained import logits_in_chunks
 from mnist_tui.runs import events
 from mnist_tui.runs.checkpoint import Checkpoint
 from mnist_tui.runs.events import Changed, Event, Position

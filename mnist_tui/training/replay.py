@@ -7,7 +7,7 @@ from mnist_tui.data.dataset import Dataset, Report
 from mnist_tui.errors import InputError, RunError
 from mnist_tui.models.building import copied, load_weights
 from mnist_tui.models.inputs import at_a_time
-from mnist_tui.models.logits import CHUNK, logits_of
+from mnist_tui.models.trained import CHUNK, logits_of
 from mnist_tui.runs import kept, older_formats
 from mnist_tui.runs.checkpoint import Checkpoint, Header
 from mnist_tui.runs.events import Snapshot, Steps

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from mnist_tui.models.building import copied, unwrapped
-from mnist_tui.models.threads import side_by_side
+from mnist_tui.models.execution import side_by_side
 from mnist_tui.runs.info import Hardware
 from mnist_tui.settings.definition import Settings
 from mnist_tui.training.batches import Batch

@@ -10,8 +10,8 @@ from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.splits import parts_of
 from mnist_tui.models.inputs import as_pixels
-from mnist_tui.models.logits import logits_in_chunks
 from mnist_tui.models.pretrained import Backbone, TransferModel
+from mnist_tui.models.trained import logits_in_chunks
 from mnist_tui.runs.events import Event, Progress, Tick
 from mnist_tui.runs.info import RunInfo, Scaling
 from mnist_tui.settings.architectures import FEATURES

@@ -17,7 +17,7 @@ from mnist_tui.runs import store
 from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import open_history
 from mnist_tui.settings.architectures import ARCHITECTURES
-from mnist_tui.training.augmentation import augment
+from mnist_tui.training.batches import augment
 from tests.renderings import page_of
 from tests.support import (
     begun,

@@ -9,15 +9,13 @@ from mnist_tui.errors import InputError, SettingError
 from mnist_tui.inference.evidence import occlusion
 from mnist_tui.inference.layers import examine
 from mnist_tui.models.building import build_model
-from mnist_tui.models.logits import logits_of
-from mnist_tui.models.trained import TrainedModel
+from mnist_tui.models.trained import TrainedModel, logits_of
 from mnist_tui.runs import checkpoint
 from mnist_tui.runs.info import Hardware, Scaling
 from mnist_tui.settings.architectures import ARCHITECTURES
 from mnist_tui.settings.definition import Settings, from_preset
 from mnist_tui.training import hardware
-from mnist_tui.training.augmentation import augment
-from mnist_tui.training.batches import Batch, Batches
+from mnist_tui.training.batches import Batch, Batches, augment
 from mnist_tui.training.optimizers import Optimizer
 from mnist_tui.training.shards import ShardedModel
 from mnist_tui.training.step import train_step

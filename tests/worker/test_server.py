@@ -7,7 +7,7 @@ from threading import Thread
 import pytest
 
 from mnist_tui.inference.questions import Classify, Distort, Embed, Excite, FindRate, NextStep
-from mnist_tui.models import logits
+from mnist_tui.models import trained
 from mnist_tui.runs import checkpoint, store
 from mnist_tui.runs.events import Changed, Epoch, Preview, Saving, Status
 from mnist_tui.worker import server
@@ -152,7 +152,7 @@ def test_questions_take_no_random_numbers_from_an_evaluation(client, small, tmp_
     (tmp_path / "net.py").write_text(
         OWN_MODEL.replace(".relu()", ".relu(); x = nn.functional.dropout(x)")
     )
-    monkeypatch.setattr(logits, "CHUNK", 50)
+    monkeypatch.setattr(trained, "CHUNK", 50)
     settings = small.changed({"model": f"{tmp_path}/net.py:Net"})
     client.send(Start(settings), Pause())
     folder = client.until(Preview)[0].folder

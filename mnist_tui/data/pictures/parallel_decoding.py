@@ -22,7 +22,7 @@ from mnist_tui.data.pictures.conversion import blank_frames, to_frames
 from mnist_tui.data.pictures.opening import Embedded, read_picture
 from mnist_tui.data.sources import key_of
 from mnist_tui.errors import InputError
-from mnist_tui.system.cores import core_count
+from mnist_tui.system.process import core_count
 
 WORTH_PROCESSES = 5000  # fewer pictures than this don't repay starting processes
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

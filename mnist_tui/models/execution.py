@@ -1,11 +1,32 @@
-"""Putting a model on a device, and holding it to full precision there."""
+"""Where a network's work is done: on which device, at what precision, and on which threads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import torch
 from torch import nn
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(256, "shard", torch.set_num_threads, (1,))  # which start as needed
+
+
+def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """The first item on this thread, and each other on one of its own. Results come in order."""
+    first, *others = items
+    futures = [_pool().submit(work, each) for each in others]
+    try:
+        return [work(first), *(future.result() for future in futures)]
+    finally:
+        if futures:
+            wait(futures)
 
 
 def placed(model: nn.Module, device: str) -> nn.Module:
