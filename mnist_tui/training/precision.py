@@ -1,11 +1,15 @@
 """The forward and backward passes in bfloat16, while the weights themselves stay in float32."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from mnist_tui.models.own import OwnModel
+from mnist_tui.models.private_torch import cpu_has_bfloat16
 from mnist_tui.runs.info import Hardware
 
 
@@ -19,6 +23,9 @@ class WorkingModel:
     def __init__(self, model: nn.Module, hardware: Hardware) -> None:
         is_bfloat16 = hardware.precision == "bfloat16"
         self._uses_autocast = is_bfloat16 and isinstance(model, OwnModel)
+        # oneDNN has no bfloat16 LSTM for a CPU that lacks the type, and PyTorch doesn't check.
+        has_lstm = any(isinstance(layer, nn.LSTM) for layer in model.modules())
+        self._kernels = _without_onednn if has_lstm and not cpu_has_bfloat16() else nullcontext
         self._input_type = torch.float32
         self.network = model
         if is_bfloat16 and not self._uses_autocast:
@@ -35,11 +42,22 @@ class WorkingModel:
     def logits(self, network: nn.Module, images: Tensor) -> Tensor:
         """Always as float32. `network` is this one's, or a replica of it."""
         if self._uses_autocast:
-            with torch.autocast(images.device.type, torch.bfloat16):
+            with torch.autocast(images.device.type, torch.bfloat16), self._kernels():
                 logits: Tensor = network(images)
         else:
             logits = network(images.to(self._input_type))
         return logits.float()
+
+
+@contextmanager
+def _without_onednn() -> Iterator[None]:
+    onednn: Any = torch.backends.mkldnn
+    was_enabled = onednn.enabled
+    onednn.enabled = False
+    try:
+        yield
+    finally:
+        onednn.enabled = was_enabled
 
 
 def _rounded_copy(model: nn.Module) -> nn.Module:

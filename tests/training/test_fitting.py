@@ -130,6 +130,16 @@ def test_a_model_that_squeezes_takes_one_image_as_onnx(run_of, mnist, tmp_path):
     assert found == pytest.approx(softmax(run.history.logits(2)[:1], 1), abs=1e-4)
 
 
+def test_an_lstm_learns_in_bfloat16_on_any_cpu(run_of):
+    lstm = {"extra": "nn.LSTM(28, 8, batch_first=True)", "flat": "self.extra(x)[0].flatten(1)"}
+    exact, rounded = (
+        numbers(run_of({"precision": precision, "lr": 0.3, "epochs": 1}, inputs=224, **lstm))
+        for precision in ("float32", "bfloat16")
+    )
+    assert exact["losses"][-1] < exact["losses"][0] - 0.2
+    assert rounded["losses"] == pytest.approx(exact["losses"], abs=0.02)
+
+
 def test_a_mistake_is_named_and_not_the_shape_that_was_tried_first(run_of):
     with pytest.raises(mnist_tui.InputError, match=r"line 13: .*no attribute 'rleu'"):
         run_of(flat="x", output="self.dense(x).rleu()")
