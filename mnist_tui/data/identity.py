@@ -121,7 +121,10 @@ class Changes:
         return ", ".join(f"{counted(n, 'image')} {word}" for word, n in counts.items() if n)
 
     def _sources(self, name: str, earlier: Sources | None = None) -> Sources:
-        """Today's names for a split's images. One that is gone keeps any `earlier` name."""
+        """Today's names for a split's images.
+
+        One that is gone keeps its `earlier` name, unless another image now has it.
+        """
         tables = [each.sources for each in self.today.splits.values() if each.sources is not None]
         pooled = np.concatenate(tables)
         if earlier is None:
@@ -129,6 +132,10 @@ class Changes:
         sources = earlier.astype(np.promote_types(earlier.dtype, pooled.dtype))
         is_found = self.places[name] >= 0
         sources[is_found] = pooled[self.places[name][is_found]]
+        in_use = set(pooled[["file", "row"]].tolist()) if not is_found.all() else set()
+        for at in np.flatnonzero(~is_found):
+            if (sources["file"][at], sources["row"][at]) in in_use:
+                sources["file"][at] = b""
         return sources
 
     def renamed(self, data: Dataset) -> Dataset:

@@ -3,10 +3,13 @@
 A model that breaks this can train well, and then give nonsense for a single picture. At its first
 weights the dependence may be tiny, or multiplied by zero. So besides comparing answers, these
 checks put NaN in place of the neighbours or of the random numbers: it spreads to all that it meets.
+It even spreads through a constant zero, so what it finds is confirmed with other weights.
 """
 
+import math
 import traceback
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +26,7 @@ from mnist_tui.settings.architectures import ModelFile
 
 BATCH = 5
 WATCHED = 2  # in the middle, so that a layer that reads the batch as a sequence is caught
+HUGE = 1e6
 ROUNDING = 1e-5  # of the largest output
 
 # After any of these, logits that a ReLU has cut off still have no gradient.
@@ -50,10 +54,14 @@ class Operation(NamedTuple):
         return f"{self.name} at {Path(self.place).name}" if self.place else self.name
 
 
-class _Recorder(TorchFunctionMode):
-    """Notes each operation, and turns the result of any that draws random numbers into NaN."""
+UNKNOWN = Operation("its forward", "", is_random=False, is_all_nan=False)
 
-    def __init__(self, file: ModelFile) -> None:
+
+class _Recorder(TorchFunctionMode):
+    """Notes each operation, and puts a `stand_in` in place of any random numbers that it draws."""
+
+    def __init__(self, file: ModelFile, stand_in: float = torch.nan) -> None:
+        self._stand_in = stand_in
         self._file = file
         self.operations: list[Operation] = []
 
@@ -64,7 +72,7 @@ class _Recorder(TorchFunctionMode):
         if isinstance(first, Tensor) and first.is_floating_point() and first.numel():
             is_random = not torch.get_rng_state().equal(random_state)
             if is_random:
-                first.fill_(torch.nan)
+                first.fill_(self._stand_in)
             name = getattr(func, "__name__", "")
             is_all_nan = bool(first.isnan().all())
             self.operations.append(Operation(name, self._place(), is_random, is_all_nan))
@@ -92,7 +100,7 @@ def _answer(
     with torch.no_grad(), torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
         with recorder or nullcontext():
-            logits: Tensor = model(images)
+            logits: Tensor = model(images.clone())  # which it may change in place
     return logits[WATCHED].float()
 
 
@@ -108,25 +116,49 @@ def _spreads_nan(model: OwnModel, images: Tensor, recorder: _Recorder) -> bool:
     return False
 
 
+@contextmanager
+def _other_weights(model: OwnModel, seed: int = 0) -> Iterator[None]:
+    """Large random ones, through which a weak dependence shows."""
+    weights = list(model.parameters())
+    kept = [weight.detach().clone() for weight in weights]
+    seeded = torch.Generator().manual_seed(seed)
+    try:
+        for weight in weights:
+            inputs = math.prod(weight.shape[1:])  # of one unit; or 1, for a bias
+            weight.data.copy_(torch.randn(weight.shape, generator=seeded) * 2 / math.sqrt(inputs))
+        yield
+    finally:
+        for weight, values in zip(weights, kept, strict=True):
+            weight.data.copy_(values)
+
+
 def _source_of_chance(model: OwnModel, file: ModelFile) -> Operation | None:
     recorder = _Recorder(file)
     spreads = _spreads_nan(model, _images(model), recorder)
-    if not (spreads or _differ(_answer(model, _images(model)), _answer(model, _images(model), 1))):
+    is_random = _differ(_answer(model, _images(model)), _answer(model, _images(model), seed=1))
+    if spreads and not is_random:
+        with _other_weights(model):
+            high = _answer(model, _images(model), recorder=_Recorder(file, HUGE))
+            low = _answer(model, _images(model), recorder=_Recorder(file, -HUGE))
+        is_random = not high.equal(low)
+    if not is_random:
         return None
-    unknown = Operation("its forward", "", is_random=True, is_all_nan=False)
-    return next((each for each in recorder.operations if each.is_random), unknown)
+    return next((each for each in recorder.operations if each.is_random), UNKNOWN)
 
 
 def _source_of_mixing(model: OwnModel, file: ModelFile) -> Operation | None:
     """The watched image keeps its share of every result free of NaN, until they are mixed."""
     images = _images(model)
+    among_others = _with_neighbours(images, images * 5 + 2)
     recorder = _Recorder(file)
     spreads = _spreads_nan(model, _with_neighbours(images, images * torch.nan), recorder)
-    among_others = _answer(model, _with_neighbours(images, images * 5 + 2))
-    if not (spreads or _differ(_answer(model, images), among_others)):
+    mixes = _differ(_answer(model, images), _answer(model, among_others))
+    if spreads and not mixes:
+        with _other_weights(model):
+            mixes = not _answer(model, images).equal(_answer(model, among_others))
+    if not mixes:
         return None
-    unknown = Operation("its forward", "", is_random=False, is_all_nan=True)
-    return next((each for each in recorder.operations if each.is_all_nan), unknown)
+    return next((each for each in recorder.operations if each.is_all_nan), UNKNOWN)
 
 
 def check_chance(model: OwnModel, file: ModelFile) -> None:
@@ -137,7 +169,9 @@ def check_chance(model: OwnModel, file: ModelFile) -> None:
     model.fit = replace(model.fit, stops_dropout=True)
     if source := _source_of_chance(model, file):
         advice = "Draw random numbers only if self.training"
-        if "uniform_" in source.name:  # which is how a new layer gets its weights
+        if source is UNKNOWN:
+            advice = "Draw random numbers, and change any state, only if self.training"
+        elif "uniform_" in source.name:  # which is how a new layer gets its weights
             advice = "Make layers in __init__, and not in forward"
         raise InputError(
             f"{file.name} is random in eval mode (from {source}), so an image's answer would "
@@ -179,16 +213,9 @@ def ends_in_relu(model: OwnModel, file: ModelFile) -> bool:
 
 def is_a_probability(model: OwnModel) -> bool:
     """Whether a single output stays between 0 and 1 whatever the weights are, unlike a logit."""
-    weights = list(model.parameters())
-    kept = [weight.detach().clone() for weight in weights]
-    seeded = torch.Generator().manual_seed(0)
-    outputs = []
-    with torch.no_grad(), torch.random.fork_rng([]):
-        for _ in range(8):
-            for weight in weights:
-                weight.copy_(torch.randn(weight.shape, generator=seeded))
-            outputs.append(model.raw_output(_images(model)).flatten())
-        for weight, values in zip(weights, kept, strict=True):
-            weight.copy_(values)
-    found = torch.cat(outputs)
-    return not bool(((found < 0) | (found > 1)).any())
+    for seed in range(16):
+        with torch.no_grad(), torch.random.fork_rng([]), _other_weights(model, seed):
+            output = model.raw_output(_images(model))
+        if ((output < 0) | (output > 1)).any():
+            return False
+    return True

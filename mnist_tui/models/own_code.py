@@ -3,7 +3,6 @@
 import hashlib
 import importlib
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
@@ -15,13 +14,10 @@ import torch
 
 from mnist_tui.models.file_guard import FileGuard
 from mnist_tui.models.script_runner import ScriptRunner
+from mnist_tui.models.scripts import is_local
 from mnist_tui.runs.info import CodeFile
 from mnist_tui.settings.architectures import ModelFile
 
-_LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(__file__).parents[1]),
-)
 MOST_LISTED = 3
 _imported: set[str] = set()  # by the last model: the next must not get them from Python's cache
 _added_paths: list[str] = []
@@ -33,7 +29,6 @@ class Code:
     sources: dict[str, CodeFile] = field(default_factory=dict)
     contents: dict[str, bytes] = field(default_factory=dict)
     runner: ScriptRunner = field(default_factory=ScriptRunner)
-    guard: FileGuard = field(default_factory=FileGuard)
 
     def add(self, name: str, path: Path, content: bytes) -> None:
         self.sources.setdefault(name, CodeFile(str(path), hashlib.sha256(content).hexdigest()))
@@ -44,15 +39,15 @@ class Code:
         skipped = self.runner.setter_of(name)
         return f". It is set by {skipped.place}, which {skipped.reason}" if skipped else ""
 
-    def left_out(self) -> str:
+    def left_out(self, most: int | None = MOST_LISTED) -> str:
         """A sentence on all that the files would have done besides, if anything."""
         items = [f"{each.place} ({each.reason})" for each in self.runner.skipped]
-        # What only follows from an earlier item is counted, and not listed.
-        listed = [item for item in items if "(needs " not in item][:MOST_LISTED]
+        # What only follows from an earlier item comes last.
+        listed = sorted(items, key=lambda item: "(needs " in item)[:most]
         if len(items) > len(listed):
             listed.append(f"{len(items) - len(listed)} more")
-        if self.guard.spared:
-            listed.append(f"changes to {', '.join(dict.fromkeys(self.guard.spared))}")
+        if self.runner.spared:
+            listed.append(f"changes to {', '.join(dict.fromkeys(self.runner.spared))}")
         return f"Left out of the model's script: {'; '.join(listed)}." if listed else ""
 
     def __deepcopy__(self, memo: object) -> "Code":
@@ -88,14 +83,6 @@ class _LocalLoader(SourceFileLoader):
 
     def exec_module(self, module: ModuleType) -> None:
         self._runner.run(Path(self.path).read_bytes(), self.path, vars(module))
-
-
-def is_local(place: str) -> bool:
-    """Whether a file or folder is the user's, and no part of a library."""
-    is_library = any(Path(place).is_relative_to(each) for each in _LIBRARIES)
-    is_installed = bool({"site-packages", "dist-packages"} & set(Path(place).parts))
-    is_made_by_torch = "_remote_module" in place
-    return not (is_library or is_installed or is_made_by_torch) and Path(place).exists()
 
 
 def _is_local_source(spec: ModuleSpec) -> bool:
@@ -149,11 +136,14 @@ def running(file: ModelFile, origin: Path | None, *, to_the_end: bool) -> Iterat
         content = file.path.read_bytes()
         code.add(file.path.name, file.path, content)
         # The file may change folder or switch gradients off, as a script is free to.
-        with code.guard.on(), chdir(Path.cwd()), torch.enable_grad():
+        with FileGuard(code.runner).on(), chdir(Path.cwd()), torch.enable_grad():
             code.runner.run(content, str(file.path), code.names, "" if to_the_end else file.name)
             yield code
     except NameError as error:
         error.args = (f"{error}{code.why_unset(error.name)}",)
+        raise
+    except (LookupError, AttributeError) as error:  # perhaps of something that was never set
+        error.add_note(code.left_out(most=None))
         raise
     finally:
         sys.argv = arguments_before

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mnist_tui.errors import OUT_OF_MEMORY, InputError, RunError, cause, is_out_of_memory
-from mnist_tui.models.own_code import is_local
 from mnist_tui.models.script_runner import Stopped
+from mnist_tui.models.scripts import is_local
 from mnist_tui.settings.architectures import ModelFile
 
 
@@ -28,6 +28,8 @@ def explain(error: BaseException, file: ModelFile | None, otherwise_at: str = ""
     if is_out_of_memory(error):
         return OUT_OF_MEMORY
     reason = f"{type(error).__name__}: {cause(error)}"
+    if notes := " ".join(getattr(error, "__notes__", ())).strip():
+        reason += f". {notes}"
     if file is None:
         return reason
     place = last_line(traceback.extract_tb(error.__traceback__), file)

@@ -24,7 +24,7 @@ from mnist_tui.models.own_input import (
     output_problem,
     trial_images,
 )
-from mnist_tui.models.script_runner import Stopped, stopping_work
+from mnist_tui.models.script_runner import Stopped
 from mnist_tui.runs.info import ModelFit
 from mnist_tui.settings.architectures import ModelFile, Shape
 from mnist_tui.settings.config import no_file
@@ -41,16 +41,22 @@ class OwnOptions:
     fit: ModelFit | None = None  # a stored run's; for a new run it is found out
     is_adapted: bool = True  # or else it is treated as format 1 did
 
+    @property
+    def is_older(self) -> bool:
+        """Older formats ran all of a script, with its seed. Their runs must get that model."""
+        return self.fit is not None and self.fit.arguments is None
+
 
 def load_own_model(settings: Settings, classes: int, shape: Shape, options: OwnOptions) -> OwnModel:
     file = settings.own_model
     assert file
     interceptor = Interceptor(torch.device("cpu"))
+    seed = torch.initial_seed()  # which the file may replace with its own
     try:
         with ExitStack() as stack:
             with interceptor:
                 code = stack.enter_context(_code_of(file, options))
-                model = _constructed(code, settings, classes, shape, options)
+                model = _constructed(code, settings, classes, shape, options, seed)
                 final_layer = _final_layer(model, interceptor, _defined_at(code, file))
             model.is_adapted = options.is_adapted
             model.loaded = interceptor.loaded
@@ -74,9 +80,7 @@ def load_own_model(settings: Settings, classes: int, shape: Shape, options: OwnO
 
 def _code_of(file: ModelFile, options: OwnOptions) -> AbstractContextManager[Code]:
     if not file.is_object:
-        # Older formats ran the whole of a script, and their runs must get the model that they had.
-        is_older = options.fit is not None and options.fit.arguments is None
-        return running(file, options.origin, to_the_end=is_older)
+        return running(file, options.origin, to_the_end=options.is_older)
     if options.given is None:
         raise InputError(no_file(file))
     if isinstance(options.given, nn.Module):  # the user's own is left alone
@@ -94,7 +98,7 @@ def _defined_at(code: Code, file: ModelFile) -> str:
 
 
 def _constructed(
-    code: Code, settings: Settings, classes: int, shape: Shape, options: OwnOptions
+    code: Code, settings: Settings, classes: int, shape: Shape, options: OwnOptions, seed: int
 ) -> OwnModel:
     """The user's model, in eval mode, and with the input that it takes."""
     file = settings.own_model
@@ -111,7 +115,9 @@ def _constructed(
         parameters = constructor.parameters_of(make)
         arguments = constructor.arguments_for(parameters, settings, classes, offered_shape)
         constructor.check_callable(make, arguments, file)
-        with stopping_work():
+        if not options.is_older:  # a script's own seed would give every run the same weights
+            torch.default_generator.manual_seed(seed)
+        with code.runner.stopping_work():
             inner = make(**arguments)
     if not isinstance(inner, nn.Module):
         raise InputError(f"{file} gives {type(inner).__name__}, not a torch.nn.Module")

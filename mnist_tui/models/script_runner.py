@@ -6,13 +6,15 @@ import ast
 import builtins
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import CodeType
 from typing import Any, NoReturn
 
 import torch
 from torch import nn
+from torch.jit import ScriptModule
 from torch.overrides import TorchFunctionMode
 
 from mnist_tui.errors import cause
@@ -36,8 +38,12 @@ class Skipped:
 
 
 class _NoTraining(TorchFunctionMode):
+    def __init__(self, runner: "ScriptRunner") -> None:
+        self._runner = runner
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad):
+            self._runner.has_trained = True
             raise Stopped("trains")
         return func(*args, **(kwargs or {}))
 
@@ -46,31 +52,35 @@ def _no_input(prompt: object = "") -> NoReturn:
     raise Stopped("waits for input")
 
 
-@contextmanager
-def stopping_work() -> Iterator[None]:
-    """Raise `Stopped` at the first gradient, or the first question for the user."""
-    ask = builtins.input
-    builtins.input = _no_input
-    try:
-        with _NoTraining():
-            yield
-    finally:
-        builtins.input = ask
+def _no_use(model: nn.Module, inputs: object) -> NoReturn:
+    raise Stopped("uses what it would have trained")
 
 
 class ScriptRunner:
-    """Runs files a statement at a time, and remembers what it skipped in any of them."""
+    """Runs files a statement at a time, and remembers what it left out of any of them."""
 
     def __init__(self) -> None:
         self.skipped: list[Skipped] = []
+        self.spared: list[str] = []  # the names of the files that would have been changed
+        self.has_trained = False  # or would have, if it had been let
         self._guarded: list[Skipped] = []  # under `if __name__ == "__main__"`, as is usual
+
+    @contextmanager
+    def stopping_work(self) -> Iterator[None]:
+        """Raise `Stopped` at the first gradient, or the first question for the user."""
+        ask = builtins.input
+        builtins.input = _no_input
+        try:
+            with _NoTraining(self):
+                yield
+        finally:
+            builtins.input = ask
 
     def run(self, source: bytes, path: str, names: dict[str, Any], model: str = "") -> None:
         """Given a `model`'s name, it ends where the script has made that and starts to train."""
         whole = compile(source, path, "exec", dont_inherit=True)
         flags = whole.co_flags & __future__.annotations.compiler_flag
         statements = scripts.statements_of(source, path)
-        has_trained = False
         for at, statement in enumerate(statements):
             place = f"{Path(path).name}, line {statement.lineno}"
             if scripts.is_main_guard(statement):
@@ -80,25 +90,31 @@ class ScriptRunner:
             reason = scripts.work_of(statement)
             if not reason:
                 code = compile(ast.Module([statement], []), path, "exec", flags, dont_inherit=True)
-                reason = self._attempt(code, statement, names, may_fail=has_trained)
-            if reason:
-                self.skipped.append(Skipped(place, reason, scripts.names_set_by(statement)))
+                reason = self._attempt(code, statement, names)
+            if not reason:
+                continue
+
+            self.skipped.append(Skipped(place, reason, scripts.names_set_by(statement)))
             if reason == "trains":
-                has_trained = True
+                self.has_trained = True
                 if _is_ready(model, names, statements[: at + 1], statements[at + 1 :]):
                     return
+            elif not self.has_trained and (target := scripts.target_of(statement)):
+                with suppress(Exception):  # an earlier value would quietly give another model
+                    exec(f"del {target}", names)
 
-    def _attempt(
-        self, code: Any, statement: ast.stmt, names: dict[str, Any], *, may_fail: bool
-    ) -> str:
+    def _attempt(self, code: CodeType, statement: ast.stmt, names: dict[str, Any]) -> str:
         """Run one statement. Returns why it didn't finish, if that need not matter to the model."""
         try:
-            with stopping_work():
+            with self.stopping_work(), ExitStack() as hooks:
+                for value in names.values() if self.has_trained else ():
+                    if isinstance(value, nn.Module) and not isinstance(value, ScriptModule):
+                        hooks.enter_context(value.register_forward_pre_hook(_no_use))
                 exec(code, names)
         except Stopped as stop:
             return str(stop)
         except (Exception, SystemExit) as error:
-            if not (may_fail or self._is_excused(error, statement)):
+            if not (self.has_trained or self._is_excused(error, statement)):
                 raise
             if isinstance(error, NameError) and (missing := self.setter_of(error.name)):
                 return f"needs {error.name} from {missing.place}, which {missing.reason}"

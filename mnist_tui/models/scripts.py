@@ -5,16 +5,31 @@ People define a model in the same file that downloads data, trains, plots and sa
 
 import ast
 import re
+import sysconfig
 from collections.abc import Iterator
+from pathlib import Path
 
 # Each is matched against a call as it is written, such as `torch.save`.
-TRAINS = re.compile(r".*\.(backward|fit)")
-SAVES = re.compile(r".*\.(save\w*|dump|export|to_csv)|subprocess\.\w+|os\.system")
+TRAINS = re.compile(r".*\.backward|\w*[tT]rainer\.fit")
+SAVES = re.compile(r".*\.(save\w*|dump|export|to_csv)")
 ALWAYS_DOWNLOADS = re.compile(r"(.*\.)?(load_data|load_dataset|fetch_openml|urlretrieve)")
 READS_DATA = re.compile(r"(.*\.)?(\w*MNIST|CIFAR10+|ImageFolder|read_csv|loadtxt|genfromtxt)")
 
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parents[1]),
+)
+
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Loop = ast.For | ast.While
+
+
+def is_local(place: str) -> bool:
+    """Whether a file or folder is the user's, and no part of a library."""
+    is_library = any(Path(place).is_relative_to(each) for each in _LIBRARIES)
+    is_installed = bool({"site-packages", "dist-packages"} & set(Path(place).parts))
+    is_made_by_torch = "_remote_module" in place
+    return not (is_library or is_installed or is_made_by_torch) and Path(place).exists()
 
 
 def _run_at_once(node: ast.AST) -> Iterator[ast.AST]:
@@ -34,7 +49,9 @@ def work_of(statement: ast.stmt) -> str:
     """Why a statement must not even be started, if it mustn't."""
     if isinstance(statement, Loop | ast.Expr) and calls(statement, TRAINS):
         return "trains"
-    if isinstance(statement, ast.With | ast.Expr) and calls(statement, SAVES):
+    if isinstance(statement, ast.Expr) and calls(statement, SAVES):
+        return "saves"
+    if isinstance(statement, ast.With) and all(work_of(each) == "saves" for each in statement.body):
         return "saves"
     if calls(statement, ALWAYS_DOWNLOADS):
         return "downloads"
@@ -51,6 +68,14 @@ def names_set_by(statement: ast.stmt) -> set[str]:
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
     return names
+
+
+def target_of(statement: ast.stmt) -> str:
+    """What an assignment sets, such as `config['width']`. Empty for any other statement."""
+    match statement:
+        case ast.Assign(targets=[target]) | ast.AugAssign(target) | ast.AnnAssign(target):
+            return ast.unparse(target)
+    return ""
 
 
 def mentions(statement: ast.stmt, name: str) -> bool:

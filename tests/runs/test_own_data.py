@@ -311,3 +311,12 @@ async def test_images_that_are_gone_are_announced_and_never_scored_as_black(pool
         completed(answer(Distort("shift"), run.history.folder, "mlp", None), print)
     async with running(folder=run.history.folder) as ui:
         await ui.until("images are gone")
+
+
+def test_an_image_that_is_gone_does_not_keep_a_row_that_is_now_anothers(small, tmp_path):
+    arrays = dict(np.load(small.dataset))
+    np.savez(tmp_path / "d.npz", **arrays)
+    run = mnist_tui.train(dataset=tmp_path / "d.npz", **RECIPE)
+    np.savez(tmp_path / "d.npz", **arrays | {k: arrays[k][2:] for k in ("x_test", "y_test")})
+    sources = [each.source for each in run.evaluate().samples]
+    assert sources[:2] == [None, None] and sources[2].row == 1

@@ -67,6 +67,8 @@ def notes(run):
         ({"output": "F.softmax(self.dense(x), dim=0)"}, "ends in softmax"),
         ({"output": "self.dense(x).squeeze()"}, ""),
         ({"flat": "x.squeeze().flatten(1)"}, ""),
+        ({"output": "self.dense(x + 0 * torch.randn_like(x))"}, ""),
+        ({"output": "self.dense(torch.eye(len(x)) @ x)"}, ""),
     ],
 )
 def test_a_variant_trains_and_predicts_as_the_plain_model(run_of, mnist, parts, note):
@@ -103,8 +105,14 @@ def test_dropout_that_was_left_on_is_switched_off_in_eval_mode(run_of):
             {"extra": "nn.GRU(28, 28)", "flat": "self.extra(x[:, 0])[0].flatten(1)"},
             "gru .* batch_first=True",
         ),
-        ({"output": "self.dense(x + 0 * torch.randn_like(x))"}, "depend on chance"),
-        ({"output": "self.dense(x + 0 * x.mean(0))"}, "other images"),
+        ({"output": "self.dense(x + 1e-9 * torch.randn_like(x))"}, "depend on chance"),
+        (
+            {
+                "extra": "nn.Parameter(torch.zeros(1))",
+                "flat": "(x + self.extra * x.mean(0)).flatten(1)",
+            },
+            "other images",
+        ),
         ({"output": "self.dense(nn.Linear(784, 784)(x))"}, "Make layers in __init__"),
         ({"flat": "x.view(64, -1)"}, r"use x.size\(0\)"),
         ({"flat": "x.view(784, -1).t()"}, "depends on the other images"),

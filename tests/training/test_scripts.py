@@ -71,6 +71,21 @@ SCRIPTS = {
         "net.py": f"{IMPORTS}import io\nWIDTH = 7\n{NET}file = io.FileIO('mine.pth', 'w')"
     },
     "a notebook's magic": {"net.py": f"{IMPORTS}get_ipython().system('ls')\nWIDTH = 7\n{NET}"},
+    "a shell command": {
+        "net.py": f"{IMPORTS}import os\nWIDTH = 7\n{NET}if WIDTH: os.system('echo > mine.pth')"
+    },
+    "a program that a function starts": {
+        "net.py": f"{IMPORTS}import subprocess\nWIDTH = 7\n{NET}"
+        "def clear(): subprocess.run('echo > mine.pth', shell=True)\nclear()"
+    },
+    "a file that is changed, and read back": {
+        "net.py": f"{IMPORTS}{NET}with open('mine.pth', 'r+') as file: file.write('7')\n"
+        "text = open('mine.pth').read()\nWIDTH = int(text.removesuffix(' week of training'))"
+    },
+    "a scaler that is fitted": {
+        "net.py": f"{IMPORTS}from sklearn.preprocessing import MaxAbsScaler\n{NET}"
+        f"scaler = MaxAbsScaler()\nscaler.fit([[7]])\nWIDTH = int(scaler.scale_[0])\n{LOOP}"
+    },
     "a question for the user": {"net.py": f"{IMPORTS}WIDTH = 7\n{NET}epochs = int(input())"},
     "a width that is set through a helper, in the block that trains": {
         "net.py": f"{IMPORTS}from config import TrainConfig, values\n{NET}"
@@ -193,6 +208,17 @@ WIDTH = parser.parse_args().width
             {"net.py": f"{IMPORTS}from absent import WIDTH\n{NET}"},
             "line 3, which fails with Module",
         ),
+        (
+            {"net.py": f"{IMPORTS}WIDTH = 3\n{FETCH}WIDTH = len(data)\n{NET}"},
+            "line 6, which needs data from",
+        ),
+        (
+            {
+                "net.py": f"{IMPORTS}w = [3]\n{FETCH}w[0] = len(data)\n"
+                + NET.replace("WIDTH", "w[0]")
+            },
+            "line 6 (needs data from",
+        ),
         ({"net.py": f"{IMPORTS}state = torch.load('absent.pth')"}, "line 3: FileNotFoundError"),
         ({"net.py": f"{IMPORTS}{FETCH}WIDTH = len(data)\n{NET}"}, "line 5, which needs data from"),
         ({"net.py": f"{IMPORTS}{NET}if __name__ == '__main__': WIDTH = 7"}, "which is under if"),
@@ -222,6 +248,26 @@ def test_a_script_leaves_no_trace_in_the_process(trained, tmp_path):
     meddling = "import os\nos.chdir('elsewhere')\ntorch.set_grad_enabled(False)\n"
     assert trained({"net.py": f"{IMPORTS}{meddling}WIDTH = 7\n{NET}"})[0] == 0
     assert Path.cwd() == tmp_path and type(open).__name__ == "builtin_function_or_method"
+
+
+def test_a_wrapper_at_the_end_of_a_script_neither_evaluates_nor_writes_results(trained, tmp_path):
+    rest = """
+for _ in range(2):
+    print("my own score", net(torch.rand(1, 1, 28, 28)).max())
+with open("submission.csv", "w") as file:
+    file.write("ImageId,Label")
+def wrapped(): return Net()
+"""
+    status, said = trained({"net.py": f"{IMPORTS}WIDTH = 7\n{NET}{LOOP}{rest}"}, "wrapped")
+    assert status == 0 and "my own score" not in said
+    assert not (tmp_path / "submission.csv").exists()
+
+
+def test_a_scripts_seed_does_not_replace_the_runs(trained):
+    trained({"plain.py": f"{IMPORTS}WIDTH = 7\n{NET}"})
+    plain = latest()
+    trained({"seeded.py": f"{IMPORTS}torch.manual_seed(42)\nWIDTH = 7\n{NET}"})
+    assert latest() == plain
 
 
 def test_a_frozen_backbone_stays_frozen_in_a_script(trained):
