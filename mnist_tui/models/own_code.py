@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -135,8 +135,14 @@ def running(file: ModelFile, origin: Path | None, *, to_the_end: bool) -> Iterat
     try:
         content = file.path.read_bytes()
         code.add(file.path.name, file.path, content)
-        # The file may change folder or switch gradients off, as a script is free to.
-        with FileGuard(code.runner).on(), chdir(Path.cwd()), torch.enable_grad():
+        # A script is free to change folder, switch gradients off or send its output elsewhere.
+        with (
+            FileGuard(code.runner).on(),
+            chdir(Path.cwd()),
+            torch.enable_grad(),
+            redirect_stdout(sys.stdout),
+            redirect_stderr(sys.stderr),
+        ):
             code.runner.run(content, str(file.path), code.names, "" if to_the_end else file.name)
             yield code
     except NameError as error:

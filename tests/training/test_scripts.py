@@ -246,7 +246,8 @@ def test_an_error_names_its_line(trained, files, message):
 def test_a_script_leaves_no_trace_in_the_process(trained, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     meddling = "import os\nos.chdir('elsewhere')\ntorch.set_grad_enabled(False)\n"
-    assert trained({"net.py": f"{IMPORTS}{meddling}WIDTH = 7\n{NET}"})[0] == 0
+    meddling += "import io, sys\nsys.stderr = io.StringIO()\n"
+    assert "finished" in trained({"net.py": f"{IMPORTS}{meddling}WIDTH = 7\n{NET}"})[1]
     assert Path.cwd() == tmp_path and type(open).__name__ == "builtin_function_or_method"
 
 
