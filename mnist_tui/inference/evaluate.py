@@ -7,9 +7,10 @@ import numpy as np
 from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.scorecard import Scorecard, scorecard
 from mnist_tui.data.arrays import Ints, Mask
+from mnist_tui.data.dataset import Split
 from mnist_tui.data.identity import DataIdentity
 from mnist_tui.data.sources import Source, keys_of
-from mnist_tui.data.splits import parts_of, training_positions
+from mnist_tui.data.splits import Part, parts_of, training_positions
 from mnist_tui.errors import InputError
 from mnist_tui.inference.labelled_files import LabelledSet
 from mnist_tui.runs import older_formats
@@ -50,25 +51,29 @@ def on_set(
     model: "TrainedModel", data: LabelledSet, identity: DataIdentity, epoch: int | None
 ) -> Scorecard:
     """Every image is scored, unless the run trained on it."""
+    split = data.split
     notes = list(data.notes)
     seen = 0
     if "train" in identity.splits:
-        is_seen = _is_trained_on(data, identity.splits["train"].keys, model.settings)
-        seen = int(is_seen.sum())
-        if is_seen.all():
+        is_scored = ~_is_trained_on(split, identity.splits["train"].keys, model.settings)
+        seen = int((~is_scored).sum())
+        if not is_scored.any():
             raise InputError(f"the run trained on all {seen:,} of these images, so none is left")
         if seen:
             notes.append(f"Left out {counted(seen, 'image')} that the run trained on.")
-            data = data.only(~is_seen)
     else:
-        is_scored, note = older_formats.surely_unseen(data.keys, identity)
+        is_scored, note = older_formats.surely_unseen(split.keys, identity)
         notes.append(note)
-        data = data.only(is_scored)
-    found = Evaluation(model.logits(data.images), data.labels, model.settings)
-    return scorecard(found, model.classes, data.sources, epoch, notes, seen)
+
+    scored = Part(split, np.flatnonzero(is_scored), data.folder)
+    found = Evaluation(model.logits(scored.images()), scored.labels, model.settings)
+    sources = [scored.source(sample, in_full=True) for sample in range(len(scored))]
+    return scorecard(found, model.classes, sources, epoch, notes, seen)
 
 
-def _is_trained_on(data: LabelledSet, train_keys: Ints, settings: Settings) -> Mask:
+def _is_trained_on(split: Split, train_keys: Ints, settings: Settings) -> Mask:
     """An image is known by its pixels in its file, or as they are once it has been resized."""
     used, _ = training_positions(len(train_keys), settings)
-    return np.isin(data.keys, train_keys[used]) | np.isin(keys_of(data.images), train_keys[used])
+    is_seen = np.isin(split.keys, train_keys[used])
+    is_seen[~is_seen] = np.isin(keys_of(split.images[~is_seen]), train_keys[used])
+    return is_seen

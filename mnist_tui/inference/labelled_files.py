@@ -3,12 +3,10 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from mnist_tui.data.arrays import Ints, Mask, Pixels
 from mnist_tui.data.assemble import spelling
 from mnist_tui.data.catalogue import files_of, locate
 from mnist_tui.data.dataset import DatasetInfo, Report, Split
@@ -25,17 +23,9 @@ from mnist_tui.text.figures import counted
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet:
-    images: Pixels
-    labels: Ints  # positions among the run's classes
-    sources: list[Source]
-    keys: Ints
+    split: Split  # whose labels are positions among the run's classes
+    folder: str  # that its files are named from
     notes: list[str]
-
-    def only(self, chosen: Mask) -> "LabelledSet":
-        sources = list(compress(self.sources, chosen))
-        return LabelledSet(
-            self.images[chosen], self.labels[chosen], sources, self.keys[chosen], self.notes
-        )
 
 
 def class_of(label: str, about: DatasetInfo) -> int:
@@ -111,8 +101,7 @@ def labelled(
 
     records = np.concatenate([split.sources for split in splits if split.sources is not None])
     images = np.concatenate([split.images for split in splits])
-    sources = [Source.of(record, str(home)) for record in records]
-    return LabelledSet(images, labels, sources, records["key"], notes).only(labels >= 0)
+    return LabelledSet(Split(images, labels, records).only(labels >= 0), str(home), notes)
 
 
 def _prepared(
