@@ -25,7 +25,7 @@ def _folder_of(source: Path) -> Path:
 
 def stamp(files: list[str]) -> str:
     """Differs after any change to the files."""
-    digest = hashlib.sha256(b"0.1.0")  # as ever, so that what was cached is still found
+    digest = hashlib.sha256(b"0.1.0")  # never changes: stored runs hold stamps to compare with
     for file in files:
         stat = os.stat(file)  # noqa: PTH116 - a Path for each would double the time
         times = stat.st_ctime_ns, stat.st_mtime_ns

@@ -29,6 +29,11 @@ def _opened(folder: RunFolder, agreed: str) -> StoredRun:
     return StoredRun(folder, Overrides(agreed), may_replay=False)
 
 
+def _stored_step(run: StoredRun, step: int | None) -> int:
+    """Finding the newest reads the checkpoint, which a question to a live model has no need of."""
+    return run.latest_step() if step is None else step
+
+
 def _state(run: StoredRun, step: int) -> Checkpoint:
     if not step and not run.folder.checkpoint_file.exists():
         raise InputError("This run has no sound weights to ask yet.")
@@ -79,16 +84,13 @@ def answer(
 
     assert folder
     run = _opened(folder, agreed)
-    is_live = loop is not None and step in (None, loop.step)
-    if step is None:
-        step = run.latest_step()
     if isinstance(question, questions.NextStep):
-        state = _state(run, step)
+        state = _state(run, _stored_step(run, step))
         return (yield from _next_step(run, state)), state.step
-    if loop and is_live:
+    if loop and step in (None, loop.step):
         model = TrainedModel.of(copied(loop.model), loop.info, loop.step)
     else:
-        model = _stored_model(folder, run.info.created, agreed, step)
+        model = _stored_model(folder, run.info.created, agreed, _stored_step(run, step))
     return (yield from _answer_of(model, question, run)), model.step
 
 

@@ -137,7 +137,7 @@ def _constructed(
     may_resize = settings.image_size == "auto" and not asks_for_shape
     find_input(model, file, _defined_at(code, file), may_resize=may_resize)
 
-    if left_out := code.left_out():
+    if left_out := code.left_out():  # asked again: running the model may import more files
         model.notes.append(left_out)
     if model.fit.layout != "images" or (may_resize and model.shape != MNIST_SHAPE):
         model.notes.append(f"{file.name} takes {given_shape(model)}, and is given that.")
