@@ -22,6 +22,8 @@ BLOCKS = (
     | {block: (0, 7 - i, 8, 8) for i, block in enumerate("▁▂▃▄▅▆▇█")}
     | {block: (0, 0, i + 1, 8) for i, block in enumerate("▏▎▍▌▋▊▉")}
 )
+# Which quarters each quadrant fills, as columns and rows.
+QUADRANTS = {"▘": [(0, 0)], "▝": [(1, 0)], "▖": [(0, 1)], "▗": [(1, 1)], "▚": [(0, 0), (1, 1)]}
 BRAILLE_DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
 
 
@@ -49,6 +51,10 @@ def _tile(character, ink, ground, is_bold):
         left, top, right, bottom = BLOCKS[character]
         box = left * WIDTH / 8, top * HEIGHT / 8, right * WIDTH / 8 - 1, bottom * HEIGHT / 8 - 1
         pen.rectangle(box, ink)
+    elif character in QUADRANTS:
+        for column, row in QUADRANTS[character]:
+            left, top = column * WIDTH // 2, row * HEIGHT // 2
+            pen.rectangle((left, top, left + WIDTH // 2 - 1, top + HEIGHT // 2 - 1), ink)
     elif "⠀" <= character <= "⣿":
         for bit, (column, row) in enumerate(BRAILLE_DOTS):
             if (ord(character[0]) - 0x2800) >> bit & 1:

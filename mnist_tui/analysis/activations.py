@@ -16,7 +16,6 @@ INPUTS = np.linspace(-4, 4, 400)
 class Activation:
     value: Callable[[Floats], Floats]
     slope: Callable[[Floats], Floats]
-    ticks: tuple[int, ...]
     about: str
 
 
@@ -29,22 +28,17 @@ CURVES = {
     "relu": Activation(
         lambda x: np.maximum(x, 0),
         lambda x: np.where(x > 0, 1.0, 0.0),
-        (0, 2, 4),
         "1 or 0: a gradient passes whole, or dies.",
     ),
     "sigmoid": Activation(
         sigmoid,
         lambda x: sigmoid(x) * (1 - sigmoid(x)),
-        (0, 1),
         "At most 1/4, so gradients vanish.",
     ),
-    "tanh": Activation(
-        np.tanh, lambda x: 1 - np.tanh(x) ** 2, (-1, 0, 1), "Up to 1, but only near zero."
-    ),
+    "tanh": Activation(np.tanh, lambda x: 1 - np.tanh(x) ** 2, "Up to 1, but only near zero."),
     "gelu": Activation(
         lambda x: x * _share_below(x),
         lambda x: _share_below(x) + x * np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi),
-        (0, 2, 4),
         "A relu with its corner rounded off.",
     ),
 }

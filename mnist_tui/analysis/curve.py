@@ -1,8 +1,7 @@
-"""A loss curve of any length, summarised in fixed space so that drawing it takes fixed time."""
+"""A curve of any length, summarised in fixed space so that drawing it takes fixed time."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,67 +11,44 @@ from mnist_tui.data.arrays import Floats, Ints
 BUCKETS = 4096
 SMOOTHING_STEPS = 12  # the deviation of the bell curve that weighs neighbouring steps
 REACH = 16  # points on each side
-BLOWN_UP = 1.25  # a loss this many times the untrained model's is shown unsmoothed
-
-
-@dataclass(frozen=True)
-class Outline:
-    """A curve reduced to a few points. `low` and `high` keep the spikes."""
-
-    steps: Floats
-    low: Floats
-    high: Floats
-    smooth: Floats
+BLOWN_UP = 1.25  # a value this many times the untrained model's is shown unsmoothed
 
 
 class Curve:
-    """The lowest, highest and total loss in each bucket of `width` consecutive steps."""
+    """The total of the values in each bucket of consecutive steps."""
 
     def __init__(self) -> None:
         self.length = 0
-        self.first = 0.0  # the untrained model's loss
-        self._width = 1
-        self._low = np.full(BUCKETS, np.inf)
-        self._high = np.full(BUCKETS, -np.inf)
-        self._total = np.zeros(BUCKETS)
+        self.first = 0.0  # the untrained model's value
+        self._width = 1  # of a bucket, in steps
+        self._totals = np.zeros(BUCKETS)
 
-    def extend(self, losses: Sequence[float]) -> None:
-        if losses and not self.length:
-            self.first = losses[0]
+    def extend(self, values: Sequence[float] | Floats) -> None:
+        if len(values) and not self.length:
+            self.first = float(values[0])
         start = self.length
-        self.length += len(losses)
+        self.length += len(values)
         while self.length > self._width * BUCKETS:
-            self._merge_pairs()
-        buckets = np.arange(start, self.length) // self._width
-        values = np.array(losses)
-        np.minimum.at(self._low, buckets, values)
-        np.maximum.at(self._high, buckets, values)
-        np.add.at(self._total, buckets, values)
+            self._width *= 2
+            self._totals = np.pad(self._totals[::2] + self._totals[1::2], (0, BUCKETS // 2))
+        np.add.at(self._totals, np.arange(start, self.length) // self._width, values)
 
-    def _merge_pairs(self) -> None:
-        self._width *= 2
-        for values, merge, empty in (
-            (self._low, np.minimum, np.inf),
-            (self._high, np.maximum, -np.inf),
-            (self._total, np.add, 0.0),
-        ):
-            values[: BUCKETS // 2] = merge(values[::2], values[1::2])
-            values[BUCKETS // 2 :] = empty
+    def pad(self, length: int, value: float) -> None:
+        """Repeat `value` for any steps up to `length` that have none."""
+        self.extend(np.full(max(0, length - self.length), value))
 
-    def outline(self, steps_per_point: float) -> Outline:
-        """One point for about every `steps_per_point` steps. The curve must not be empty."""
+    def outline(self, steps_per_point: float) -> tuple[Floats, Floats]:
+        """Steps and smoothed values: a point for about every `steps_per_point` steps."""
+        if not self.length:
+            return np.empty(0), np.empty(0)
         used = math.ceil(self.length / self._width)
         points = min(used, math.ceil(self.length / steps_per_point))
         starts = np.arange(points) * used // points
         edges = np.append(starts * self._width, self.length)
         counts = np.diff(edges)
-        means = np.add.reduceat(self._total[:used], starts) / counts
-        return Outline(
-            steps=edges[:-1] + (counts + 1) / 2,
-            low=np.minimum.reduceat(self._low[:used], starts),
-            high=np.maximum.reduceat(self._high[:used], starts),
-            smooth=np.where(means > BLOWN_UP * self.first, means, _smoothed(means, counts)),
-        )
+        means = np.add.reduceat(self._totals[:used], starts) / counts
+        values = np.where(means > BLOWN_UP * self.first, means, _smoothed(means, counts))
+        return edges[:-1] + (counts + 1) / 2, values
 
 
 def _smoothed(means: Floats, counts: Ints) -> Floats:
@@ -81,7 +57,7 @@ def _smoothed(means: Floats, counts: Ints) -> Floats:
     A neighbour counts only if losses as high and as low as its own happened on both sides of the
     point. So a jump stays at its step, and a steady rise or fall is left as it is.
     """
-    deviation = np.clip(SMOOTHING_STEPS / counts.mean(), 0.7, REACH / 3)
+    deviation = np.clip(SMOOTHING_STEPS / counts.mean(), 1.5, REACH / 3)
     near = sliding_window_view(np.pad(means, REACH, "edge"), 2 * REACH + 1)
     sizes = sliding_window_view(np.pad(counts, REACH), 2 * REACH + 1)
     before = near[:, : REACH + 1]

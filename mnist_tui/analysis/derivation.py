@@ -35,7 +35,8 @@ def derive(logits: Floats, label: int, settings: Settings) -> Derivation:
         "total": {title: number(total, 4) for title, total in totals.items()},
         "true": {title: number(values[label], 4) for title, values in columns.items()},
         "classes": len(z),
-        "likelihood": "−log p(true)" if y[label] == 1 else "Σ −y·log p, with smoothed targets y",
+        "likelihood": "−log p(true)" if y[label] == 1 else "Σ −y·log p",
+        "of_what": "" if y[label] == 1 else ", of smoothed y",
     }
     *steps, last = (step.format(**blanks) for step in loss.steps)
     result = float(sample_losses(z[None], labels, settings)[0])

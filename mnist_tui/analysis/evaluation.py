@@ -16,7 +16,7 @@ def scores(logits: Floats, settings: Settings) -> Floats:
 
 def targets(labels: Ints, classes: int, settings: Settings) -> Floats:
     """One-hot rows, smoothed if the run smooths them."""
-    smoothing = settings.in_use().get("label_smoothing", 0.0)
+    smoothing = settings.smoothing
     return np.asarray((np.eye(classes) * (1 - smoothing) + smoothing / classes)[labels])
 
 
@@ -54,6 +54,12 @@ class Evaluation:
     @property
     def loss(self) -> float:
         return float(self.losses.mean())
+
+    @property
+    def plain_loss(self) -> float:
+        """Without label smoothing, which raises even a perfect model's loss."""
+        unsmoothed = self.settings.changed({"label_smoothing": 0})
+        return float(sample_losses(self.logits, self.labels, unsmoothed).mean())
 
     @property
     def mistakes(self) -> int:

@@ -20,9 +20,11 @@ class RateTest(Struct, frozen=True, eq=False):
         if self.suggested is None:
             low, high = self.rates[0], self.rates[-1]
             return f"No rate from {low:.1g} to {high:.1g} lowers the loss in so few batches."
+        floor = valley(self.rates, self.losses)
+        lowest = self.rates[trend(self.losses).argmin()]
         return (
-            f"Suggested rate: {self.suggested:g}, safely below the lowest loss at "
-            f"{valley(self.rates, self.losses):.2g}."
+            f"Suggested rate: {self.suggested:g}. The loss is lowest at {lowest:.2g}, "
+            f"and near that from {floor[0]:.2g} to {floor[-1]:.2g}."
         )
 
 
@@ -31,8 +33,8 @@ def trend(losses: Floats) -> Floats:
     return np.asarray(np.median(windows, 1))
 
 
-def valley(rates: Floats, losses: Floats) -> float | None:
-    """The rate in the middle of the lowest stretch, before the loss climbs past where it began."""
+def valley(rates: Floats, losses: Floats) -> Floats:
+    """The rates of the lowest stretch, before the loss climbs past where it began."""
     level = trend(losses)
     start = losses[:10]
     first = float(np.median(start))
@@ -42,14 +44,14 @@ def valley(rates: Floats, losses: Floats) -> float | None:
     level = level[~is_over]
     fall = first - level.min()
     if fall <= noise:
-        return None
-    floor = rates[~is_over][level <= level.min() + FLOOR * fall]
-    return float(np.exp(np.log(floor).mean()))  # the geometric mean, as the rates grow by a factor
+        return rates[:0]
+    return np.asarray(rates[~is_over][level <= level.min() + FLOOR * fall])
 
 
 def suggest(rates: Floats, losses: Floats, schedule: str, steps_per_epoch: int) -> float | None:
     """A rate that never falls leaves its noise in the weights: the longer the epoch, the lower."""
-    if (lowest := valley(rates, losses)) is None:
+    if not len(floor := valley(rates, losses)):
         return None
+    middle = np.exp(np.log(floor).mean())  # the geometric mean, as the rates grow by a factor
     margin = max(1.0, steps_per_epoch / 100) ** 0.6 if schedule == "constant" else 1.0
-    return float(f"{lowest / (1.5 * margin):.2g}")
+    return float(f"{middle / (1.5 * margin):.2g}")

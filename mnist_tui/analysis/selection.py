@@ -127,3 +127,6 @@ class Selection:
         if self.predicted is not None:
             parts.append(f"predicted {classes[self.predicted]}")
         return ", ".join(parts) or "all"
+
+
+MISTAKES = Selection("mistakes", order="confident mistakes")

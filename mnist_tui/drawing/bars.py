@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.text import Text
 
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.drawing.image import TILE, picture
+from mnist_tui.drawing.image import picture, side_for
 from mnist_tui.drawing.lines import Lines, abridged, beside, first_that_fits, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN, Palette
 from mnist_tui.settings.losses import Loss
@@ -19,6 +19,7 @@ EIGHTHS = " ▏▎▍▌▋▊▉"
 LEVELS = "▁▂▃▄▅▆▇█"
 SCORE_WIDTH = 6
 WIDEST = 48
+BESIDE = 22  # cells that the scores need beside an image
 
 
 def _clipped(share: float) -> float:
@@ -92,9 +93,17 @@ class Bars:
         title = first_that_fits(width, *self.loss.titles)
         return fit("" if self.scores is None else title, width, palette.muted)
 
+    def _score_width(self, width: int) -> int:
+        """In a narrow column, a probability loses its decimal."""
+        return 4 if width < 16 and self.loss.is_probability else SCORE_WIDTH
+
+    def _figure(self, score: float, width: int) -> str:
+        room = self._score_width(width)
+        return (self.loss.format(score) if room == SCORE_WIDTH else f"{score:.0%}").rjust(room)
+
     def _name_width(self, width: int) -> int:
         runs = 1 if self.other is None else 2
-        figures = runs * (SCORE_WIDTH + 1) + 2
+        figures = runs * (self._score_width(width) + 1) + 2
         return max(1, min(16, width - figures, max(map(cell_len, self.classes))))
 
     def rows(self, width: int, room: int, palette: Palette) -> Lines:
@@ -105,9 +114,9 @@ class Bars:
         lines = []
         for label in shown_classes(scores, self.true, room):
             mark, style = self.look(label, palette)
-            figures = " ".join(self.loss.format(run[label]).rjust(SCORE_WIDTH) for run in runs)
+            figures = " ".join(self._figure(run[label], width) for run in runs)
             name = fit(abridged(self.classes[label], name_width), name_width, align="right").plain
-            text = f"{name} {figures or '–':>{SCORE_WIDTH}} {mark}"
+            text = f"{name} {figures or '–':>{self._score_width(width)}} {mark}"
             line = Text.assemble((text, PLAIN if mark == " " else style + BOLD))
             if (length := width - line.cell_len - 1) >= 5:
                 drawn = bar(scores[label], length).rstrip() or "▏"  # even zero leaves a sliver
@@ -118,12 +127,67 @@ class Bars:
             lines.append(line)
         return lines
 
+    def verdict(self, width: int, palette: Palette) -> Text:
+        """The heading on one line, with the predicted class's score."""
+        assert self.true is not None
+        true = self.classes[self.true]
+        if self.scores is None:
+            return fit(f"true {true}", width, BOLD, "center")
+        best = int(self.scores.argmax())
+        mark, style = self.look(best, palette)
+        name = self.classes[best]
+        score = self.loss.format(self.scores[best])
+        room = (width - 5) // 2
+        wordings = (
+            f"true {true} · predicted {name} {mark} {score}",
+            f"true {true} → {name} {mark} {score}",
+            f"{true} → {name} {mark}",
+            f"{abridged(true, room)} → {abridged(name, room)} {mark}",
+        )
+        return fit(first_that_fits(width, *wordings), width, style + BOLD, "center")
 
-def image_scale(width: int, height: int) -> float:
-    """The largest enlargement, in halves, that leaves room for bars."""
-    halves_down = 4 * height // TILE  # a row holds two pixels
-    halves_across = 2 * (width - 30) // TILE
-    return max(1, min(halves_down, halves_across) / 2)
+    def below(self, width: int, room: int, palette: Palette) -> Lines:
+        """The verdict and the scores, in whichever form shows the most classes under an image."""
+        count = len(self.classes)
+        verdict = self.verdict(width, palette)
+        has_short_names = max(map(cell_len, self.classes)) < min(3, (width + 2) // count)
+        if self.other is None and self.loss.is_probability and has_short_names and count > 4:
+            return [verdict, *self._upright(width, room - 1, palette)]
+        if self.other is None and room <= count <= 2 * room:
+            half = (width - 1) // 2
+            rows = self.rows(half, count, palette)
+            columns = beside([rows[: (count + 1) // 2], rows[(count + 1) // 2 :]])
+            return [verdict, *columns][-room:]
+        heading = [verdict, self.caption(width, palette)]
+        if self.other is None and room < count + 2:
+            heading.pop()
+        return [*heading, *self.rows(width, room - len(heading), palette)]
+
+    def _upright(self, width: int, height: int, palette: Palette) -> Lines:
+        """A bar over each class's name. Where there is room, its figure stands below."""
+        count = len(self.classes)
+        name_width = max(map(cell_len, self.classes))
+        pitch = (width - name_width) // (count - 1)
+        has_figures = pitch >= 4 and height > 4
+        if has_figures:
+            pitch = width // count
+        wide = pitch - 1 if has_figures else name_width
+        tall = height - (2 if has_figures else 1)
+
+        blocks = []
+        for label, name in enumerate(self.classes):
+            mark, style = self.look(label, palette)
+            share = 0.0 if self.scores is None else _clipped(self.scores[label])
+            full, part = divmod(max(1, round(share * tall * 8)), 8)  # even zero leaves a sliver
+            cells = ["█" * wide] * full + ([LEVELS[part - 1] * wide] if part else [])
+            figure = f"{share:.0%}"[:wide] if self.scores is not None else ""
+            ink = palette.muted if mark == " " else style + BOLD
+            foot = fit(name, wide, PLAIN if mark == " " else ink + Style(reverse=True), "center")
+            column = [foot, *(Text(text, ink) for text in cells)]
+            if has_figures:
+                column.insert(0, fit(figure, wide, ink, "center"))
+            blocks.append([Text()] * (height - len(column)) + column[::-1])
+        return beside(blocks, gap=pitch - wide)
 
 
 def card(
@@ -146,4 +210,9 @@ def card_side(image_width: int, width: int) -> int:
 
 
 def sample_card(pixels: Pixels, bars: Bars, width: int, height: int, palette: Palette) -> Lines:
-    return card(picture(pixels, palette, image_scale(width, height)), bars, width, palette)
+    return card(
+        picture(pixels, palette, side_for(pixels.shape, width - BESIDE, height)),
+        bars,
+        width,
+        palette,
+    )

@@ -1,4 +1,4 @@
-"""Images as text: two pixels to a cell, one above the other."""
+"""Images as text: two pixels to a cell, or four where the image has the detail for them."""
 
 from itertools import groupby
 
@@ -12,29 +12,38 @@ from mnist_tui.data.pictures.conversion import LUMA
 from mnist_tui.drawing.lines import Lines
 from mnist_tui.drawing.palette import PLAIN, Palette, Rgb, painted
 
-TILE = 28  # pixels: images of any shape are drawn in squares of this, or a multiple or half
+TILE = 28  # cells across, at which a digit has a cell for each of its columns
+SMALL = 32  # pixels a side: up to this, an image is enlarged only in steps that keep it crisp
 CURSOR_GREY = 566  # beyond any real grey, so it marks the pixels of a cursor
 CURSOR_COLOUR = (0, 215, 135)  # what those pixels are drawn in
 SHADES = " ░▒▓█"
+# The ways to part a cell in two, and which quarters each inks: the upper two, then the lower two.
+QUADRANTS = "▀▌▚▘▝▖▗"
+IS_INKED = np.array([(1, 1, 0, 0), (1, 0, 1, 0), (1, 0, 0, 1), *np.eye(4)], float)
 FOR: Rgb = (255, 150, 40)  # orange and blue stay distinct under colour blindness
 AGAINST: Rgb = (50, 140, 255)
 # From against to for, in colours that a 256-colour terminal has.
 RAMP = np.array([AGAINST, (0, 95, 215), (0, 95, 135), (0, 0, 0), (135, 95, 0), (215, 95, 0), FOR])
 
 
-def scaled(pixels: Pixels | Floats, scale: float) -> Floats:
-    """In the middle of a black square, as large as fits. Enlarged pixels keep their edges."""
-    side = round(TILE * scale)
+def side_for(shape: tuple[int, ...], width: int, height: int) -> int:
+    """How many cells across to draw an image of this shape, to fill some room."""
+    side = max(2, min(width, 2 * height))
+    step = TILE // 2 if max(shape[:2]) <= SMALL and side >= TILE // 2 else 2
+    return side // step * step
+
+
+def scaled(pixels: Pixels | Floats, side: int, stretch: int = 1) -> Floats:
+    """In the middle of a black square, as large as fits, with `stretch` times as many columns."""
     planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
     longest = max(pixels.shape[:2])
     height, width = (max(1, round(each * side / longest)) for each in pixels.shape[:2])
     top = (side - height) // 2
-    left = (side - width) // 2
-    square = np.zeros((side, side, len(planes)))
+    left = (side - width) // 2 * stretch
+    width *= stretch
+    square = np.zeros((side, side * stretch, len(planes)))
     # At one and a half times, every pixel is first made three, or they would come out uneven.
-    times = 1
-    if scale > 1 and scale % 1:
-        times = max(1, 2 * side // longest)
+    times = 2 * side // longest if side > longest and side % longest else 1
     for colour, plane in enumerate(planes):
         source = plane.repeat(times, 0).repeat(times, 1).astype(np.float32)
         resized = Image.fromarray(source).resize((width, height), Image.Resampling.BOX)
@@ -54,19 +63,39 @@ def _rgb(packed: int) -> Rgb:
     return packed >> 16, packed >> 8 & 255, packed & 255
 
 
-def _half_blocks(colours: Floats) -> Lines:
-    packed: Ints = np.rint(_even(colours)).astype(int) @ np.array([1 << 16, 1 << 8, 1])
+def _cells(blocks: Ints, inks: Floats, grounds: Floats) -> Lines:
+    """Each cell is one of QUADRANTS, in its ink on its ground."""
+    packing = np.array([1 << 16, 1 << 8, 1])
+    packed = [np.rint(each).astype(int) @ packing for each in (inks, grounds)]
     lines = []
-    for upper, lower in zip(packed[::2].tolist(), packed[1::2].tolist(), strict=True):
+    for row in np.stack([blocks, *packed], 2).tolist():
         text = ""
         spans = []
-        for (above, below), run in groupby(zip(upper, lower, strict=True)):
+        for (block, ink, ground), run in groupby(row):
             start = len(text)
-            character = " " if above == below else "▀"
-            text += character * len(list(run))
-            spans.append(Span(start, len(text), painted(_rgb(above), _rgb(below))))
+            text += (" " if ink == ground else QUADRANTS[block]) * len(list(run))
+            spans.append(Span(start, len(text), painted(_rgb(ink), _rgb(ground))))
         lines.append(Text(text, spans=spans))
     return lines
+
+
+def _half_blocks(colours: Floats) -> Lines:
+    even = _even(colours)
+    return _cells(np.zeros(even[::2].shape[:2], int), even[::2], even[1::2])
+
+
+def _quarter_blocks(colours: Floats) -> Lines:
+    """A cell has two colours, so its four pixels are parted in the way that loses the least."""
+    even = _even(colours)
+    corners = [even[down::2, across::2] for down in (0, 1) for across in (0, 1)]
+    quarters = np.stack(corners, 2)  # rows×columns×4×3
+    inked = IS_INKED.sum(1)[:, None]
+    inks = IS_INKED @ quarters / inked  # rows×columns×ways×3
+    grounds = (1 - IS_INKED) @ quarters / (4 - inked)
+    explained = (inked * (4 - inked) * (inks - grounds) ** 2).sum(3)
+    best = explained.argmax(2)
+    rows, columns = np.indices(best.shape)
+    return _cells(best, inks[rows, columns, best], grounds[rows, columns, best])
 
 
 def _shade(above: float, below: float) -> str:
@@ -75,24 +104,38 @@ def _shade(above: float, below: float) -> str:
     return SHADES[round((above + below) / 510 * (len(SHADES) - 1))]
 
 
-def picture(pixels: Pixels, palette: Palette, scale: float = 1) -> Lines:
-    square = scaled(pixels, scale)
+def picture(pixels: Pixels, palette: Palette, side: int = TILE) -> Lines:
+    """`side` cells across, and half as many down."""
+    if not palette.has_greys:
+        rows = _even(_grey(scaled(pixels, side))).tolist()
+        return [
+            Text("".join(map(_shade, *pair, strict=True)))
+            for pair in zip(rows[::2], rows[1::2], strict=True)
+        ]
+    if max(pixels.shape[:2]) > max(side, SMALL):
+        return _quarter_blocks(np.atleast_3d(scaled(pixels, side, stretch=2)) * np.ones(3))
+    return _half_blocks(np.atleast_3d(scaled(pixels, side)) * np.ones(3))
+
+
+def tinted(pixels: Pixels, evidence: Floats) -> Pixels:
+    """The image in grey, as if seen through orange glass where `evidence` is positive, or blue."""
+    signed = normalised(evidence)[..., None]
+    grey = _grey(pixels.astype(float))[..., None]
+    strength = np.abs(signed) ** 0.8
+    through_glass = np.where(signed > 0, FOR, AGAINST) * (0.3 + 0.7 * grey / 255)
+    return np.asarray(0.75 * grey * (1 - strength) + through_glass * strength, np.uint8)
+
+
+def evidence_picture(pixels: Pixels, evidence: Floats, palette: Palette, side: int) -> Lines:
     if palette.has_greys:
-        return _half_blocks(np.atleast_3d(square) * np.ones(3))
-    rows = _even(_grey(square)).tolist()
-    return [
-        Text("".join(map(_shade, *pair, strict=True)))
-        for pair in zip(rows[::2], rows[1::2], strict=True)
-    ]
+        return picture(tinted(pixels, evidence), palette, side)
+    return signed_lines(scaled(normalised(evidence), side), _grey(scaled(pixels, side)), palette)
 
 
-def signed_image(
-    values: Floats, palette: Palette, scale: float = 1, under: Pixels | None = None
-) -> Lines:
-    """Positive values in orange and negative in blue, over a dimmed image if one is given."""
-    signed = scaled(normalised(values), scale)
-    greys = np.zeros_like(signed) if under is None else _grey(scaled(under, scale))
-    return signed_lines(signed, greys, palette)
+def signed_image(values: Floats, palette: Palette, side: int = TILE) -> Lines:
+    """Positive values in orange, and negative ones in blue."""
+    signed = scaled(normalised(values), side)
+    return signed_lines(signed, np.zeros_like(signed), palette)
 
 
 def normalised(values: Floats) -> Floats:

@@ -43,20 +43,6 @@ def abridged(text: str, width: int) -> str:
     return first_that_fits(width, text, *cuts, "…")
 
 
-def flowed(items: Sequence[Text], width: int, most_lines: int) -> Lines:
-    """Items side by side, on as few lines as they take. With too few, each is cut to its share."""
-    for share in range(width, 0, -1):
-        lines: Lines = []
-        for item in (fit(each, min(each.cell_len, share)) for each in items):
-            if lines and lines[-1].cell_len + 2 + item.cell_len <= width:
-                lines[-1].append("  ").append_text(item)
-            else:
-                lines.append(item)
-        if len(lines) <= most_lines:
-            break
-    return lines[:most_lines]
-
-
 def wrapped(text: str, width: int, style: Style | str = "") -> Lines:
     return list(Text(plain(text), style).wrap(_WRAPPER, max(1, width)))
 

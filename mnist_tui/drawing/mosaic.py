@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 
 import numpy as np
+from rich.style import Style
 
 from mnist_tui.data.arrays import Floats
 from mnist_tui.drawing.image import CURSOR_GREY, normalised, signed_lines
@@ -77,7 +79,10 @@ def arranged(
 def mosaic(
     maps: Floats, layout: Layout, width: int, chosen: int | None, palette: Palette
 ) -> tuple[Lines, range]:
-    """The units that fit, from the page that holds the `chosen` one; and which they are."""
+    """The units that fit, from the page that holds the `chosen` one; and which they are.
+
+    Each cell's style names its `unit`, for clicks.
+    """
     down, across = layout.pitch
     gap = layout.gap
     rows = max(1, layout.rows)
@@ -89,16 +94,27 @@ def mosaic(
     rows = math.ceil(len(units) / columns)  # so that the last column is not left short
     signed = np.zeros((rows * down + gap, layout.width(columns)))
     greys = np.full(signed.shape, float(FRAME))
+    corners = []
     for unit, values in zip(units, tiles, strict=True):
         column, row = divmod(unit - first, rows)
         top, left = row * down, column * across
+        corners.append((top + gap, left + gap))
         inside = np.s_[top + gap : top + down, left + gap : left + across]
         if unit == chosen:
             greys[top : top + down + gap, left : left + across + gap] = CURSOR_GREY
         if gap or unit != chosen:
             signed[inside] = values
             greys[inside] = 0
-    return signed_lines(signed[:, :width], greys[:, :width], palette), units
+    lines = signed_lines(signed[:, :width], greys[:, :width], palette)
+    for unit, (top, left) in zip(units, corners, strict=True):
+        for line in lines[top // 2 : (top + down + 1) // 2]:
+            line.stylize(_naming(unit), left, left + across)
+    return lines, units
+
+
+@cache
+def _naming(unit: int) -> Style:
+    return Style(meta={"unit": unit})
 
 
 def _zoomed(maps: Floats, zoom: float) -> Floats:

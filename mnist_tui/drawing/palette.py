@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.style import Style
 
 Rgb = tuple[int, int, int]
+SERIES = ("cyan", "yellow", "magenta", "green", "red", "blue", "default")
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Palette:
     bad: Style = Style(color="red")
     warning: Style = Style(color="yellow")
     cursor: Style = Style(reverse=True)
-    pins: tuple[Style, ...] = tuple(Style(color=c) for c in ("magenta", "green", "red", "blue"))
+    series: tuple[Style, ...] = tuple(Style(color=name) for name in SERIES)  # runs, or classes
     background: Rgb | None = None  # known only where there are enough colours to paint on it
     colours: int = 16  # that the terminal has
 

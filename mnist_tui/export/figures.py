@@ -17,7 +17,7 @@ from PIL import Image
 from mnist_tui.analysis.confusion import Confusion
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.drawing.lines import abridged
-from mnist_tui.runs.differences import can_share_loss_axis
+from mnist_tui.runs.curves import can_share_loss_axis
 from mnist_tui.runs.history import History
 
 COLOURS = ("#0b66b8", "#c2570c", "#17783a", "#7d3fc4", "#666666")
@@ -61,12 +61,13 @@ def curves(runs: Sequence[History], labels: Sequence[str]) -> str:
         for number, run in enumerate(runs):
             colour = COLOURS[number % len(COLOURS)]
             epochs = np.arange(len(run.epochs)) + 1
-            has_loss = can_share_loss_axis(run, runs[0])
+            has_loss = can_share_loss_axis([run, runs[0]])
             dots = "o" if len(epochs) <= 20 else ""
             if has_loss and run.step:
-                outline = run.curve.outline(run.step / 400)
-                at = outline.steps / run.info.steps_per_epoch
-                losses.plot(at, outline.smooth, color=colour, alpha=0.45, linewidth=1)
+                steps, smooth = run.curve.outline(run.step / 400)
+                losses.plot(
+                    steps / run.info.steps_per_epoch, smooth, color=colour, alpha=0.45, linewidth=1
+                )
             lines = (("test", "-", 1), ("validation", "--", 1), ("train", "-", 0.45))
             for split, dashes, alpha in lines:
                 look = {"color": colour, "alpha": alpha, "markersize": 3, "linewidth": 0.5 + alpha}

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mnist_tui.analysis.confusion import Confusion
 from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.scorecard import scorecard
-from mnist_tui.analysis.selection import Outcomes, Selection
+from mnist_tui.analysis.selection import MISTAKES, Outcomes
 from mnist_tui.data.recipe import SUITED, SUITED_PRESETS
 from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.drawing.tables import epoch_columns
@@ -17,8 +17,8 @@ from mnist_tui.errors import InputError
 from mnist_tui.export import figures
 from mnist_tui.export.request import Request
 from mnist_tui.inference.comparison import compare, latest_evaluation
+from mnist_tui.runs.curves import can_share_loss_axis
 from mnist_tui.runs.differences import (
-    can_share_loss_axis,
     hardware_settings,
     legends,
     repeatable,
@@ -63,11 +63,10 @@ def command(settings: Settings, info: RunInfo) -> str:
 
 
 def _mistakes(run: History, found: Evaluation, test: Part) -> list[dict[str, object]]:
-    worst = Selection("mistakes", order="confident mistakes")
     names = run.info.data.classes
     loss = LOSSES[run.settings.loss]
     is_own = run.settings.dataset not in DATASETS
-    samples = worst.indices(Outcomes(found, lambda: found.right, None))[:MOST_MISTAKES]
+    samples = MISTAKES.indices(Outcomes(found, lambda: found.right, None))[:MOST_MISTAKES]
 
     def caption(sample: int) -> str:
         source = test.source(sample) if is_own else None
@@ -123,7 +122,7 @@ def content(request: Request) -> bytes:
         edits=edits,
         remarks=(lineage(run), run.message, hint(run)),
         curves=figures.curves(runs, labels),
-        left_out=[other.name for other in others if not can_share_loss_axis(run, other)],
+        left_out=[other.name for other in others if not can_share_loss_axis([run, other])],
         confusion=figures.confusion(Confusion.of(found), names),
         titles=[column.title for column in columns],
         rows=[[column.cell(row) for column in columns] for row in rows],

@@ -7,7 +7,7 @@ from mnist_tui.runs.events import Epoch
 
 def content(request: Request) -> bytes:
     run = request.run.history
-    names = list(Epoch.__struct_fields__)
+    names = [name for name in Epoch.__struct_fields__ if not name.startswith("plain_")]
     if not run.info.has_validation:
         names.remove("validation_loss")
         names.remove("validation_accuracy")

@@ -73,12 +73,6 @@ def repeatable(run: History) -> tuple[Settings, str]:
     )
 
 
-def can_share_loss_axis(a: History, b: History) -> bool:
-    """Another loss, or other smoothing, has another floor: lower would not mean better."""
-    first, second = (run.settings.in_use() for run in (a, b))
-    return all(first.get(name) == second.get(name) for name in ("loss", "label_smoothing"))
-
-
 def legends(runs: Sequence[History]) -> list[str]:
     """For each run, what differs among them. Where nothing does, its name."""
     recipes = [_texts_with_edits(run) for run in runs]

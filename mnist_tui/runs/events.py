@@ -33,6 +33,8 @@ class Steps(Event, frozen=True):
     losses: tuple[float, ...]
     images: int
     seconds: float
+    accuracies: tuple[float, ...] = ()  # of the same batches; formats 1 to 4 lack them
+    plain_losses: tuple[float, ...] = ()  # without label smoothing, where the run has any
 
 
 class Epoch(Event, frozen=True):
@@ -47,6 +49,8 @@ class Epoch(Event, frozen=True):
     validation_loss: float | None = None
     validation_accuracy: float | None = None
     balanced_accuracy: float | None = None  # on the test set, where the classes are unbalanced
+    plain_test_loss: float | None = None  # without label smoothing, where the run has any
+    plain_validation_loss: float | None = None
 
 
 class Changed(Event, frozen=True):
@@ -68,7 +72,7 @@ class Preview(Event, frozen=True):
     """The evaluation made on pause. It adds no row, and is not stored."""
 
     step: int
-    test_loss: float
+    test_loss: float  # without label smoothing
     test_accuracy: float
     logits: Floats
 

@@ -29,7 +29,9 @@ class History:
         self.settings = self.info.settings  # in force now, with any edits
         self.state: State = "stopped"
         self.message = ""
-        self.curve = Curve()
+        self.curve = Curve()  # of the loss that is trained on
+        self.plain_curve = Curve()  # of that loss without its label smoothing, if it has any
+        self.error_curve = Curve()  # of the share of each batch that was wrong
         self.epochs: list[Epoch] = []
         self.changes: list[Changed] = []
         self.planned = list(self.info.parent.planned) if self.info.parent else []  # edits to come
@@ -45,7 +47,7 @@ class History:
     def apply(self, event: Event) -> None:
         match event:
             case Steps():
-                self.curve.extend(event.losses)
+                self._extend_curves(event)
                 self._recent.append((event.images, event.seconds))
                 if not self.blown_up_at:
                     steps = enumerate(event.losses, start=self.step - len(event.losses) + 1)
@@ -53,6 +55,7 @@ class History:
                     self.blown_up_at = next((step for step, loss in steps if loss > limit), None)
             case Epoch():
                 self.epochs.append(event)
+                self.error_curve.pad(self.step, 1 - event.train_accuracy)
                 self.preview = None
                 self.best = events.better(self.best, event)
                 if max(event.train_loss, event.test_loss) < self.curve.first:
@@ -71,6 +74,16 @@ class History:
                 self.stepped = event.report
             case events.Logits():
                 self._unsaved[event.epoch] = event.logits
+
+    def _extend_curves(self, steps: Steps) -> None:
+        """Formats 1 to 4 know only each epoch's accuracy, and no loss without smoothing."""
+        if steps.accuracies:
+            errors = 1 - np.array(steps.accuracies)
+            self.error_curve.pad(self.step, errors.mean())
+            self.error_curve.extend(errors)
+        if self.plain_curve.length == self.step:
+            self.plain_curve.extend(steps.plain_losses)
+        self.curve.extend(steps.losses)
 
     def _fold(self, lines: bytes) -> None:
         records = self.folder.records(lines)

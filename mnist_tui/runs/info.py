@@ -13,7 +13,7 @@ from mnist_tui.runs.events import Changed
 from mnist_tui.settings.architectures import Plan
 from mnist_tui.settings.definition import Settings
 
-FORMAT = 4
+FORMAT = 5
 
 
 class Hardware(Struct, frozen=True):

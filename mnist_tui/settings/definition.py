@@ -207,6 +207,11 @@ class Settings:
         return self.model.startswith(TIMM)
 
     @property
+    def smoothing(self) -> float:
+        """The label smoothing that has an effect."""
+        return self.label_smoothing if LOSSES[self.loss].is_joint else 0.0
+
+    @property
     def own_model(self) -> ModelFile | None:
         """The user's code, if the model is theirs. It runs only with their consent."""
         return ModelFile.parse(self.model)

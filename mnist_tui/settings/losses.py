@@ -64,7 +64,7 @@ LOSSES = {
         steps=(
             "softmax: p = exp(z − max) / {total[exp]}. Taking off the max keeps exp in range.",
             "log-softmax: log p = (z − max) − log {total[exp]}, so log p(true) = {true[log p]}.",
-            "cross-entropy is log-softmax followed by negative log-likelihood:",
+            "cross-entropy is log-softmax followed by negative log-likelihood{of_what}:",
             "loss = {likelihood}",
         ),
         slope="p − y",

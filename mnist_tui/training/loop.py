@@ -182,11 +182,12 @@ class Loop:
     def _report_steps(self) -> Iterator[Event]:
         began = perf_counter()
         position = self._position
-        losses, sizes, correct = self._tally.take()
+        results = self._tally.take()
+        losses = results.losses
         if not losses:
             return
-        position.correct += correct
-        for loss, size in zip(losses, sizes, strict=True):
+        position.correct += sum(results.correct)
+        for loss, size in zip(losses, results.sizes, strict=True):
             position.loss_sum += loss * size  # in order, wherever the reports fall
         seconds = self._unreported_seconds + perf_counter() - began
         position.seconds += seconds
@@ -194,7 +195,15 @@ class Loop:
 
         good = tuple(takewhile(math.isfinite, losses))
         last_good = self.step - len(losses) + len(good)
-        yield events.Steps(last_good, good, sum(sizes), seconds)
+        accuracies = np.divide(results.correct, results.sizes)
+        yield events.Steps(
+            step=last_good,
+            losses=good,
+            images=sum(results.sizes),
+            seconds=seconds,
+            accuracies=tuple(accuracies[: len(good)].round(4).tolist()),
+            plain_losses=tuple(np.round(results.plain_losses[: len(good)], 5).tolist()),
+        )
         if len(good) < len(losses):
             raise DivergedError(last_good + 1, self.settings.lr)
 
@@ -209,6 +218,7 @@ class Loop:
                 self._margins.add(split, np.arange(len(found.labels)), found.logits, found.labels)
         test = scored["test"]
         validation = scored.get("validation")
+        plain = {k: each.plain_loss for k, each in scored.items() if self.settings.smoothing}
         row = events.Epoch(
             epoch=self.info.epoch_of(self.step),
             train_loss=position.loss_sum / self.info.train_size,
@@ -220,6 +230,8 @@ class Loop:
             validation_loss=validation.loss if validation else None,
             validation_accuracy=validation.accuracy if validation else None,
             balanced_accuracy=test.balanced_accuracy if self.info.data.is_unbalanced else None,
+            plain_test_loss=plain.get("test"),
+            plain_validation_loss=plain.get("validation"),
             eval_seconds=perf_counter() - began,
         )
         yield events.Logits(row.epoch, test.logits)
@@ -268,7 +280,7 @@ class Loop:
         if self._has_ended_an_epoch or not self.data.is_ready:
             return
         if test := (yield from self._evaluate("test", should_stop)):
-            yield events.Preview(self.step, test.loss, test.accuracy, test.logits)
+            yield events.Preview(self.step, test.plain_loss, test.accuracy, test.logits)
 
     # Edits
 

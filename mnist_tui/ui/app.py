@@ -3,8 +3,9 @@
 import asyncio
 import gc
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -16,23 +17,21 @@ from textual.dom import DOMNode
 from textual.geometry import Size
 from textual.screen import Screen
 
-from mnist_tui.analysis.selection import Selection
-from mnist_tui.drawing.chart import Scale
 from mnist_tui.runs import store
 from mnist_tui.system.signals import STOP_SIGNALS
 from mnist_tui.ui.exporting import export_dialog
-from mnist_tui.ui.keys import GROUPS
+from mnist_tui.ui.keys import GROUPS, WITHOUT_KEYS, works
 from mnist_tui.ui.main_screen import MainScreen
 from mnist_tui.ui.panes.inspector import Inspector
-from mnist_tui.ui.pickers import picker
+from mnist_tui.ui.pickers import filter_dialog
 from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.synced_app import SyncedApp
 from mnist_tui.ui.views.help import HelpView, documented
-from mnist_tui.ui.views.registry import TABS, VIEWS, import_views
+from mnist_tui.ui.views.registry import MAIN, TABS, VIEWS, import_views
 from mnist_tui.ui.views.screen import ViewScreen
 from mnist_tui.ui.widgets import messages, themes
 from mnist_tui.ui.widgets.canvas import Canvas
-from mnist_tui.ui.widgets.dialogs import HEIGHT, WIDTH, Confirm, Prompt, TooSmall
+from mnist_tui.ui.widgets.dialogs import HEIGHT, WIDTH, Confirm, TooSmall
 
 
 class MnistApp(SyncedApp):
@@ -122,11 +121,15 @@ class MnistApp(SyncedApp):
     def action_new_run(self) -> None:
         self.session.start()
 
-    def action_resume(self) -> None:
-        self.session.resume()
+    def action_continue(self) -> None:
+        self.session.go_on_from_view()
 
     def action_fork(self) -> None:
         self.session.fork()
+
+    def action_edit(self) -> None:
+        self.action_close_view(every=True)
+        self.main.edit()
 
     async def action_quit(self) -> None:
         unsaved = self.session.live.unsaved
@@ -145,13 +148,14 @@ class MnistApp(SyncedApp):
         self.attempt(resume)
 
     def action_log_axis(self) -> None:
-        scale = self.session.shown.scale
-        is_log_loss = scale.measure == "loss" and scale.is_log
-        self.session.shown.scale = Scale("loss", is_log=not is_log_loss)
+        shown = self.session.shown
+        shown.scale = replace(shown.scale, is_log=not shown.scale.is_log)
 
     def action_measure(self) -> None:
-        scale = self.session.shown.scale
-        self.session.shown.scale = Scale(scale.other_measure, is_log=scale.is_log)
+        shown = self.session.shown
+        shown.scale = replace(
+            shown.scale, measure="accuracy" if shown.scale.measure == "loss" else "loss"
+        )
 
     def action_unpin(self) -> None:
         self.session.shown.pins = []
@@ -164,27 +168,12 @@ class MnistApp(SyncedApp):
     def action_mistakes(self) -> None:
         self.session.browser.toggle_mistakes()
 
-    def action_pick(self, field: str) -> None:
-        self.on_open_dialog(picker(self.session.browser, field, self._require_consent))
-
-    def action_jump(self) -> None:
-        def jump(typed: str) -> None:
-            digits = typed.lstrip("#").replace(",", "")
-            is_number = digits.isdecimal() and len(digits) < 10
-            # No image has the number −1, so the browser answers with those that there are.
-            self.session.browser.jump(int(digits) if is_number else -1)
-
-        self.on_open_dialog(messages.OpenDialog(Prompt("Jump to image number"), jump))
-
-    def action_split(self) -> None:
-        self._require_consent()
-        self.session.browser.next_split()
+    def action_filter(self) -> None:
+        browser = self.session.browser
+        self.on_open_dialog(filter_dialog(browser, self._require_consent, self.on_open_dialog))
 
     def action_export(self) -> None:
         self.on_open_dialog(export_dialog(self, self.session))
-
-    def action_show_all(self) -> None:
-        self.session.browser.select(Selection())
 
     def action_evidence(self) -> None:
         inspector = self.main.query_one(Inspector)
@@ -200,9 +189,6 @@ class MnistApp(SyncedApp):
     def action_epoch(self, by: int) -> None:
         self.session.browser.move_epoch(by)
 
-    def action_live(self) -> None:
-        self.session.shown.back_to_live()
-
     # Views
 
     def _require_consent(self) -> None:
@@ -215,21 +201,23 @@ class MnistApp(SyncedApp):
         self.push_screen(ViewScreen(name, body, self.session))
 
     def action_view(self, name: str) -> None:
-        if self.screen.name == name:
-            return self.action_close_view()
-        if VIEWS[name].runs_model == "viewed":
-            self._require_consent()
-        elif VIEWS[name].runs_model == "form":
-            self.session.consent.model_of(self.session.form.settings)
-        return self._open_view(name, VIEWS[name].make(self.session))
+        """A name that no view has is the main screen's."""
+        if name not in VIEWS:
+            self.action_close_view(every=True)
+        elif self.screen.name != name:
+            self._open_view(name, VIEWS[name].make(self.session))
 
-    def action_tab(self, title: str) -> None:
-        names = TABS[title]
+    def action_tab(self, number: int) -> None:
+        names = list(TABS.values())[number - 1] or [MAIN]
         here = self.screen.name
-        if not names:
-            return self.action_close_view(every=True)
         position = names.index(here) + 1 if here in names else 0
-        return self.action_view(names[position % len(names)])
+        self.action_view(names[position % len(names)])
+
+    def action_next_view(self, by: int) -> None:
+        names = [MAIN, *VIEWS]
+        here = self.screen.name
+        position = names.index(here) if here in names else 0
+        self.action_view(names[(position + by) % len(names)])
 
     def action_close_view(self, *, every: bool = False) -> None:
         while isinstance(self.screen, ViewScreen):
@@ -244,23 +232,34 @@ class MnistApp(SyncedApp):
         elif message.place in VIEWS:
             self.attempt(lambda: self.action_view(message.place))
 
-    def _owners(self, screen: Screen[Any]) -> list[DOMNode]:
-        """Those whose keys belong to this screen alone."""
-        return [screen.body, screen] if isinstance(screen, ViewScreen) else [screen]
+    # Which keys work where
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return works(action, self.screen, self.session)
+
+    def _own_keys(self, screen: Screen[Any]) -> Iterator[tuple[DOMNode, Binding]]:
+        """The keys that belong to this screen alone and work just now, each with its owner."""
+        for owner in [screen.body, screen] if isinstance(screen, ViewScreen) else [screen]:
+            for binding in owner.BINDINGS:
+                assert isinstance(binding, Binding)
+                if binding.action == "back" or owner.check_action(binding.action, ()):
+                    yield owner, binding
 
     def action_help(self) -> None:
         if self.screen.name == "help":
             return self.action_close_view()
         here = "This view" if isinstance(self.screen, ViewScreen) else "Panes"
-        keys: list[BindingType] = []
-        for owner in self._owners(self.screen):
-            keys += owner.BINDINGS
+        keys: list[BindingType] = [binding for _, binding in self._own_keys(self.screen)]
         return self._open_view("help", HelpView({here: keys, **GROUPS}))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         yield SystemCommand("Theme", "Choose the colours", self.action_change_theme)
-        for owner in (*self._owners(screen), self):
-            for keys, binding in documented(self, owner.BINDINGS):
-                if binding.action != "command_palette":
+        for title, action in WITHOUT_KEYS.items():
+            yield SystemCommand(title, "", partial(self.run_action, action))
+        shared = [each for group in GROUPS.values() for each in group]
+        here = [(self, each) for each in shared if works(each.action, screen, self.session)]
+        for owner, each in (*self._own_keys(screen), *here):
+            for keys, binding in documented(self, [each]):
+                if binding.action not in ("command_palette", "tab(1)"):
                     run = partial(self.run_action, binding.action, owner)
                     yield SystemCommand(binding.tooltip, f"key: {keys}".replace("[", r"\["), run)

@@ -1,54 +1,76 @@
-"""The keys that work on every screen. Help and the command palette show their tooltips."""
+"""The keys that the screens share. Help and the command palette show their tooltips.
+
+A letter has one meaning, in every view. A test holds that.
+"""
+
+from typing import Any
 
 from textual.binding import Binding
+from textual.screen import Screen
 
+from mnist_tui.runs.curves import can_share_loss_axis
+from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.views.registry import TABS, VIEWS
+from mnist_tui.ui.views.screen import ViewScreen
 
 
 def _key(keys: str, action: str, label: str, tooltip: str, *, show: bool = False) -> Binding:
     return Binding(keys, action, label, show=show, tooltip=tooltip)
 
 
-def _tab_key(number: int, title: str) -> Binding:
-    tooltip = f"{title}, then its next view" if TABS[title] else title
-    return _key(str(number), f"tab('{title}')", title, tooltip)
-
-
 GROUPS = {
     "Training": [
-        _key("space,f5", "train", "Start", "Start, pause or continue", show=True),
+        _key("space,f5", "train", "Start", "Start, pause or go on", show=True),
         _key("full_stop", "one_batch", "Step", "Train one batch, and see it", show=True),
+        _key("e", "edit", "Edit", "Edit the settings", show=True),
         _key("r", "new_run", "New run", "New run from the form", show=True),
-        _key("u", "resume", "Resume", "Resume, extend or go back"),
-        _key("F", "fork", "Fork", "Fork from the epoch in view"),
-        _key("E", "export", "Export", "Export a report, code…"),
-        _key("y", "measure", "Loss/acc", "Chart loss or accuracy"),
-        _key("l", "log_axis", "Log", "Log or linear loss axis"),
-        _key("k", "unpin", "Unpin", "Unpin runs from the chart"),
+        _key("c", "continue", "Continue", "Continue the epoch in view"),
+        _key("y", "measure", "Y axis", "Y axis: loss or accuracy", show=True),
+        _key("minus", "unpin", "Clear", "Clear earlier runs off chart", show=True),
+        _key("x", "export", "Export", "Export a report, code…"),
     ],
     "Browsing": [
-        _key("n,right", "browse(1)", "Next", "Next sample", show=True),
-        _key("p,left", "browse(-1)", "Prev", "Previous sample", show=True),
+        _key("n,right", "browse(1)", "Next", "Next image", show=True),
+        _key("p,left", "browse(-1)", "Prev", "Previous image", show=True),
         _key("m", "mistakes", "Mistakes", "Mistakes only, or all", show=True),
-        _key("f", "pick('show')", "Filter", "Filter: suspect labels…"),
-        _key("t", "pick('true')", "True", "Filter by true class"),
-        _key("a", "pick('predicted')", "Answer", "Filter by predicted class"),
-        _key("s", "pick('order')", "Sort", "Sort the samples"),
-        _key("T", "split", "Split", "Test, train or validation"),
-        _key("j", "jump", "Jump", "Jump to an index"),
-        _key("0", "show_all", "All", "Clear filters and sorting"),
-        _key("v", "evidence", "Evidence", "Evidence: tint the pixels", show=True),
+        _key("f", "filter", "Filter", "Filter, sort or find images", show=True),
+        _key("v", "evidence", "Evidence", "View the evidence", show=True),
         _key("left_square_bracket", "epoch(-1)", "Earlier", "One epoch earlier"),
         _key("right_square_bracket", "epoch(1)", "Later", "One epoch later"),
-        _key("b", "live", "Live", "Back to live"),
     ],
-    "Views": [
-        _key(view.key, f"view('{name}')", view.label, view.about) for name, view in VIEWS.items()
-    ],
-    "Tabs": [_tab_key(number, title) for number, title in enumerate(TABS, start=1)],
-    "Program": [
+    "Moving about": [
+        Binding("1", "tab(1)", key_display="1…6", show=False, tooltip="A tab, then its next view"),
+        *(Binding(str(at + 1), f"tab({at + 1})", show=False) for at in range(1, len(TABS))),
+        Binding("shift+right", "next_view(1)", key_display="⇧←→", show=False, tooltip="Next view"),
+        Binding("shift+left", "next_view(-1)", show=False),
+        _key("ctrl+p", "command_palette", "Palette", "Search every command"),
         _key("question_mark", "help", "Help", "Help", show=True),
-        _key("ctrl+p", "command_palette", "Palette", "Command palette, themes"),
         _key("q", "quit", "Quit", "Quit, saving the run", show=True),
     ],
 }
+
+# What only the command palette has, with each one's action.
+WITHOUT_KEYS = {
+    **{f"{entry.label}: {entry.about}": f"view('{name}')" for name, entry in VIEWS.items()},
+    "Fork from the epoch in view": "fork",
+    "Log or linear axis": "log_axis",
+}
+
+# The actions that work on the main screen, and only in those views that name them in `shared_keys`.
+LOCAL = ("browse", "mistakes", "filter", "evidence", "epoch", "measure", "unpin")
+
+
+def works(action: str, screen: Screen[Any], session: Session) -> bool:
+    """Whether one of these keys does anything here and now. The footer shows only those."""
+    action = action.partition("(")[0]
+    if isinstance(screen, ViewScreen) and action in LOCAL and action not in screen.body.shared_keys:
+        return False
+    runs = session.shown.charted
+    match action:
+        case "mistakes" | "evidence":
+            return session.browser.evaluation is not None
+        case "measure":
+            return bool(runs) and can_share_loss_axis(runs)
+        case "unpin":
+            return bool(session.shown.other_pins)
+    return True

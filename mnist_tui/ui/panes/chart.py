@@ -1,9 +1,7 @@
 """The live chart."""
 
-from rich.text import Text
-
-from mnist_tui.drawing.chart import chart, chart_key
-from mnist_tui.drawing.lines import Lines, first_that_fits
+from mnist_tui.drawing.chart import chart, chart_caption, chart_title
+from mnist_tui.drawing.lines import Lines
 from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.canvas import Canvas
@@ -18,20 +16,18 @@ class Chart(Canvas, can_focus=True):
         self._live = live
 
     def state(self) -> object:
-        runs = filter(None, (self._shown.viewed, *self._shown.other_pins))
-        return self._shown.scale, self._live.phase.is_busy, [run.revision for run in runs]
+        revisions = [run.revision for run in self._shown.charted]
+        return self._shown.scale, self._live.phase.is_busy, revisions
 
-    def titles(self) -> tuple[str, Text]:
+    def titles(self) -> tuple[str, str]:
+        runs = self._shown.charted
         scale = self._shown.scale
-        width = self.size.width - 4
-        runs = [run for run in (*self._shown.other_pins, self._shown.viewed) if run]
-        title = first_that_fits(width, f"{scale} (y: {scale.other_measure})", str(scale))
-        return title, chart_key(runs, scale, width, self.palette)
+        has_begun = any(run.step for run in runs)
+        return chart_title(runs, scale), chart_caption(runs, scale) if has_begun else ""
 
     def draw(self, width: int, height: int) -> Lines:
-        run = self._shown.viewed
-        pins = self._shown.other_pins
-        if not any(each and each.step for each in (run, *pins)):
+        runs = self._shown.charted
+        if not any(run.step for run in runs):
             is_busy = self._live.phase.is_busy
             return self.say("Waiting for the first batch." if is_busy else "Press space to train.")
-        return chart(run, pins, (width, height), self._shown.scale, self.palette)
+        return chart(runs, (width, height), self._shown.scale, self.palette)

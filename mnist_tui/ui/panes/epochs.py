@@ -36,7 +36,7 @@ class Epochs(Table[Epoch]):
         return self._browser.run, len(self.rows()), self._browser.epoch, len(self.columns())
 
     def titles(self) -> tuple[str, str]:
-        return "Epochs", "" if self._browser.epoch is None else "b back to live"
+        return "Epochs", "" if self._browser.epoch is None else "esc back to live"
 
     def choose(self, position: int) -> None:
         last = len(self.rows()) - 1

@@ -1,5 +1,6 @@
 """The settings form. Its fields come from the settings' definition."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from rich.text import Text
@@ -13,7 +14,7 @@ from textual.widgets import Input, Static
 from mnist_tui.data import dataset
 from mnist_tui.drawing.lines import Lines, fit
 from mnist_tui.settings.architectures import ARCHITECTURES
-from mnist_tui.settings.definition import DATASETS, SPECS
+from mnist_tui.settings.definition import DATASETS, SPECS, from_preset
 from mnist_tui.settings.presets import PRESETS
 from mnist_tui.settings.rules import Choice, ChoiceOrPath
 from mnist_tui.ui.session.browser import Browser
@@ -29,6 +30,9 @@ ABOUT = {
     "model": {name: each.about for name, each in ARCHITECTURES.items()},
     "dataset": DATASETS,
 }
+# The fields that are always shown, as far as the pane has rows. The rest are behind `More`.
+ESSENTIAL = ("preset", "dataset", "model", "lr", "batch_size", "epochs", "hidden", "optimizer")
+IN_ORDER = (*ESSENTIAL, *(name for name in SPECS if name not in ESSENTIAL))
 YOUR_OWN = {
     "dataset": "Pictures, IDX, CSV, NumPy or parquet, or an archive.",
     "weights": "The network's .safetensors or .pth file.",
@@ -99,18 +103,42 @@ class ChoiceField(Canvas, can_focus=True):
 
 
 class TextField(Input):
-    BINDINGS = [Binding("enter", "screen.leave_form", show=False)]
+    BINDINGS = [Binding("enter", "screen.back", show=False)]
 
     def __init__(self, setting: str, text: str) -> None:
         super().__init__(text, name=setting, classes="field", compact=True, max_length=200)
         self.cursor_blink = False  # a blinking cursor would keep an idle app busy
 
 
+class More(Canvas, can_focus=True):
+    """The row that stands for the fields which are folded away."""
+
+    BINDINGS = [Binding("enter", "unfold", "More")]
+    changed = 0  # how many of those depart from the preset
+
+    def __init__(self, unfold: Callable[[], None]) -> None:
+        super().__init__("field", "more")
+        self._unfold = unfold
+
+    def state(self) -> object:
+        return self.changed
+
+    def draw(self, width: int, height: int) -> Lines:
+        text = f"more… ({self.changed} changed)" if self.changed else "more…"
+        return [fit(text, width, self.palette.cursor if self.has_focus else self.palette.accent)]
+
+    def action_unfold(self) -> None:
+        self._unfold()
+
+    def on_click(self) -> None:
+        self._unfold()
+
+
 class SettingsPane(VerticalScroll):
     BINDINGS = [
         Binding("down", "move(1)", "Field", key_display="↑↓"),
         Binding("up", "move(-1)", "Previous field", show=False),
-        Binding("enter", "screen.edit", show=False),
+        Binding("enter", "app.edit", show=False),
     ]
     BORDER_TITLE = "Settings"
 
@@ -126,11 +154,14 @@ class SettingsPane(VerticalScroll):
         self._shown_state: object = None
         self._revision = -1
         self._last = "preset"
+        self._more = More(self._unfold)
+        self._is_unfolded = False
 
     def compose(self) -> ComposeResult:
         form = self._form
         consent = self._consent
-        for name, spec in SPECS.items():
+        for name in IN_ORDER:
+            spec = SPECS[name]
             field: Widget
             if isinstance(spec.rule, Choice):
                 field = ChoiceField(name, spec.rule, form, consent)
@@ -138,11 +169,37 @@ class SettingsPane(VerticalScroll):
                 field = TextField(name, form.texts[name])
             self._rows[name] = Static(spec.label, classes="label"), field
             for widget in self._rows[name]:
-                widget.display = spec.applies(form.settings)
+                widget.display = False
                 yield widget
+        yield self._more
 
     def on_mount(self) -> None:
         self.sync()
+
+    def on_resize(self) -> None:
+        self.sync()
+
+    @property
+    def _applicable(self) -> list[str]:
+        return [name for name in IN_ORDER if SPECS[name].applies(self._form.settings)]
+
+    @property
+    def _essential(self) -> list[str]:
+        rows = max(6, self.size.height - 1)
+        return [name for name in self._applicable if name in ESSENTIAL][:rows]
+
+    def _shown(self) -> list[str]:
+        """The other fields are folded away as the form is left, unless one of them is wrong."""
+        focused = self.screen.focused
+        if focused is None or self not in focused.ancestors:
+            self._is_unfolded = False
+        is_zoomed = self.size.width > self.app.size.width // 2
+        if self._is_unfolded or is_zoomed or self._form.errors().keys() - set(self._essential):
+            return self._applicable
+        return self._essential
+
+    def _unfold(self) -> None:
+        self.enter(self._applicable[len(self._essential)])
 
     def sync(self) -> None:
         form = self._form
@@ -152,16 +209,15 @@ class SettingsPane(VerticalScroll):
         if run and not self._live.phase.is_starting:
             edited = form.differences(run.settings)
         data = form.loader.data if form.loader else None
-        state = form.revision, form.settings, errors, edited, data, run
+        shown = self._shown()
+        state = form.revision, form.settings, errors, edited, data, run, shown, self.size.width
         if state == self._shown_state:
             return
         is_replaced = form.revision != self._revision
         self._shown_state = state
         self._revision = form.revision
+        self._fold(shown)
         for name, (label, field) in self._rows.items():
-            applies = SPECS[name].applies(form.settings)
-            label.display = applies
-            field.display = applies
             if name in errors:
                 mark = "✗"
             elif name in edited:
@@ -178,6 +234,16 @@ class SettingsPane(VerticalScroll):
                     field.cursor_position = 0
         self.border_subtitle = self._parameter_count(data)
 
+    def _fold(self, shown: list[str]) -> None:
+        for name, row in self._rows.items():
+            for widget in row:
+                widget.display = name in shown
+        folded = [name for name in self._applicable if name not in shown]
+        usual = from_preset(self._form.settings.preset)
+        self._more.changed = sum(self._form.texts[name] != usual.text(name) for name in folded)
+        self._more.display = bool(folded)
+        self.set_class(not folded or self.size.width > 28, "roomy")
+
     def _parameter_count(self, data: dataset.Dataset | None) -> str:
         """That of the form's model, for the form's data if it has been read."""
         settings = self._form.settings
@@ -192,7 +258,7 @@ class SettingsPane(VerticalScroll):
             return f"{plan.parameters:,} parameters"
         if run and run.settings.model == settings.model:
             return f"{run.info.parameters:,} parameters"
-        return "counted at the start"
+        return ""
 
     @on(Input.Changed)
     def typed(self, event: Input.Changed) -> None:
@@ -202,17 +268,25 @@ class SettingsPane(VerticalScroll):
             self.post_message(Attempt())
 
     def enter(self, name: str | None = None) -> None:
-        """Focus a field: the one named, or the one that had the focus last."""
-        self._last = name or self._last
-        _, field = self._rows[self._last]
-        _, first_field = self._rows["preset"]
-        self.screen.set_focus(field if field.display else first_field, scroll_visible=False)
-        self.scroll_to_widget(field, animate=False)
+        """Focus a field: the one named, or else the last to have the focus, if it is in sight."""
+        if name is None:
+            name = self._last if self._last in self._shown() else "preset"
+        self._last = name
+        _, field = self._rows[name]
+        field.display = True
+        self.screen.set_focus(field, scroll_visible=False)
+        self._is_unfolded = self._is_unfolded or name not in self._essential
+        self.sync()
+        self.call_after_refresh(self.scroll_to_widget, field, animate=False)
 
     def action_move(self, by: int) -> None:
-        names = [name for name, (_, field) in self._rows.items() if field.display]
+        names = self._shown()
         current = self.screen.focused.name if self.screen.focused else None
-        if current in names:
-            self.enter(names[(names.index(current) + by) % len(names)])
-        else:
-            self.enter()
+        if current == self._more.name:
+            return self._unfold() if by > 0 else self.enter(names[-1])
+        if current not in names:
+            return self.enter()
+        place = names.index(current) + by
+        if self._more.display and not 0 <= place < len(names):
+            return self.screen.set_focus(self._more)
+        return self.enter(names[place % len(names)])

@@ -1,5 +1,6 @@
 """The one thing most worth saying on the message line."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -12,8 +13,20 @@ from mnist_tui.settings.presets import PRESETS
 from mnist_tui.text.figures import number
 from mnist_tui.ui.session.session import Session
 
-GO_BACK = "u goes back to the last good state."
+GO_BACK = "c goes back to the last good state."
 Tone = Literal["muted", "accent", "warning", "bad"]
+
+
+def in_fields(text: str) -> str:
+    """Words that were written for the commands, with each flag as the form's field."""
+
+    def field(flag: re.Match[str]) -> str:
+        spec = SPECS.get(flag["name"].replace("-", "_"))
+        if spec is None:
+            return flag[0]
+        return f"{spec.label} {spec.bare}" if spec.bare and not flag["value"] else spec.label
+
+    return re.sub(r"(?<!\S)--(?P<name>[a-z][a-z0-9-]*)(?=(?P<value> [0-9]| off)?)", field, text)
 
 
 def _labels(names: list[str]) -> str:
@@ -29,10 +42,10 @@ def _edits(session: Session) -> str:
         return ""
     live = list(form.live_changes(run.settings))
     if live and session.browser.epoch is not None:
-        return f"F forks from epoch {session.browser.shown_epoch} with the new {_labels(live)}."
+        return f"c forks from epoch {session.browser.shown_epoch} with the new {_labels(live)}."
     if not session.live.is_writing(run.folder):
         if live == ["epochs"] and form.settings.epochs > run.settings.epochs:
-            return "u extends this run to the new number of epochs; r starts a new run."
+            return "c extends this run to the new number of epochs; r starts a new run."
         live = []
     later = [name for name in form.differences(run.settings) if name not in live]
     when = "when you continue" if run.state == "paused" else "if you pause and continue"
@@ -46,10 +59,12 @@ def _edits(session: Session) -> str:
 
 def _step(report: StepReport) -> str:
     losses = f"{number(report.loss, 4)} → {number(report.loss_after, 4)}"
-    return f"Step {report.step:,} took its batch's loss {losses}. S shows how."
+    return f"Step {report.step:,} took its batch's loss {losses}. Step, under 3, shows how."
 
 
 def _about_field(settings: Settings, name: str) -> str:
+    if name not in SPECS:
+        return "Enter or ↓ shows the other settings."
     if name == "preset":
         return PRESETS[settings.preset].about
     if name in ("dataset", "model") and "/" in getattr(settings, name):
@@ -68,7 +83,7 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
     yield browser.problem, "bad"
     for loader in (form.loader, browser.loader):
         if loader:
-            news = form.loader.news if form.loader and loader is form.loader else ""
+            news = in_fields(form.loader.news) if form.loader and loader is form.loader else ""
             yield (
                 f"{loader.progress}. {news}" if loader.progress and news else loader.progress,
                 "accent",
@@ -76,7 +91,7 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
     yield live.progress, "accent"
     yield browser.news, "accent"
     if browser.findings:
-        yield f"{summary(browser.findings)} T shows the next split.", "accent"
+        yield f"{summary(browser.findings)} f shows other splits.", "accent"
     if live.phase.is_starting:
         yield "Starting: PyTorch takes a moment to load.", "muted"
     for reason in live.unsaved.values():
@@ -99,19 +114,19 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
         if run.stepped and run.stepped.step == run.step:
             yield _step(run.stepped), "accent"
         leaking = on_leaks(run, run.last.epoch) if run.last else ""
-        yield f"{leaking} {hint(run)}".strip(), "warning"
+        yield f"{leaking} {in_fields(hint(run))}".strip(), "warning"
         yield run.message, "accent"
-        yield " ".join([lineage(run), *run.info.notes]).strip(), "accent"
+        yield in_fields(" ".join([lineage(run), *run.info.notes]).strip()), "accent"
         if not run.epochs:
-            yield " ".join(run.info.data.notes), "warning"
+            yield in_fields(" ".join(run.info.data.notes)), "warning"
     if offer := session.offer:
-        yield f"{offer.name} is unfinished: u resumes it, space starts a new run.", "accent"
+        yield f"{offer.name} is unfinished: c continues it, space starts a new run.", "accent"
     if session.shown.is_following:
         yield "Another process is training this run. It is shown read-only.", "muted"
     if not run:
         if browser.data and form.settings.dataset not in DATASETS:
             news = form.loader.news if form.loader else ""
-            yield f"{news} {browser.data.describe_with_notes()}".strip(), "accent"
+            yield in_fields(f"{news} {browser.data.describe_with_notes()}".strip()), "accent"
         yield PRESETS[form.settings.preset].about, "muted"
 
 
@@ -121,7 +136,7 @@ def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
     run = session.shown.viewed
     if errors := form.errors():
         name = field if field and field in errors else next(iter(errors))
-        return f"✗ {SPECS[name].label}: {errors[name]}", "bad"
+        return f"✗ {SPECS[name].label}: {in_fields(errors[name])}", "bad"
     if field:
         is_edited = run is not None and field in form.differences(run.settings)
         if is_edited and field != "preset" and (edits := _edits(session)):

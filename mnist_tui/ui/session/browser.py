@@ -8,7 +8,7 @@ import numpy as np
 
 from mnist_tui.analysis.evaluation import Evaluation, scores
 from mnist_tui.analysis.findings import Finding
-from mnist_tui.analysis.selection import FILTERS, Outcomes, Rival, Selection
+from mnist_tui.analysis.selection import FILTERS, MISTAKES, Outcomes, Rival, Selection
 from mnist_tui.data.arrays import Floats, Ints, Mask, Pixels
 from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.splits import Part, parts_of
@@ -22,7 +22,7 @@ from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.worker.protocol import Answer
 
 NEVER = np.iinfo(np.int32).max
-REFRESH_SECONDS = 0.6  # how often a model that is training is asked again
+REFRESH_SECONDS = 0.5  # how often a model that is training is asked again
 
 SplitLogits = tuple[str, Floats]  # a split's name, and the logits of its images
 SCORES: Topic[SplitLogits] = Topic("scores")
@@ -51,6 +51,7 @@ class Browser:
         self._audited: Answer[list[Finding]] | None = None
         self._indices: Ints | None = None
         self._source: object = None  # what the evaluation was made from
+        self._toured_to = 0  # the sample that `tour` left in view
         self._rank = 0  # where the sample last stood in the selection
         self._first_right: Ints = np.empty(0, int)  # the first epoch that got each sample right
         self._scanned = 0  # how many epochs `_first_right` covers
@@ -67,6 +68,7 @@ class Browser:
         if not np.array_equal(labels, self.labels):
             self.selection = Selection()
             self.sample = 0
+            self._toured_to = 0
             self._rank = 0
         if FILTERS[self.selection.show].needs in ("other", "audit"):
             self.selection = Selection()
@@ -82,13 +84,16 @@ class Browser:
         self._source = object()
         self.update()
 
-    def next_split(self) -> None:
-        if self.data is None:
-            raise InputError("this run's images are not at hand")
-        parts = _parts(self.data, self.run)
-        names = list(parts)
-        self.split = names[(names.index(self.split) + 1) % len(names)]
-        self.labels = parts[self.split].labels
+    @property
+    def splits(self) -> list[str]:
+        if self.data is None or not len(self.data.train):
+            return ["test"]
+        return list(_parts(self.data, self.run))
+
+    def turn_to_split(self, split: str) -> None:
+        assert self.data
+        self.split = split
+        self.labels = _parts(self.data, self.run)[split].labels
         self._scored = None
         self.sample = 0
         self.update()
@@ -129,7 +134,7 @@ class Browser:
             return
         if self._indices is not None and self.rank is not None:
             self._rank = self.rank  # in case the sample drops out
-        is_new_split = self.evaluation is None and self._scored is not None
+        is_first = self.evaluation is None
         self._source = source
         self._indices = None
         self.evaluation = None
@@ -145,7 +150,7 @@ class Browser:
                 self.evaluation = run.evaluation(self.shown_epoch)
         except InputError as error:
             self.problem = str(error)
-        if is_new_split and self.selection != Selection():
+        if is_first and self.evaluation and self.is_filtered:
             self.select(self.selection)
 
     @property
@@ -231,7 +236,7 @@ class Browser:
             if FILTERS[self.selection.show].needs == "audit" and not is_audited:
                 return self.news or "Auditing."
             wanted = self.selection.describe(self.classes)
-            return f"No {self.split} image matches “{wanted}”. 0 shows all."
+            return f"No {self.split} image matches “{wanted}”. f chooses others."
         return ""
 
     def why_no_image(self) -> str:
@@ -322,6 +327,16 @@ class Browser:
             self._rank = (rank + by) % len(self.indices)
             self.sample = int(self.indices[self._rank])
 
+    def tour(self) -> None:
+        """Go on to the next image, for as long as the user has not chosen any."""
+        if self.sample == self._toured_to and not self.is_filtered:
+            self.move(1)
+            self._toured_to = self.sample
+
+    @property
+    def is_filtered(self) -> bool:
+        return self.selection != Selection()
+
     def select(self, selection: Selection) -> None:
         self.selection = selection
         self._indices = None
@@ -335,7 +350,15 @@ class Browser:
             self.selection = replace(self.selection, show="all", order="index")
             self._indices = None
         else:
-            self.select(replace(self.selection, show="mistakes", order="confident mistakes"))
+            self.select(replace(self.selection, show=MISTAKES.show, order=MISTAKES.order))
+
+    def begin_with_mistakes(self) -> None:
+        """Unless the user has chosen what to see. A mistake that is in view stays."""
+        sample = self.sample
+        if not self.is_filtered:
+            self.select(MISTAKES)
+            if sample in self.indices:
+                self.sample = sample
 
     def jump(self, index: int) -> None:
         if not 0 <= index < len(self.labels):

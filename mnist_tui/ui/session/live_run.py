@@ -75,7 +75,7 @@ class LiveRun:
             case Done(problem=problem) if problem:
                 self.problem = problem
             case Died() if run and run.state in UNDER_WAY:
-                run.apply(Status("failed", f"{reply} u resumes this run, and r starts another."))
+                run.apply(Status("failed", f"{reply} c continues this run, and r starts another."))
             case Died():
                 self.problem = f"{reply} r starts a new run."
         if isinstance(reply, Done | Status | Died):

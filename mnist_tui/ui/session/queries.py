@@ -14,7 +14,7 @@ from mnist_tui.worker.client import Worker
 from mnist_tui.worker.protocol import Answer, Ask, Died, Forget, Working
 
 NO_MODEL = "There is no model yet: space starts training."
-NO_CONSENT = "You have not agreed to run this model's code."
+NO_CONSENT = "This model is Python code. Press a to allow it to run."
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,9 @@ class ModelQueries:
         state = run.state if isinstance(run, History) else ""
         # The newest weights have no step to tell them by. They are asked again as a run pauses
         # or ends.
-        weights = state if step is None else step
+        settings = run.settings if isinstance(run, History) else run
+        model = self._consent.given_for(settings) if settings else None
+        weights = state if step is None else step, model
         # Training may bring new weights faster than a long question can be answered.
         is_behind = exchange.is_waiting and state == "training"
         has_moved = weights != exchange.weights and not is_behind
@@ -117,8 +119,7 @@ class ModelQueries:
         exchange.progress = ""
 
         folder = run.folder.path if isinstance(run, History) else None
-        settings = run.settings if isinstance(run, History) else run
-        if settings and (model := self._consent.given_for(settings)):
+        if model:
             ask = Ask(query.topic, folder, model, query.question(), step)
             self._worker.send((exchange.request, ask))
         else:

@@ -84,7 +84,9 @@ class Session:
         if self.space == "Resume":
             self.resume()
         elif not self.space:
-            raise InputError("this run has ended: [ and F fork an epoch to step from, r repeats it")
+            raise InputError(
+                "this run has ended: [ and c go on from an earlier epoch, r repeats it"
+            )
         elif not self.live.phase.is_busy:
             self.start()
         self.go_on(one_batch=True)
@@ -133,6 +135,15 @@ class Session:
         self.form.check(with_data=False)
         if run := self.shown.viewed:
             self._fork(run, plan_fork(run, self.browser.step, self.form.live_changes(run.settings)))
+
+    def go_on_from_view(self) -> None:
+        """From an earlier epoch, that takes a fork."""
+        if self.browser.epoch is not None:
+            self.fork()
+        elif self.space == "Continue" and self.shown.is_live:
+            self.go_on()
+        else:
+            self.resume()
 
     def _fork(self, run: History, plan: ForkPlan) -> None:
         self.live.advance(Fork(run.folder.path, self.consent.model_of(run.settings), plan))

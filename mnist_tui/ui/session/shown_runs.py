@@ -42,7 +42,7 @@ class ShownRuns:
         self.pins: list[History] = []
         self.scale = Scale()  # of the chart
         self._pair: tuple[History, History] | None = None
-        self._previous: History | None = None  # pinned only because the next run began
+        self._chosen: set[RunFolder] = set()  # the pins that the user set, which go last
         self._followed_at = 0.0
 
     @property
@@ -52,6 +52,15 @@ class ShownRuns:
     @property
     def other_pins(self) -> list[History]:
         return [pin for pin in self.pins if not self.viewed or pin.folder != self.viewed.folder]
+
+    @property
+    def charted(self) -> list[History]:
+        return [*self.other_pins, self.viewed] if self.viewed else self.other_pins
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the newest evaluation is in view, of the newest run that this app trained."""
+        return self._browser.epoch is None and self._live.history in (None, self.viewed)
 
     @property
     def is_following(self) -> bool:
@@ -97,7 +106,7 @@ class ShownRuns:
         self._browser.show_epoch(None)
 
     def turn_to(self, new: History) -> None:
-        """View a run that has just begun, and pin the last one in place of the one before."""
+        """View a run that has just begun, and keep the last one on the chart."""
         last = self.viewed
         self._pair = None
         self.unpin(new.folder)
@@ -106,23 +115,26 @@ class ShownRuns:
         self.view(new)
 
     def _pin_previous(self, run: History) -> None:
-        chosen = [pin for pin in self.pins if pin is not self._previous]
-        self.pins = [*chosen, run][-MOST_PINS:]
-        self._previous = run
+        """The oldest pin makes way for it: one that the user did not set, if there is any."""
+        if len(self.pins) == MOST_PINS:
+            self.unpin(min(self.pins, key=lambda pin: pin.folder in self._chosen).folder)
+        self.pins = [*self.pins, run]
 
     def is_pinned(self, folder: RunFolder) -> bool:
         return any(pin.folder == folder for pin in self.pins)
 
     def unpin(self, folder: RunFolder) -> None:
         self.pins = [pin for pin in self.pins if pin.folder != folder]
+        self._chosen.discard(folder)
 
     def toggle_pin(self, folder: RunFolder) -> None:
         if self.is_pinned(folder):
             self.unpin(folder)
-        elif len(self.pins) == MOST_PINS:
-            raise InputError(f"{MOST_PINS} runs are pinned already: unpin one first")
+        elif sum(pin.folder in self._chosen for pin in self.pins) == MOST_PINS:
+            raise InputError(f"{MOST_PINS} runs are on the chart already: take one off first")
         else:
-            self.pins = [*self.pins, self.history_of(folder)]
+            self._pin_previous(self.history_of(folder))
+            self._chosen.add(folder)
 
     def moved(self, folder: RunFolder, to: RunFolder | None) -> None:
         """Keep up with a run that has been renamed, or deleted."""

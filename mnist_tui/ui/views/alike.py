@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from mnist_tui.drawing.image import TILE
+from mnist_tui.drawing.image import side_for
 from mnist_tui.drawing.lines import Lines, beside, centred, fit, notice
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
@@ -42,9 +42,9 @@ class AlikeView(BrowsingCanvas):
         if predicted is not None:
             mark, style = ("✓", palette.good) if predicted == true else ("✗", palette.bad)
             caption.append((f"predicted {names[predicted]} {mark}", style + BOLD))
-        scale = 2 if width >= 5 * TILE and height >= TILE + 2 else 1
-        own = centred(tile(browser.image, caption, scale, palette), TILE * scale, height)
-        room = width - TILE * scale - 3
+        side = side_for(browser.image.shape, max(28, width // 3), height - len(caption))
+        own = centred(tile(browser.image, caption, side, palette), side, height)
+        room = width - side - 3
         if found := self._queries.value(EMBEDDINGS):
             others = self._neighbours(found, true, predicted, room, height)
         else:
@@ -59,7 +59,7 @@ class AlikeView(BrowsingCanvas):
         names = self._browser.classes
         palette = self.palette
         train = browser.training_part()
-        scale, columns, rows = best_grid(width, height - 1, caption_lines=2, enough=6)
+        side, columns, rows = best_grid((width, height - 1), train.images(0).shape, 2, enough=6)
         rows = min(rows, max(1, MOST // columns))
         nearest, likeness = found.nearest(browser.split, browser.sample, columns * rows)
         if not likeness.max() > 0:
@@ -74,7 +74,7 @@ class AlikeView(BrowsingCanvas):
                 (names[label], styles.get(label, PLAIN) + BOLD),
                 (f"#{sample} {cosine:.2f}", palette.muted),
             ]
-            tiles.append(tile(train.images(sample), caption, scale, palette))
+            tiles.append(tile(train.images(sample), caption, side, palette))
         commonest, count = Counter(labels).most_common(1)[0]
         title = f"most alike at {found.layer}: {count} of {len(labels)} are “{names[commonest]}”"
         body = centred(in_rows(tiles, columns), width)

@@ -1,6 +1,5 @@
 """Two runs side by side: their settings, their curves, and the images that they disagree on."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -10,22 +9,20 @@ from textual.binding import Binding
 
 from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.selection import Rival, Selection
-from mnist_tui.drawing.chart import chart, counts_steps
-from mnist_tui.drawing.image import TILE
+from mnist_tui.drawing.chart import chart, chart_caption, chart_title
 from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, notice, wrapped
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.errors import InputError
 from mnist_tui.inference.comparison import Comparison, compare, latest_evaluation, rival
-from mnist_tui.runs.differences import can_share_loss_axis
 from mnist_tui.runs.history import History
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.canvas import Canvas
 from mnist_tui.ui.widgets.messages import GoTo, send
 
-LABEL_WIDTH = 15
-NO_PAIR = "It takes two runs: change something and press r, or in Runs press c on each of two."
+LABEL_WIDTH = 16
+NO_PAIR = "It takes two runs: change something and press r, or in the List press = on each of two."
 
 
 @lru_cache(maxsize=1)
@@ -36,10 +33,11 @@ def _results(a: History, b: History, epochs: tuple[int, int]) -> tuple[Rival, Ev
 
 class CompareView(Canvas):
     BINDINGS = [
-        Binding("f,enter", "browse('fixed')", "Fixed", tooltip="Browse what B fixed"),
-        Binding("b", "browse('broken')", "Broken", tooltip="Browse what B broke"),
-        Binding("s", "swap", "Swap", tooltip="Swap A and B"),
+        Binding("left", "browse('fixed')", "Browse fixed", tooltip="Browse what B fixed"),
+        Binding("right", "browse('broken')", "Browse broken", tooltip="Browse what B broke"),
+        Binding("equals_sign", "swap", "Swap", tooltip="Compare the other way round"),
     ]
+    shared_keys = ("measure",)
 
     def __init__(self, shown: ShownRuns, browser: Browser) -> None:
         super().__init__()
@@ -58,6 +56,9 @@ class CompareView(Canvas):
             self._shown.scale,
             self._browser.data,
         )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._shown.pair is not None
 
     def titles(self) -> tuple[str, str]:
         return "Compare", ""
@@ -102,11 +103,12 @@ class CompareView(Canvas):
 
     def _curves(self, a: History, b: History, width: int, height: int) -> Lines:
         scale = self._shown.scale
-        if not can_share_loss_axis(a, b):
-            scale = replace(scale, measure="accuracy")
-        unit = "step" if counts_steps([a, b]) else "epoch"
-        title = fit(f"{scale} by {unit}", width, self.palette.muted)
-        return [title, *chart(b, [a], (width, height - 1), scale, self.palette, names="AB")]
+        unit = chart_caption([a, b], scale).rpartition(" · ")[2]
+        return [
+            fit(chart_title([a, b], scale), width, self.palette.muted),
+            *chart([a, b], (width, height - 2), scale, self.palette, labels="AB"),
+            fit(unit, width, self.palette.muted, "right"),
+        ]
 
     def _table(self, result: Comparison, width: int, height: int, *, has_interval: bool) -> Lines:
         heading, *differences, epoch, accuracy, interval = result.rows()
@@ -122,7 +124,7 @@ class CompareView(Canvas):
         for row in (heading, *differences, *results):
             styles = [BOLD if row is accuracy else PLAIN] * 2
             if row is heading:
-                styles = [self.palette.pins[0] + BOLD, self.palette.warning + BOLD]
+                styles = [style + BOLD for style in self.palette.series[:2]]
             cells = (
                 fit(abridged(cell, column), column, style).append(" ")
                 for cell, style in zip(row[1:], styles, strict=True)
@@ -150,12 +152,11 @@ class CompareView(Canvas):
         found = found[np.argsort(-wrong_confidence[found], kind="stable")]
         title = fit(f"B {verb} {len(found):,}", width, style + BOLD, "center")
         if data is None or data.about.test_fingerprint != b.info.data.test_fingerprint:
-            return [title, *notice(f"{word[0]} browses them.", width, 1, palette.muted)]
+            return [title, *notice("← and → browse them.", width, 1, palette.muted)]
         is_short = max(map(cell_len, names)) <= 3
-        scale, columns, rows = best_grid(
-            width, height, caption_lines=1 if is_short else 2, enough=3
-        )
-        room = 3 if is_short else int(TILE * scale) - 4
+        shape = data.test.images.shape[1:]
+        side, columns, rows = best_grid((width, height), shape, 1 if is_short else 2, enough=3)
+        room = 3 if is_short else side - 4
         style_of = {"✓": palette.good, "✗": palette.bad}
         tiles = []
         for each in found[: columns * rows]:
@@ -165,5 +166,5 @@ class CompareView(Canvas):
                 caption = [(f"{said_a}  {said_b}", style)]
             else:
                 caption = [(said_a, style_of[mark_a]), (said_b, style_of[mark_b])]
-            tiles.append(tile(data.test.images[each], caption, scale, palette))
+            tiles.append(tile(data.test.images[each], caption, side, palette))
         return [title, *centred(in_rows(tiles, columns), width)]

@@ -7,11 +7,11 @@ import numpy as np
 from rich.text import Text
 
 from mnist_tui.data.dataset import Dataset
-from mnist_tui.drawing.bars import image_scale
-from mnist_tui.drawing.image import TILE, picture
+from mnist_tui.drawing.image import TILE, picture, side_for
 from mnist_tui.drawing.lines import Lines, beside, notice, wrapped
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.drawing.tables import Column
+from mnist_tui.ui.session.advice import in_fields
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.loading import DatasetLoader
@@ -63,13 +63,13 @@ class DataView(Table[Row]):
             style = self.palette.bad if loader.problem else self.palette.muted
             return notice(loader.problem or loader.progress, width, height, style)
         text = wrapped(f"{data.describe()}.", width, BOLD)
-        text += wrapped(" ".join(data.notes), width, self.palette.warning)
+        text += wrapped(in_fields(" ".join(data.notes)), width, self.palette.warning)
         room = max(TILE // 2, height - len(text) - 1)
         table = super().draw(44, room)
         _, training_images, _ = self.rows()[self.cursor]
         split = data.train if training_images else data.test
         sample = split.images[(split.labels == self.cursor).argmax()]
-        image = picture(sample, self.palette, min(3, image_scale(width - 18, room)))
+        image = picture(sample, self.palette, side_for(sample.shape, width - 47, room))
         body = beside([table, image], gap=3)
         if len(body) + len(text) < height:
             body.append(Text())

@@ -5,17 +5,19 @@ from functools import partial
 import numpy as np
 from rich.style import Style
 from rich.text import Text
+from textual import events
 from textual.binding import Binding
 
 from mnist_tui.analysis.evaluation import scores
 from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.data.pictures.distortions import DISTORTIONS, LEVELS, distorted
-from mnist_tui.drawing.bars import Bars, card, image_scale
-from mnist_tui.drawing.chart import PIN_MARKS
-from mnist_tui.drawing.image import TILE, picture
+from mnist_tui.drawing.axes import Axis, percent_label
+from mnist_tui.drawing.bars import Bars, card
+from mnist_tui.drawing.chart import look_of
+from mnist_tui.drawing.image import TILE, picture, side_for
 from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN
-from mnist_tui.drawing.plot import RULE, Axis, Series, percent_label, plot
+from mnist_tui.drawing.plot import RULE, Series, plot
 from mnist_tui.inference.questions import Classify, Distort
 from mnist_tui.runs.differences import legends
 from mnist_tui.runs.history import History
@@ -23,6 +25,7 @@ from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.queries import ModelQueries, Query, Topic
 from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
+from mnist_tui.ui.widgets.messages import Attempt
 
 KINDS = list(DISTORTIONS)
 ROOM_FOR_ALL = (170, 40)  # the width and height from which all four curves are drawn
@@ -56,6 +59,12 @@ class DistortView(BrowsingCanvas):
     def action_move(self, by: int) -> None:
         self._kind = KINDS[(KINDS.index(self._kind) + by) % len(KINDS)]
 
+    def on_click(self, event: events.Click) -> None:
+        if slider := event.style.meta.get("slider"):
+            self._kind, level = slider
+            self._levels = self._levels | {self._kind: level}
+            self.post_message(Attempt())
+
     def action_undo(self) -> None:
         self._levels = dict.fromkeys(KINDS, 0)
 
@@ -67,11 +76,8 @@ class DistortView(BrowsingCanvas):
     @property
     def _runs(self) -> list[tuple[History, str, Style]]:
         """The pinned ones, then the one in view."""
-        pins = zip(self._shown.other_pins, PIN_MARKS, self.palette.pins, strict=False)
-        runs = [(run, mark, style) for run, mark, style in pins if run.epochs]
-        if self._browser.run:
-            runs.append((self._browser.run, "●", self.palette.warning))
-        return runs
+        runs = [(run, *look_of(at, self.palette)) for at, run in enumerate(self._shown.charted)]
+        return [each for each in runs if each[0].epochs or each[0] is self._browser.run]
 
     def _seen(self, image: Pixels) -> Pixels:
         return np.asarray(distorted(image[None], self._levels))
@@ -111,11 +117,13 @@ class DistortView(BrowsingCanvas):
         found = None
         if browser.run and logits is not None:
             found = scores(logits[0], browser.run.settings)
-        scale = min(2, image_scale(width * 11 // 20 + 8, height - len(KINDS) - 1))
-        wide = round(TILE * scale) + (19 if width < 100 else 27)
+        side = side_for(image.shape, max(TILE, width * 3 // 10), height - len(KINDS))
+        wide = side + (19 if width < 100 else 27)
         bars = Bars(browser.classes, found, browser.loss, true)
-        left = card(picture(self._seen(image)[0], palette, scale), bars, wide, palette)
-        left = [*left, Text(), *(self._slider(kind, image) for kind in KINDS)]
+        left = card(picture(self._seen(image)[0], palette, side), bars, wide, palette)
+        if len(left) + len(KINDS) < height:
+            left.append(Text())
+        left += [self._slider(kind, image) for kind in KINDS]
 
         room = width - wide - 2
         kinds = self._charted
@@ -134,12 +142,14 @@ class DistortView(BrowsingCanvas):
     def _slider(self, kind: str, image: Pixels) -> Text:
         level = self._levels[kind]
         palette = self.palette
-        return Text.assemble(
-            (f" {kind:6}", palette.cursor if kind == self._kind else PLAIN),
-            (f" {'━━' * level}●", palette.accent),
-            ("──" * (LEVELS - level), palette.muted),
-            (f" {self._amount(kind, image)}", BOLD),
-        )
+        name = f" {kind:7}", palette.cursor if kind == self._kind else PLAIN
+        line = Text.assemble(name, " ", meta={"slider": (kind, level)})
+        for each in range(LEVELS + 1):
+            notch = "━━" if each < level else "──"
+            style = palette.accent if each <= level else palette.muted
+            click = Style(meta={"slider": (kind, each)})
+            line = Text.assemble(line, ("● " if each == level else notch, style + click))
+        return line.append(f" {self._amount(kind, image)}", BOLD)
 
     def _curves(self, kind: str, image: Pixels, width: int, height: int) -> Lines:
         palette = self.palette
@@ -166,10 +176,8 @@ class DistortView(BrowsingCanvas):
             when = f", {run.info.moment(answer.step)}"
             room = max(4, width - len(line + when))
             heading.append(fit(f"{line}{abridged(label, room)}{when}", width, style))
-            series.append(Series(amounts, accuracies, style))
+            series.append(Series(amounts, accuracies, style, "bold"))
             series.append(Series([amounts[level]], [accuracies[level]], style, mark))
-        x_ticks = amounts if width > 44 else amounts[::2]
-        y_ticks = np.linspace(0, 1, 6 if height > 17 else 3).tolist()
-        x = Axis(0, amounts[-1], x_ticks)
-        y = Axis(0, 1, y_ticks, label=percent_label)
+        x = Axis(0, amounts[-1])
+        y = Axis(0, 1, label=percent_label)
         return heading + plot(series, x, y, (width, height - len(heading)), palette.muted)

@@ -1,4 +1,4 @@
-"""`predict` in the app: the user's own pictures, as the model sees them."""
+"""`predict` in the app: the user's own pictures, which take the place of the draw pad."""
 
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 from textual import work
-from textual.binding import Binding
 from textual.worker import get_current_worker
 
 from mnist_tui.data.arrays import Floats, Mask
@@ -63,18 +62,10 @@ def _label(row: Prediction) -> str | None:
     return f"? {row.label}" if row.unfamiliar else row.label
 
 
-class FilesView(Table[Prediction], BrowsingCanvas):
-    BINDINGS = [
-        Binding("o,enter", "open", "Open", tooltip="Open a picture or folder"),
-        Binding("n,right", "move(1)", "Next"),
-        Binding("p,left", "move(-1)", "Prev"),
-    ]
+class OwnFiles(Table[Prediction], BrowsingCanvas):
+    has_files = False
     _pictures = Pictures([])
-    _news = "o opens a picture, or a folder of them."
-
-    def on_mount(self) -> None:
-        if self._browser.run:
-            self.call_after_refresh(self.action_open)
+    _news = ""
 
     def action_open(self) -> None:
         if (run := self._browser.run) is None:
@@ -83,6 +74,7 @@ class FilesView(Table[Prediction], BrowsingCanvas):
 
         def read(typed: str) -> None:
             self._pictures = Pictures([])
+            self.has_files = True
             self._cursor = 0
             self._read(typed, run)
 

@@ -8,27 +8,33 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 
-from mnist_tui.drawing.image import TILE, picture
+from mnist_tui.drawing.image import TILE, picture, side_for
 from mnist_tui.drawing.lines import Lines, abridged, centred
-from mnist_tui.drawing.tiles import Caption, captioned, grid, in_rows
+from mnist_tui.drawing.tiles import Caption, Grid, best_grid, captioned, grid, in_rows
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.queries import ModelQueries
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt, GoTo, send
 
-ENOUGH_TILES = 18  # full-size images are used where this many fit
+ENOUGH_TILES = 12  # the images are as large as lets this many fit
 
 
 class GalleryView(BrowsingCanvas):
     BINDINGS = [
         Binding("enter", "inspect", "Inspect", tooltip="Inspect this image"),
-        Binding("z", "resize", "Size", tooltip="Full or half size"),
+        Binding("z", "zoom", "Zoom", tooltip="Zoom: larger, then smaller"),
         Binding("down", "move(1)", show=False),
         Binding("up", "move(-1)", show=False),
         Binding("pagedown", "pages(1)", show=False),
         Binding("pageup", "pages(-1)", show=False),
     ]
-    _is_resized = False
+    _zooms = 0
     _page: object = None
     _images: dict[int, Lines] = {}
+
+    def __init__(self, browser: Browser, queries: ModelQueries) -> None:
+        super().__init__(browser, queries)
+        browser.begin_with_mistakes()
 
     @property
     def _caption_lines(self) -> int:
@@ -41,19 +47,21 @@ class GalleryView(BrowsingCanvas):
     def _has_long_names(self) -> bool:
         return max(map(cell_len, self._browser.classes), default=0) > 4
 
-    def _grid(self, scale: float) -> tuple[int, int]:
-        return grid(*self.size, scale, self._caption_lines)
-
     @property
-    def _scale(self) -> float:
-        columns, rows = self._grid(1)
-        is_full_size = columns * rows >= ENOUGH_TILES
-        if self._is_resized:
-            is_full_size = not is_full_size
-        return 1 if is_full_size else 0.5
+    def _grid(self) -> Grid:
+        """Each zoom doubles the pictures until one fills the screen. Then come the smallest."""
+        image = self._browser.image
+        shape = (TILE, TILE) if image is None else image.shape
+        width, height = size = self.size
+        lines = self._caption_lines
+        count = min(ENOUGH_TILES, max(1, len(self._browser.indices)))
+        usual = best_grid((width, height), shape, lines, count).side
+        largest = side_for(shape, width, height - lines)
+        sides = dict.fromkeys([*(min(largest, usual * 2**n) for n in range(5)), TILE // 2])
+        return grid(size, list(sides)[self._zooms % len(sides)], lines)
 
     def state(self) -> object:
-        return self._browser.state, self._is_resized
+        return self._browser.state, self._zooms
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
@@ -65,19 +73,17 @@ class GalleryView(BrowsingCanvas):
     def action_inspect(self) -> None:
         send(self, GoTo("inspector"))
 
-    def action_resize(self) -> None:
-        self._is_resized = not self._is_resized
+    def action_zoom(self) -> None:
+        self._zooms += 1
 
     def action_move(self, by: int) -> None:
         browser = self._browser
         rank = browser.rank or 0
-        columns, _ = self._grid(self._scale)
-        wanted = rank + by * columns
+        wanted = rank + by * self._grid.columns
         browser.move(max(0, min(len(browser.indices) - 1, wanted)) - rank)
 
     def action_pages(self, by: int) -> None:
-        _, rows = self._grid(self._scale)
-        self.action_move(by * rows)
+        self.action_move(by * self._grid.rows)
 
     def on_click(self, event: events.Click) -> None:
         if (sample := event.style.meta.get("sample")) is not None:
@@ -108,20 +114,19 @@ class GalleryView(BrowsingCanvas):
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
         part = self._browser.part
-        scale = self._scale
         if (reason := self._browser.why_empty()) or part is None:
             return self.say(reason or "This run's images are not at hand.")
-        columns, rows = self._grid(scale)
+        side, columns, rows = self._grid
         per_page = columns * rows
         first = (browser.rank or 0) // per_page * per_page
         samples: list[int] = browser.indices[first : first + per_page].tolist()
-        if (page := (part, samples, scale, self.palette)) != self._page:
+        if (page := (part, samples, side, self.palette)) != self._page:
             self._page = page
-            self._images = {s: picture(part.images(s), self.palette, scale) for s in samples}
+            self._images = {s: picture(part.images(s), self.palette, side) for s in samples}
 
         tiles = []
         for sample in samples:
-            lines = captioned(self._images[sample], self._caption(sample, int(TILE * scale)))
+            lines = captioned(self._images[sample], self._caption(sample, side))
             clickable = Style(meta={"sample": sample})
             tiles.append([Text.assemble(line, style=clickable) for line in lines])
         return centred(in_rows(tiles, columns), width, height)

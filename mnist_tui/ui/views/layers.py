@@ -1,6 +1,5 @@
-"""Each layer's size, gradient and idle units, and the first layer's weights."""
+"""Each layer's size, gradient and idle units, the first weights, and the activations' slopes."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,8 +11,9 @@ from mnist_tui.drawing.bars import log_bar
 from mnist_tui.drawing.image import TILE, signed_image, signed_legend
 from mnist_tui.drawing.lines import Lines, centred
 from mnist_tui.drawing.palette import BOLD, PLAIN
+from mnist_tui.drawing.slopes import slopes
 from mnist_tui.drawing.tables import Column
-from mnist_tui.drawing.tiles import captioned, in_rows
+from mnist_tui.drawing.tiles import captioned, grid, in_rows
 from mnist_tui.inference.questions import Examine, Layer, LayerReport
 from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
@@ -23,11 +23,18 @@ from mnist_tui.worker.protocol import Answer
 MOST_IMAGES = 256  # to measure gradients and idle units on
 MOST_PIXELS = 1_000_000  # in those images together
 LOWER_HEIGHT = 10  # rows that are kept for the weights, below the table
+SLOPES_HEIGHT = 18
 REPORT: Topic[LayerReport] = Topic("layers")
 
 
 class LayersView(Table[Layer], BrowsingCanvas):
-    BINDINGS = [Binding("tab", "more", "More weights", tooltip="Next units' weights")]
+    BINDINGS = [
+        Binding("enter", "turn", "Slopes or weights", tooltip="The slopes, or the weights"),
+        Binding("right", "more(1)", "More weights", key_display="←→", tooltip="More weights"),
+        Binding("left", "more(-1)", show=False),
+    ]
+    shared_keys = ("epoch",)
+    _shows_slopes = False
     _first_unit = 0
     _units_shown = 0
 
@@ -51,7 +58,7 @@ class LayersView(Table[Layer], BrowsingCanvas):
         return [REPORT.query(question, key=refresh, is_live=refresh is not None)]
 
     def state(self) -> object:
-        return self._answer, self.cursor, self._first_unit
+        return self._answer, self.cursor, self._first_unit, self._shows_slopes
 
     @property
     def _answer(self) -> Answer[LayerReport] | None:
@@ -62,8 +69,8 @@ class LayersView(Table[Layer], BrowsingCanvas):
         return self._queries.value(REPORT)
 
     def titles(self) -> tuple[str, str]:
-        if not (self._answer and self.report):
-            return "Layers", ""
+        if self._shows_slopes or not (self._answer and self.report):
+            return "Layers", "a gradient is multiplied by the slope at each layer"
         return (
             f"Layers · {self._browser.weights(self._answer.step)}",
             f"measured on {self._image_count} training images",
@@ -100,13 +107,22 @@ class LayersView(Table[Layer], BrowsingCanvas):
             Column("idle units", 14, idle, need=5),
         ]
 
-    def action_more(self) -> None:
+    def action_turn(self) -> None:
+        self._shows_slopes = not self._shows_slopes
+
+    def action_more(self, by: int) -> None:
         if self.report:
-            following = self._first_unit + self._units_shown
+            following = max(0, self._first_unit + by * self._units_shown)
             self._first_unit = following if following < len(self.report.first_weights) else 0
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._browser.run is not None and not (action == "more" and self._shows_slopes)
 
     def draw(self, width: int, height: int) -> Lines:
         report = self.report
+        has_room_for_both = report is not None and height - len(report.layers) > SLOPES_HEIGHT + 2
+        if self._browser.run is None or (self._shows_slopes and not has_room_for_both):
+            return centred(slopes(width, height, self.palette), width, height)
         if report is None:
             if self._answer:
                 return self.say(self._answer.problem)
@@ -114,8 +130,12 @@ class LayersView(Table[Layer], BrowsingCanvas):
                 return self.say("This run's images are not at hand.")
             return self.say("Measuring.")
         table = super().draw(min(width, 90), min(len(report.layers) + 1, height - LOWER_HEIGHT - 1))
-        weights = self._weights(report, width, height - len(table) - 1)
-        return centred([*centred(table, width), Text(), *centred(weights, width)], width, height)
+        room = height - len(table) - 1
+        if self._shows_slopes:
+            lower = slopes(width, room, self.palette)
+        else:
+            lower = self._weights(report, width, room)
+        return centred([*centred(table, width), Text(), *centred(lower, width)], width, height)
 
     def _weights(self, report: LayerReport, width: int, height: int) -> Lines:
         weights = report.first_weights
@@ -123,28 +143,22 @@ class LayersView(Table[Layer], BrowsingCanvas):
         if not len(weights):
             return []
         are_templates = len(report.layers) == 1 and len(weights) == len(classes)
-        side = max(weights.shape[1:])
-
-        def grid(scale: float) -> tuple[int, int]:
-            pixels = round(TILE * scale)
-            wide, tall = pixels + 1, math.ceil(pixels / 2) + 1
-            return max(1, (width + 1) // wide), max(1, (height - 1) // tall)
-
-        is_kernel = side <= TILE // 2
-        scales = [times * side / TILE for times in (3, 2, 1)] if is_kernel else [1, 0.5]
-        for scale in scales:  # the largest at which ten units fit, or else the smallest
-            columns, rows = grid(scale)
+        own = max(weights.shape[1:])
+        is_kernel = own <= TILE // 2
+        sides = [times * own for times in (4, 2)] if is_kernel else [2 * TILE, TILE, TILE // 2]
+        for side in sides:  # the largest at which ten units fit, or else the smallest
+            _, columns, rows = grid((width, height - 1), side, caption_lines=1)
             if columns * rows >= min(10, len(weights)):
                 break
         self._first_unit %= len(weights)
         units = range(self._first_unit, min(len(weights), self._first_unit + columns * rows))
-        self._units_shown = len(units)
+        self._units_shown = columns * rows
 
         what = "class templates" if are_templates else "first layer's weights"
         key = signed_legend("plus", "minus", self.palette)
         tiles = []
         for unit in units:
             name = classes[unit] if are_templates else str(unit)
-            image = signed_image(weights[unit], self.palette, scale)
+            image = signed_image(weights[unit], self.palette, side)
             tiles.append(captioned(image, [(name, self.palette.muted)]))
         return [Text.assemble((f"{what}  ", BOLD), key), *in_rows(tiles, columns)]

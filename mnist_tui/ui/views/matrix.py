@@ -30,12 +30,13 @@ def _share(fraction: float | None) -> str:
 class MatrixView(BrowsingCanvas):
     BINDINGS = [
         Binding("enter", "inspect", "Browse cell", tooltip="Browse this cell's images"),
-        Binding("tab", "worst", "Worst pair", tooltip="Next most confused pair"),
+        Binding("n", "worst", "Worst pair", tooltip="Next most confused pair"),
         Binding("up", "step(-1, 0)", show=False),
         Binding("down", "step(1, 0)", show=False),
         Binding("left", "step(0, -1)", show=False),
         Binding("right", "step(0, 1)", show=False),
     ]
+    shared_keys = ("epoch",)
     _cell: tuple[int, int] | None = None
     _rows = range(0)
     _columns = range(0)

@@ -12,7 +12,7 @@ from mnist_tui.analysis.evaluation import scores
 from mnist_tui.data.arrays import Floats, Pixels
 from mnist_tui.data.dataset import Input
 from mnist_tui.data.pictures.conversion import blank_frames, to_frames
-from mnist_tui.drawing.bars import Bars, card, image_scale
+from mnist_tui.drawing.bars import Bars, card
 from mnist_tui.drawing.image import TILE, picture
 from mnist_tui.drawing.lines import Lines, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD
@@ -20,7 +20,7 @@ from mnist_tui.inference.questions import Classify
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.queries import ModelQueries, Query, Topic
 from mnist_tui.ui.session.sketch import Point, Sketch
-from mnist_tui.ui.widgets.canvas import BrowsingCanvas
+from mnist_tui.ui.views.files import OwnFiles
 from mnist_tui.ui.widgets.messages import Attempt
 from mnist_tui.worker.protocol import Answer
 
@@ -56,15 +56,17 @@ def _prepared(drawing: Drawing) -> Pixels | None:
     return prepare_drawing(pixels, drawing.to, is_on_white=drawing.is_on_white)
 
 
-class PadView(BrowsingCanvas):
+class PadView(OwnFiles):
     BINDINGS = [
         Binding("enter", "pen", "Pen", tooltip="Lower or lift the pen"),
-        Binding("e", "eraser", "Eraser", tooltip="Erase, or draw again"),
+        Binding("o", "open", "Open files", tooltip="Open a picture or a folder"),
+        Binding("delete", "clear", "Clear", tooltip="Clear the pad or the files"),
         Binding("u", "undo", "Undo", tooltip="Undo the last stroke"),
-        Binding("c", "clear", "Clear", tooltip="Clear the pad"),
+        Binding("backspace", "eraser", "Eraser", tooltip="Erase, or draw again"),
         Binding("i", "inspected", "Inspected", tooltip="Copy the inspected image"),
         *(Binding(key, f"step{step}", show=False) for key, step in DIRECTIONS.items()),
     ]
+    shared_keys = ("epoch",)
 
     def __init__(self, browser: Browser, queries: ModelQueries) -> None:
         super().__init__(browser, queries)
@@ -89,21 +91,30 @@ class PadView(BrowsingCanvas):
         return self._queries.latest(LOGITS)
 
     def queries_for_model(self) -> list[Query]:
+        if self.has_files:
+            return super().queries_for_model()
         seen = _prepared(self._drawing)
         images = blank_frames(1, self._drawing.to) if seen is None else seen[None]
         return [LOGITS.query(lambda: Classify(images), key=self._drawing)]
 
     def state(self) -> object:
         pen = self._at, self._is_down, self._is_erasing, self._dragging
-        return self._drawing, self._answer, pen
+        return self._drawing, self._answer, pen, self.has_files, super().state()
 
     def titles(self) -> tuple[str, str]:
+        if self.has_files:
+            return super().titles()
         tool = "eraser" if self._is_erasing else "pen"
         position = "down" if self._is_down else "up"
         weights = ""
         if self._answer and not self._answer.problem:
             weights = f"weights of {self._browser.weights(self._answer.step)}"
         return f"Draw · {tool} {position}", weights
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "open":
+            return self._browser.run is not None
+        return not (self.has_files and action in ("pen", "undo", "eraser", "inspected"))
 
     def _move_to(self, point: Point) -> None:
         row, column = np.clip(point, 0, TILE - 1).tolist()
@@ -115,6 +126,9 @@ class PadView(BrowsingCanvas):
         self.sketch.stroke(start, self._at, erase=erase)
 
     def action_step(self, down: int, right: int) -> None:
+        if self.has_files:
+            self.action_move(down or right)
+            return
         row, column = self._at
         point = row + STEP * down, column + STEP * right
         if self._is_down:
@@ -138,7 +152,10 @@ class PadView(BrowsingCanvas):
 
     def action_clear(self) -> None:
         self._is_down = False
-        self.sketch.replace(None)
+        if self.has_files:
+            self.has_files = False
+        else:
+            self.sketch.replace(None)
 
     def action_inspected(self) -> None:
         self._is_down = False
@@ -152,7 +169,7 @@ class PadView(BrowsingCanvas):
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         point = self._pixel_under(event)
-        if all(-1 <= each <= TILE for each in point):
+        if not self.has_files and all(-1 <= each <= TILE for each in point):
             self._dragging = event.button
             self._is_down = False
             self.capture_mouse()
@@ -174,7 +191,7 @@ class PadView(BrowsingCanvas):
         self.sync()
 
     def _pad(self) -> Lines:
-        pad = picture(self.sketch.pixels, self.palette, self._scale)
+        pad = picture(self.sketch.pixels, self.palette, TILE * self._scale)
         scale = self._scale
         if self._dragging is None:
             row, column = int((self._at[0] + 0.5) * scale / 2), int((self._at[1] + 0.5) * scale)
@@ -188,10 +205,12 @@ class PadView(BrowsingCanvas):
         ]
 
     def draw(self, width: int, height: int) -> Lines:
+        if self.has_files:
+            return super().draw(width, height)
         browser = self._browser
         palette = self.palette
         answer = self._answer
-        self._scale = int(image_scale(width - 20, height - 4))
+        self._scale = max(1, min(width - 50, 2 * (height - 4)) // TILE)
         prepared = _prepared(self._drawing)
         found = None
         if browser.run and answer and answer.value is not None and prepared is not None:
@@ -201,7 +220,7 @@ class PadView(BrowsingCanvas):
         bars = Bars(browser.classes or ("",), found, browser.loss)
 
         seen = np.zeros((TILE, TILE), np.uint8) if prepared is None else prepared
-        small = picture(seen, palette, 1 if width - TILE * self._scale >= 70 else 0.5)
+        small = picture(seen, palette, TILE if width - TILE * self._scale >= 70 else TILE // 2)
         small = [Text(), *small, fit("the model sees", small[0].cell_len, palette.muted, "center")]
         pad = self._pad()
         room = min(width - small[1].cell_len - 2, pad[0].cell_len + 50)

@@ -6,7 +6,6 @@ from mnist_tui.analysis.rates import RateTest
 from mnist_tui.drawing.lines import Lines, centred, wrapped
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.drawing.rates import rate_chart
-from mnist_tui.errors import InputError
 from mnist_tui.inference.questions import FindRate
 from mnist_tui.text.figures import as_text
 from mnist_tui.ui.session.form import SettingsForm
@@ -56,9 +55,11 @@ class RateView(Canvas):
     def titles(self) -> tuple[str, str]:
         return "Rate", "a throwaway model from the form, with a higher rate at each batch"
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return bool(self._test and self._test.suggested)
+
     def action_take(self) -> None:
-        if not (self._test and self._test.suggested):
-            raise InputError("there is no suggestion to take")
+        assert self._test
         self._form.put("lr", as_text(self._test.suggested))
         send(self, GoTo("main"))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from rich.text import Text
 from textual.binding import Binding
 
-from mnist_tui.drawing.chart import PIN_MARKS
+from mnist_tui.drawing.chart import look_of
 from mnist_tui.drawing.lines import Lines, fit
 from mnist_tui.drawing.tables import Column, run_columns
 from mnist_tui.errors import InputError
@@ -28,13 +28,13 @@ from mnist_tui.ui.widgets.table import Table
 class RunsView(Table[Summary]):
     BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Show this run"),
-        Binding("p", "pin", "Pin", tooltip="Pin or unpin on the chart"),
-        Binding("c", "compare", "Compare", tooltip="Compare: mark two runs"),
-        Binding("l", "load", "Load", tooltip="Load settings into the form"),
-        Binding("s", "sort", "Sort", tooltip="Sort; again to reverse"),
-        Binding("n", "rename", "Name", tooltip="Rename it"),
-        Binding("d,delete", "delete", "Delete", tooltip="Delete it, after asking"),
-        Binding("u", "resume", "Resume", tooltip="Resume it"),
+        Binding("plus", "pin", "Chart", tooltip="Add it to the chart, or not"),
+        Binding("equals_sign", "compare", "Compare", tooltip="Compare: mark two runs"),
+        Binding("delete", "delete", "Delete", tooltip="Delete it, after asking"),
+        Binding("f2", "rename", "Rename", tooltip="Rename it"),
+        Binding("e", "load", "Edit", tooltip="Edit its settings"),
+        Binding("c", "resume", "Continue", tooltip="Continue it"),
+        Binding("f", "sort", "Sort", tooltip="Sort; again to reverse"),
     ]
 
     def __init__(self, shown: ShownRuns, live: LiveRun, form: SettingsForm) -> None:
@@ -77,20 +77,11 @@ class RunsView(Table[Summary]):
         return self._columns
 
     def columns(self) -> list[Column[Summary]]:
-        marks = {
-            pin.folder: mark
-            for pin, mark in zip(self._shown_runs.other_pins, PIN_MARKS, strict=False)
-        }
+        charted = self._shown_runs.charted
+        marks = {run.folder: look_of(at, self.palette)[0] for at, run in enumerate(charted)}
 
         def name(run: Summary) -> str:
-            if run.folder == self._marked:
-                mark = "*"
-            elif run.folder in marks:
-                mark = marks[run.folder]
-            elif self._shown_runs.is_pinned(run.folder):  # and also the run in view
-                mark = "●"
-            else:
-                mark = " "
+            mark = "=" if run.folder == self._marked else marks.get(run.folder, " ")
             return f"{mark} {run.folder.name}"
 
         first, *rest = self._run_columns()
@@ -115,16 +106,17 @@ class RunsView(Table[Summary]):
             return self.say("No runs yet: space starts one.")
         note = self._chosen.problem
         if self._marked:
-            note = f"Press c on another run to compare it with {self._marked.name}."
+            note = f"Press = on another run to compare it with {self._marked.name}."
         table = super().draw(width, height - 1 if note else height)
         gap = [Text()] * (height - len(table) - 1)
         return [*table, *gap, fit(note, width, self.palette.warning)]
 
     @property
     def _chosen(self) -> Summary:
-        if not self._runs:
-            raise InputError("there are no stored runs yet")
         return self._runs[self.cursor]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return bool(self._runs)
 
     def action_open(self) -> None:
         self._shown_runs.view(self._shown_runs.history_of(self._chosen.folder))

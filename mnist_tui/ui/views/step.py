@@ -1,4 +1,4 @@
-"""One step of backpropagation, in its own numbers."""
+"""One step of learning in its own numbers: from an image to its loss, and from a batch back."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,8 @@ from textual.binding import Binding
 from mnist_tui.analysis.evaluation import scores, targets
 from mnist_tui.analysis.step_report import LayerStep, StepReport, update_in_numbers
 from mnist_tui.drawing.bars import log_bar, shown_classes
-from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, wrapped
+from mnist_tui.drawing.derivation import worked_example
+from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, notice, wrapped
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tables import Column
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
@@ -22,6 +23,8 @@ from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.table import Table
 
 NEXT_STEP: Topic[StepReport] = Topic("step")
+MATHS_HEIGHT = 20
+ROOM_FOR_BOTH = 42  # rows
 HOW = "Press . to train one batch, and see what it does."
 
 
@@ -33,12 +36,13 @@ def _rough_percent(share: float) -> str:
 
 class StepView(Table[LayerStep], BrowsingCanvas):
     BINDINGS = [
-        Binding("full_stop", "app.one_batch", "Next step"),
+        Binding("enter", "turn", "Maths or batch", tooltip="An image's maths, or the batch"),
         Binding("down", "move(1)", "Layer", key_display="↑↓", tooltip="Next layer's weight"),
         Binding("right", "image(1)", "Image", key_display="←→", tooltip="Next image of the batch"),
         Binding("left", "image(-1)", show=False),
     ]
     _image = 0
+    _is_turned = False  # to the maths, on a screen with room for only one part
 
     @property
     def _own(self) -> StepReport | None:
@@ -64,20 +68,36 @@ class StepView(Table[LayerStep], BrowsingCanvas):
             self._queries.news(NEXT_STEP),
             self.cursor,
             self._image,
+            self._is_turned,
+            self._browser.state,
         )
 
     def titles(self) -> tuple[str, str]:
         report = self.report
         run = self._browser.run
-        if not (report and run):
-            return "Step", ""
+        if self._is_turned or not (report and run):
+            return "Step", self._browser.describe()
         where = f"the one after {run.info.moment(report.step - 1)}, taken on a copy"
         if run.state == "finished" and report.step > run.step:
             where = "the next one, if the run were extended"
         return f"Step {report.step:,}", "" if self._own else where
 
     def action_image(self, by: int) -> None:
-        self._image += by
+        if self._is_turned:
+            self._browser.move(by)
+        else:
+            self._image += by
+
+    def action_turn(self) -> None:
+        self._is_turned = not self._is_turned
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "turn":
+            return self.size.height < ROOM_FOR_BOTH
+        return not (action == "move" and self._is_turned)
+
+    def on_resize(self) -> None:
+        self._is_turned = self._is_turned and self.size.height < ROOM_FOR_BOTH
 
     def rows(self) -> Sequence[LayerStep]:
         return self.report.layers if self.report else []
@@ -100,11 +120,38 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         ]
 
     def draw(self, width: int, height: int) -> Lines:
+        if height < ROOM_FOR_BOTH:
+            part = self._forward if self._is_turned else self._backward
+            return centred(part(width, height), width, height)
+        forward = self._forward(width, MATHS_HEIGHT)
+        backward = self._backward(width, height - len(forward) - 2)
+        rule = Text("─" * width, self.palette.faint)
+        return centred([*forward, Text(), rule, *backward], width, height)
+
+    def _forward(self, width: int, height: int) -> Lines:
+        browser = self._browser
+        now = browser.evaluation
+        if (reason := browser.why_empty()) or now is None:
+            return notice(reason or HOW, width, 0, self.palette.muted)
+        sample = browser.sample
+        title = f"From logits to loss: {browser.split} image #{sample}, {browser.moment}"
+        example = worked_example(
+            browser.image,
+            now.logits[sample],
+            int(now.labels[sample]),
+            browser.classes,
+            now.settings,
+            (width, height - 1),
+            self.palette,
+        )
+        return [fit(title, width, BOLD, "center"), *centred(example, width)]
+
+    def _backward(self, width: int, height: int) -> Lines:
+        palette = self.palette
         if (report := self.report) is None or not report.layers:
             run = self._browser.run
             message = run.message if run else ""
-            return self.say(self._queries.news(NEXT_STEP) or message or HOW)
-        palette = self.palette
+            return notice(self._queries.news(NEXT_STEP) or message or HOW, width, 0, palette.muted)
         gap = [Text()] if height > 24 else []
         outcome = palette.good if report.loss_after < report.loss else palette.bad
         heading = Text.assemble(
@@ -124,10 +171,12 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         lines: Lines = []
         for part in ([heading], gap, beside([batch, table], gap=3), gap, errors, spare, weight):
             lines += centred(part, width)
-        return centred(lines, width, height)
+        return lines
 
     def _batch(self, report: StepReport, width: int, height: int) -> Lines:
-        scale, columns, rows = best_grid(width, height, caption_lines=1, enough=3)
+        side, columns, rows = best_grid(
+            (width, min(height, 16)), report.images.shape[1:], 1, enough=3
+        )
         chosen = self._image % len(report.images)
         per_page = columns * rows
         first = chosen // per_page * per_page
@@ -135,7 +184,7 @@ class StepView(Table[LayerStep], BrowsingCanvas):
         for each in range(first, min(first + per_page, len(report.images))):
             style = self.palette.cursor if each == chosen else self.palette.muted
             caption = [(self._browser.classes[report.labels[each]], style)]
-            tiles.append(tile(report.images[each], caption, scale, self.palette))
+            tiles.append(tile(report.images[each], caption, side, self.palette))
         return in_rows(tiles, columns)
 
     def _errors(self, report: StepReport, width: int) -> Lines:

@@ -1,13 +1,15 @@
 """One image's way through the network, and the images that excite a unit most."""
 
 from rich.cells import cell_len
+from rich.style import Style
 from rich.text import Text
+from textual import events
 from textual.binding import Binding
 
 from mnist_tui.analysis.evaluation import scores
 from mnist_tui.data.arrays import Ints
 from mnist_tui.drawing.bars import Bars, bar, shown_classes
-from mnist_tui.drawing.image import picture, signed_legend
+from mnist_tui.drawing.image import TILE, picture, signed_legend
 from mnist_tui.drawing.lines import (
     Lines,
     abridged,
@@ -25,12 +27,17 @@ from mnist_tui.inference.questions import Excite, Stage, Trace
 from mnist_tui.text.figures import number
 from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
+from mnist_tui.ui.widgets.messages import Attempt
 
 LEAST_WIDTH = 7  # of a dense layer, in cells
 LEAST_MAP_WIDTH = 16  # of a layer of feature maps, in cells
 ROOMY = 28  # rows, from which a unit's images are shown unasked
 STAGES: Topic[list[Stage]] = Topic("trace")
 EXCITING_IMAGES: Topic[list[Ints]] = Topic("excite")
+
+
+def _clickable(block: Lines, layer: int) -> Lines:
+    return [Text.assemble(line, meta={"layer": layer}) for line in block]
 
 
 class UnitsView(BrowsingCanvas):
@@ -105,6 +112,12 @@ class UnitsView(BrowsingCanvas):
     def action_images(self) -> None:
         self._is_toggled = not self._is_toggled
 
+    def on_click(self, event: events.Click) -> None:
+        if "layer" in (meta := event.style.meta):
+            self._layer = meta["layer"]
+            self._unit = meta.get("unit")
+            self.post_message(Attempt())
+
     def draw(self, width: int, height: int) -> Lines:
         if (reason := self._browser.why_no_image()) or not self._stages:
             return self.say(reason or self._queries.news(STAGES) or "Asking the model.")
@@ -124,13 +137,14 @@ class UnitsView(BrowsingCanvas):
         layer, unit = self._chosen
         room = height - 2
         gap = 1 if width < 130 else 3
-        scale = 1 if room >= 14 and (width >= 140 or len(hidden) < 2) else 0.5
+        side = TILE if room >= 14 and (width >= 140 or len(hidden) < 2) else TILE // 2
         shape = "×".join(map(str, browser.run.info.data.input.shape))
-        pixels = picture(browser.image, palette, scale)
+        pixels = picture(browser.image, palette, side)
         first = self._block("pixels", shape, pixels, room, is_chosen=False)
         is_at_logits = layer == len(hidden)
         logits = self._logits(last, unit if is_at_logits else None, width, room)
         final = self._block("logits", "", logits, room, is_chosen=is_at_logits)
+        final = _clickable(final, len(hidden))
 
         left = width - first[0].cell_len - final[0].cell_len - gap
         has_maps = any(max(each.values.shape[1:]) > 1 for each in hidden)
@@ -139,7 +153,9 @@ class UnitsView(BrowsingCanvas):
         shapes = [hidden[position].values.shape for position in shown]
         layouts = arranged(shapes, LEAST_WIDTH, left - gap * len(shown), room)
         blocks = [
-            self._layer_block(hidden[at], layout, wide, unit if at == layer else None, room)
+            _clickable(
+                self._layer_block(hidden[at], layout, wide, unit if at == layer else None, room), at
+            )
             for at, (layout, wide) in zip(shown, layouts, strict=True)
         ]
         arrow = [Text("→".center(gap), palette.muted)]
@@ -192,7 +208,9 @@ class UnitsView(BrowsingCanvas):
             if label == chosen:
                 ink = palette.cursor
             line = Text.assemble((f"{name.plain} {figure:>5} {mark}", ink))
-            lines.append(line.append(" " + bar(found[label], width // 14 - 2), style))
+            line.append(" " + bar(found[label], width // 14 - 2), style)
+            line.stylize(Style(meta={"unit": label}))
+            lines.append(line)
         return lines
 
     def _about_unit(self, width: int) -> Text:
@@ -225,11 +243,11 @@ class UnitsView(BrowsingCanvas):
                 self._queries.news(EXCITING_IMAGES) or never, width, height, palette.muted
             )
             return lines + [Text()] * (height + 1 - len(lines))
-        scale, columns, _ = best_grid(width, height, caption_lines=1, enough=5)
+        side, columns, _ = best_grid((width, height), data.test.images.shape[1:], 1, enough=5)
         tiles = []
         for each in samples[:columns]:
             caption = [(browser.classes[data.test.labels[each]], palette.muted)]
-            tiles.append(tile(data.test.images[each], caption, scale, palette))
+            tiles.append(tile(data.test.images[each], caption, side, palette))
         title = f"the test images that excite it most{self._whose(EXCITING_IMAGES)}"
         return [
             fit(title, width, palette.muted, "center"),

@@ -25,6 +25,7 @@ class Canvas(Widget):
     ALLOW_SELECT = False
     ALLOW_MAXIMIZE = False
     least = (1, 1)  # width and height; with less, as in the middle of a resize, it stays blank
+    shared_keys: tuple[str, ...] = ()  # as a view: the actions of the main screen that work here
 
     def __init__(self, classes: str = "", name: str | None = None) -> None:
         super().__init__(classes=classes, name=name)
@@ -112,6 +113,8 @@ class Canvas(Widget):
 
 class BrowsingCanvas(Canvas):
     """A canvas that shows what is being browsed."""
+
+    shared_keys: tuple[str, ...] = ("browse", "mistakes", "filter", "evidence", "epoch")
 
     def __init__(self, browser: Browser, queries: ModelQueries) -> None:
         super().__init__("pane")

@@ -40,6 +40,9 @@ LIGHT = Theme(
     panel="#dadada",
     dark=False,
 )
+# For several runs or classes, whatever the theme. Neighbours differ most.
+ON_DARK = "#5fb4f0 #ffaf3f #6fd08c #ff6f91 #b59cff #f5f06a #3fe0d8 #c9936b #e4e4e4 #ff8cf0"
+ON_LIGHT = "#0b66b8 #d06a00 #17783a #c22b36 #7d3fc4 #8a8400 #008c8c #7a4a21 #262626 #d030b0"
 FEW_COLOURS = "ansi-dark"  # the terminal's own colours, which are legible whatever they are
 
 
@@ -95,7 +98,7 @@ def _palette(name: str, colours: int) -> Palette:
         bad=style(colour("error")),
         warning=style(colour("warning")),
         cursor=Style(color=background.rich_color, bgcolor=primary.rich_color, bold=True),
-        pins=(*(style(colour(name)) for name in ("secondary", "success", "error")), style(grey)),
+        series=tuple(Style(color=each) for each in (ON_DARK if theme.dark else ON_LIGHT).split()),
         background=background.rgb,
         colours=colours,
     )

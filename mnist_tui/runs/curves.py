@@ -1,0 +1,69 @@
+"""What a run's charts show, in the terminal and in a report: its loss, or its accuracy.
+
+Losses leave out label smoothing, so that runs can be compared whatever they smooth by.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from mnist_tui.data.arrays import Floats
+from mnist_tui.runs.history import History
+
+Measure = Literal["loss", "accuracy"]
+
+
+class Points(NamedTuple):
+    epochs: Floats
+    values: Floats
+
+
+def has_plain_loss(run: History) -> bool:
+    """Formats 1 to 4 stored only the loss that was trained on."""
+    return not run.settings.smoothing or run.plain_curve.length == run.step
+
+
+def can_share_loss_axis(runs: Sequence[History]) -> bool:
+    """Another kind of loss has another floor, so lower would not mean better."""
+    kinds = {
+        (run.settings.loss, 0.0 if has_plain_loss(run) else run.settings.smoothing) for run in runs
+    }
+    return len(kinds) <= 1
+
+
+def training(run: History, measure: Measure, epochs_per_point: float) -> Points:
+    """A smoothed line through the batches, each measured before it was trained on."""
+    if measure == "accuracy":
+        curve = run.error_curve
+    else:
+        curve = run.plain_curve if run.plain_curve.length == run.step else run.curve
+    per_epoch = run.info.steps_per_epoch
+    steps, values = curve.outline(epochs_per_point * per_epoch)
+    if len(steps) and steps[0] > 1:  # it sets out from the untrained model
+        steps = np.insert(steps, 0, 1)
+        values = np.insert(values, 0, curve.first)
+    return Points(steps / per_epoch, 1 - values if measure == "accuracy" else values)
+
+
+def held_out(run: History, measure: Measure, split: Literal["test", "validation"]) -> Points:
+    """A point for each epoch. None, if the run has no such split."""
+    is_plain = measure == "loss" and run.settings.smoothing and has_plain_loss(run)
+    field = f"plain_{split}_loss" if is_plain else f"{split}_{measure}"
+    values = np.array([getattr(row, field) for row in run.epochs], float)
+    is_known = ~np.isnan(values)
+    return Points(np.flatnonzero(is_known) + 1.0, values[is_known])
+
+
+def unseen(run: History, measure: Measure, epochs_per_point: float) -> Points:
+    """One line for a run: how it does on images that it has not trained on.
+
+    Within the first epoch, every batch is such images. From its end on, the test set is.
+    """
+    batches = training(run, measure, epochs_per_point)
+    test = held_out(run, measure, "test")
+    is_new = batches.epochs < 1
+    return Points(
+        np.concatenate([batches.epochs[is_new], test.epochs]),
+        np.concatenate([batches.values[is_new], test.values]),
+    )

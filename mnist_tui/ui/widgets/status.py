@@ -1,0 +1,83 @@
+"""The right half of the header: which run is in view, and how it stands."""
+
+from rich.style import Style
+from rich.text import Text
+
+from mnist_tui.drawing.lines import Lines, abridged, fit
+from mnist_tui.drawing.palette import BOLD
+from mnist_tui.runs.history import History
+from mnist_tui.text.escaping import plain
+from mnist_tui.text.figures import clock, percent, speed
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.form import SettingsForm
+from mnist_tui.ui.session.live_run import LiveRun
+from mnist_tui.ui.widgets.canvas import Canvas
+
+TONES = {"paused": "warning", "stopped": "warning", "finished": "good"}
+TONES |= {"diverged": "bad", "failed": "bad"}
+ROOMY = 60  # cells, from which the progress is written out
+
+
+class StatusLine(Canvas):
+    def __init__(self, browser: Browser, live: LiveRun, form: SettingsForm) -> None:
+        super().__init__()
+        self._browser = browser
+        self._live = live
+        self._form = form
+
+    @property
+    def _run(self) -> History | None:
+        return None if self._live.phase.is_starting else self._browser.run
+
+    @property
+    def _word(self) -> str:
+        if run := self._run:
+            return run.state
+        if self._form.loader and not self._form.loader.is_done:
+            return "reading"
+        return "starting" if self._live.phase.is_starting else "ready"
+
+    def state(self) -> object:
+        revision = self._run.revision if self._run else None
+        return revision, self._word, self._form.settings.preset, self._browser.data
+
+    def draw(self, width: int, height: int) -> Lines:
+        tone: Style = getattr(self.palette, TONES.get(self._word, "accent"))
+        status = Text.assemble((f" {self._word.upper()} ", tone + Style(reverse=True, bold=True)))
+        if run := self._run:
+            status.append_text(self._progress(run, width, tone))
+            hardware = run.info.hardware
+            name, *details = run.name, run.info.data.title, hardware.device, hardware.precision
+        else:
+            data = self._browser.data
+            name = self._form.settings.preset
+            details = [data.about.title] if data else []
+
+        room = width - status.cell_len - 2
+        line = Text.assemble((plain(abridged(name, room)), BOLD))
+        for detail in details:
+            if line.cell_len + Text(detail).cell_len + 3 < room:
+                line.append(f" · {plain(detail)}", self.palette.muted)
+        return [fit(line.append(" ").append_text(status), width, align="right")]
+
+    def _progress(self, run: History, width: int, tone: Style) -> Text:
+        epochs = f" {run.epoch}/{run.settings.epochs}"
+        latest = run.preview or run.last
+        accuracy = f" {percent(latest.test_accuracy)}" if latest else ""
+        left = run.seconds_left if run.state == "training" else None
+        if width < ROOMY:
+            return Text(f"{epochs} {clock(left)}" if left is not None else accuracy or epochs, BOLD)
+
+        length = max(4, min(30, (width - ROOMY) // 3))
+        filled = round(length * run.step / run.total_steps)
+        text = Text(f" epoch{epochs} ")
+        text.append("━" * filled, tone).append("─" * (length - filled), self.palette.faint)
+        if left is not None:
+            return text.append(f" {speed(run.images_per_second):>10} {clock(left)} left ")
+        if run.state != "finished":
+            text.append(f" step {run.step:,}")
+        if accuracy:
+            text.append(f" test{accuracy}", BOLD)
+        if run.state == "finished":
+            text.append(f" in {sum(row.seconds for row in run.epochs):,.1f} s")
+        return text.append(" ")
