@@ -60,6 +60,12 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
+@pytest.fixture(autouse=True)
+def no_tour(monkeypatch):
+    """Or which image is in view would depend on how long a run took."""
+    monkeypatch.setattr("mnist_tui.ui.panes.inspector.TOUR_SECONDS", 3600)
+
+
 @pytest.fixture(scope="session")
 def shared_home(tmp_path_factory):
     return tmp_path_factory.mktemp("shared")

@@ -27,6 +27,7 @@ KEYS = {
     "end": "\x1b[F",
     "pageup": "\x1b[5~",
     "pagedown": "\x1b[6~",
+    "delete": "\x1b[3~",
     "f5": "\x1b[15~",
     "ctrl+c": "\x03",
     "ctrl+p": "\x10",

@@ -58,7 +58,9 @@ def _smoothed(means: Floats, counts: Ints) -> Floats:
     point. So a jump stays at its step, and a steady rise or fall is left as it is.
     """
     deviation = np.clip(SMOOTHING_STEPS / counts.mean(), 1.5, REACH / 3)
-    near = sliding_window_view(np.pad(means, REACH, "edge"), 2 * REACH + 1)
+    # The newest points have nothing after them yet, so those before them stand in.
+    padded = np.pad(np.pad(means, (0, REACH), "reflect"), (REACH, 0), "edge")
+    near = sliding_window_view(padded, 2 * REACH + 1)
     sizes = sliding_window_view(np.pad(counts, REACH), 2 * REACH + 1)
     before = near[:, : REACH + 1]
     after = near[:, REACH:]

@@ -23,7 +23,7 @@ from mnist_tui.text.figures import number, percent
 MARKS = "●◆▲■✚▼★◗◖✖"  # that end each run's line, so that it is known without its colour
 FLOOR = 0.0005  # of a log axis, which has no zero; lower values are drawn here
 MOST_EDITS = 12
-CELLS_PER_POINT = 3  # at least, between two test points
+CELLS_PER_POINT = 4  # at least, between two test points
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def chart(
     width, _ = size
     scale = scale.suited_to(runs)
     x, _, per_epoch = _time_axis(runs)
-    epochs_per_cell = x.high / per_epoch / width
+    epochs_per_cell = x.high / per_epoch / (width - 4)
     if len(runs) == 1:
         strokes, legend = _one_run(runs[0], scale, epochs_per_cell, palette)
     else:
@@ -115,20 +115,25 @@ def _one_run(
     validation = curves.held_out(run, measure, "validation")
     test = curves.held_out(run, measure, "test")
     every = math.ceil(CELLS_PER_POINT * epochs_per_cell)
-    named = [("━", "train", _Stroke(train, palette.accent, "bold"))]
-    named.append(("◇", "val", _Stroke(_thinned(validation, every), PLAIN, "◇")))
+    marks = {"val": _Stroke(_thinned(validation, every), PLAIN, "◇")}
     if run.preview and (measure == "accuracy" or curves.has_plain_loss(run)):
         value = run.preview.test_loss if measure == "loss" else run.preview.test_accuracy
         pause = Points(np.array([run.preview.step / run.info.steps_per_epoch]), np.array([value]))
-        named.append(("○", "pause", _Stroke(pause, palette.warning, "○")))
-    named.append(("●", "test", _Stroke(_thinned(test, every), palette.warning, "●")))
+        marks["pause"] = _Stroke(pause, palette.warning, "○")
+    marks["test"] = _Stroke(_thinned(test, every), palette.warning, "●")
 
+    strokes = [_Stroke(train, palette.accent, "bold"), *marks.values()]
+    if every > 1:  # a thin line takes in the epochs that have no mark
+        strokes.insert(0, _Stroke(test, palette.warning, "line"))
     legend = [
-        Text(f"{mark} {name:5} {scale.text(each.points.values[-1])}", each.style + BOLD)
-        for mark, name, each in reversed(named)
+        Text(f"{each.pen} {name:5} {scale.text(each.points.values[-1])}", each.style + BOLD)
+        for name, each in reversed(marks.items())
         if len(each.points.values)
     ]
-    return [each for _, _, each in named], legend
+    if len(train.values):
+        value = curves.latest_training(run, measure)
+        legend.append(Text(f"━ train {scale.text(value)}", palette.accent + BOLD))
+    return strokes, legend
 
 
 def _thinned(points: Points, every: int) -> Points:

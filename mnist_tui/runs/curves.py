@@ -46,6 +46,12 @@ def training(run: History, measure: Measure, epochs_per_point: float) -> Points:
     return Points(steps / per_epoch, 1 - values if measure == "accuracy" else values)
 
 
+def latest_training(run: History, measure: Measure) -> float:
+    """Where that line ends, whatever the width that it is drawn at."""
+    epochs = run.step / run.info.steps_per_epoch
+    return float(training(run, measure, epochs / 100).values[-1])
+
+
 def held_out(run: History, measure: Measure, split: Literal["test", "validation"]) -> Points:
     """A point for each epoch. None, if the run has no such split."""
     is_plain = measure == "loss" and run.settings.smoothing and has_plain_loss(run)

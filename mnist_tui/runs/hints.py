@@ -162,14 +162,13 @@ def _overfitting(run: History, last: Epoch) -> str:
         return row.test_loss if row.validation_loss is None else row.validation_loss
 
     best = min(run.epochs, key=loss)
-    recent = min(map(loss, run.epochs[-2:]))
-    has_turned = last.epoch >= best.epoch + 2 and recent > 1.1 * loss(best)
-    if has_turned and last.mistakes and last.train_loss < best.train_loss:
+    # A few bad epochs, or one lucky one, are noise. The loss must stay up, far above training's.
+    recent = min(map(loss, run.epochs[-max(2, last.epoch // 4) :]))
+    has_turned = recent > 1.1 * loss(best)
+    has_parted = last.train_loss < min(best.train_loss, 0.7 * recent)
+    if has_turned and has_parted and last.mistakes:
         rise = loss(last) / max(loss(best), 1e-9) - 1
-        return (
-            f"Overfitting: {split} loss is up {rise:.0%} since epoch {best.epoch}, "
-            f"as train loss falls.{remedy}"
-        )
+        return f"Overfitting: {split} loss is up {rise:.0%} since epoch {best.epoch}.{remedy}"
     unseen = last.test_accuracy if last.validation_accuracy is None else last.validation_accuracy
     if last.epoch >= 3 and last.train_accuracy - unseen > 0.08:
         gap = f"{last.train_accuracy:.1%} on train but {unseen:.1%} on {split}"

@@ -27,7 +27,7 @@ GROUPS = {
         _key("c", "continue", "Continue", "Continue the epoch in view"),
         _key("y", "measure", "Y axis", "Y axis: loss or accuracy", show=True),
         _key("minus", "unpin", "Clear", "Clear earlier runs off chart", show=True),
-        _key("x", "export", "Export", "Export a report, code…"),
+        _key("x", "export", "Export", "Export a report or a model"),
     ],
     "Browsing": [
         _key("n,right", "browse(1)", "Next", "Next image", show=True),

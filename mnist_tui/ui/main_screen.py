@@ -38,7 +38,7 @@ class MainScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         session = self._session
         self._panes = Container(
-            Inspector(session.browser, session.queries),
+            Inspector(session.browser, session.queries, session.live),
             Chart(session.shown, session.live),
             SettingsPane(session.form, session.consent, session.browser, session.live),
             Epochs(session.browser, session.form),

@@ -9,7 +9,6 @@ from mnist_tui.analysis.curve import Curve
 from mnist_tui.analysis.derivation import derive
 from mnist_tui.analysis.evaluation import sample_losses, scores
 from mnist_tui.analysis.significance import mcnemar, welch, wilson_interval
-from mnist_tui.drawing.plot import linear_ticks, log_ticks
 from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import open_history
 from mnist_tui.settings.definition import Settings
@@ -91,36 +90,26 @@ def test_intervals_and_the_seed_test_agree_with_scipy():
 
 def test_a_long_curve_keeps_its_spikes_in_a_few_points():
     losses = np.ones(300_000)
-    losses[123_456] = 50
+    losses[123_456] = 5000
     curve = Curve()
     for part in np.array_split(losses, 777):
         curve.extend(part.tolist())
-    outline = curve.outline(300_000 / 200)
-    assert len(outline.steps) <= 201
-    assert outline.high.max() == 50
-    assert outline.steps[outline.high.argmax()] == pytest.approx(123_456, abs=1500)
+    steps, values = curve.outline(300_000 / 200)
+    assert len(steps) <= 201 and values.max() == pytest.approx(1 + 4999 / 1500, rel=0.1)
+    assert steps[values.argmax()] == pytest.approx(123_456, abs=1500)
 
 
-def test_a_long_curve_keeps_its_dips_and_its_level():
-    losses = np.tile([1.0, 3.0], 20_000)
-    losses[1001] = 0.25
+def test_a_long_curve_keeps_its_level():
     curve = Curve()
-    for part in np.array_split(losses, 40):
+    for part in np.array_split(np.tile([3.0, 1.0], 20_000), 40):
         curve.extend(part.tolist())
-    outline = curve.outline(200)
-    assert outline.low.min() == 0.25 and outline.smooth == pytest.approx(2, abs=0.02)
+    assert curve.outline(200)[1] == pytest.approx(2, abs=0.02)
 
 
-def test_the_smoothed_line_is_not_biased_toward_the_first_point():
+def test_the_smoothed_line_is_not_biased_toward_the_first_point_or_the_last():
     curve = Curve()
     curve.extend([100.0] + [0.0, 2.0] * 100)
-    assert curve.outline(1).smooth[30:-10] == pytest.approx(1, abs=0.1)
-
-
-def test_ticks_are_round():
-    assert linear_ticks(2.31, 6) == [0, 0.5, 1, 1.5, 2]
-    assert log_ticks(0.04, 2.4, 6) == pytest.approx([0.05, 0.1, 0.2, 0.5, 1, 2])
-    assert len(log_ticks(1e-6, 1e30, 4)) <= 4
+    assert curve.outline(1)[1][30:] == pytest.approx(1, abs=0.15)
 
 
 def test_hints_come_from_a_runs_own_numbers(small):

@@ -75,12 +75,12 @@ def during_training():
                 times.append(answer(terminal, "v", "against"))
                 terminal.press("v")
             report(f"{preset}: evidence", times, " ms")
-            terminal.press("d", pause=1)
+            terminal.press("4", pause=1)
             times = []
             for _ in range(10):
                 terminal.press("enter")
                 times.append(answer(terminal, "down", "predicted"))
-                terminal.press("c")
+                terminal.press("delete")
             report(f"{preset}: a stroke's answer", times, " ms")
             terminal.press("escape", "space")
             report("paused", cpu_share(terminal), "% of a core")
@@ -89,19 +89,19 @@ def during_training():
 def inside():
     for preset in ("tutorial", "fast"):
         train(f"--preset={preset}", "--epochs=2")
-        whole = {"U": "excite it most", "A": "most alike", "D": f"% {preset}", "R": "Suggested"}
+        whole = {"3": "excite it most", "222": "most alike", "44": f"% {preset}", "66": "Suggested"}
         times = {name: [] for name in (*whole, "units", "neighbours", "distort", "step")}
         with Terminal("open", "latest") as terminal:
-            answer(terminal, "w", "dense 1")  # so that PyTorch has loaded
+            answer(terminal, "33", "dense 1")  # so that PyTorch has loaded
             for _ in range(5):
                 for key, wanted in whole.items():
                     times[key].append(answer(terminal, key, wanted))
-                    name, then = {"U": ("units", "n"), "A": ("neighbours", "n")}.get(
+                    name, then = {"3": ("units", "n"), "222": ("neighbours", "n")}.get(
                         key, ("distort", "right")
                     )
-                    times[name] += [settles(terminal, then) for _ in range(3 * (key != "R"))]
+                    times[name] += [settles(terminal, then) for _ in range(3 * (key != "66"))]
             terminal.press("r.", pause=1)
-            answer(terminal, "S", "afterwards")
+            answer(terminal, "333", "afterwards")
             times["step"] = [answer(terminal, ".", f"Step {step} ") for step in range(2, 17)]
         for name, values in times.items():
             report(f"{preset}: {name}", values, " ms")
@@ -120,17 +120,17 @@ def tour(name):
     report(f"{name}: open", first_frame("open", "latest", wanted="predicted"), " s")
     with Terminal("open", "latest") as terminal:
         terminal.idle(2.5)
-        times = {key: settles(terminal, key) for key in "lnm[bcgx"}
+        times = {key: settles(terminal, key) for key in "ynm[]23"}
         terminal.press("escape")
-        for key, typed in (
-            ("f", "forgotten"),
-            ("f", "never"),
-            ("s", "loss"),
-            ("s", "least"),
-            ("j", "77"),
+        for choices in (
+            "forgotten",
+            "never",
+            "sort enter loss",
+            "sort enter least",
+            "num enter 77",
         ):
-            terminal.press(key, typed, pause=0.3)
-            times[typed] = settles(terminal, "enter")
+            terminal.press("f", *choices.split(), pause=0.3)
+            times[choices] = settles(terminal, "enter")
     print(
         f"{name}, ms:", ", ".join(f"{key} {value:.0f}" for key, value in times.items()), flush=True
     )
@@ -169,7 +169,7 @@ def many_runs():
         terminal.idle(4)
         times = []
         for _ in range(5):
-            times.append(answer(terminal, "h", "1,000 runs"))
+            times.append(answer(terminal, "5", "1,000 runs"))
             terminal.press("escape")
         report("runs view", times, " ms")
 

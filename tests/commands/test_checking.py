@@ -273,15 +273,17 @@ async def test_the_app_browses_the_audit_in_every_split_and_names_the_files(
         assert "#0 test/0/" in ui.text()
         await ui.press("f", *"suspect", "enter")
         for split in ("test", "train", "validation"):
+            if split != "test":
+                await ui.show(split)
             first = next(each for each in findings if each.split == split)
-            await ui.until(f"#{first.index} {first.source.file.relative_to(root)}")
+            await ui.until(str(first.source.file.relative_to(root)))
             await ui.until(f"likely {first.suggested}")
             await ui.until(f"predicted {run.predict(first.source.file).argmax()}")
-            await ui.press("T")
-        await ui.press("f", *"copies", "enter", "g")
+        await ui.show("test")
+        await ui.press("f", *"copies", "enter", "2")
         await ui.until(lambda: all(name in ui.text() for name in ("same.bmp", "lossy.jpg")))
 
         ui.session.shown.pins = [open_history(other.history.folder)]
-        await ui.press("E", "enter", "enter")
+        await ui.press("x", "enter", "enter")
         await ui.until("Wrote")
     assert "&lt;b&gt;pinned" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -1,100 +1,57 @@
 import numpy as np
 import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from rich.style import Style
 from rich.text import Text
 
 from mnist_tui.analysis.curve import Curve
-from mnist_tui.drawing.chart import Scale, chart
+from mnist_tui.drawing.axes import Axis, ruled
+from mnist_tui.drawing.chart import Scale, chart, chart_caption, chart_title
 from mnist_tui.drawing.palette import Palette
-from mnist_tui.drawing.plot import Axis, Series, plot
+from mnist_tui.drawing.plot import Series, plot
+from mnist_tui.runs import curves
 from mnist_tui.runs.differences import departures, legends
-from mnist_tui.runs.events import Changed, Epoch, Preview, Steps
+from mnist_tui.runs.events import Changed, Epoch, Preview, Stepped, Steps
 from mnist_tui.runs.history import History, open_history
-from tests.support import train
+from tests.support import begun, closed, train
 
 BRAILLE = [chr(code) for code in range(0x2801, 0x2900)]
+PALETTE = Palette()
+LINEAR = Scale(is_log=False)
+SMALLEST = (48, 10)  # the chart's room at 80×24
 
 
-@pytest.mark.parametrize("is_log", [False, True])
-@pytest.mark.parametrize("losses", [[0.0], [0.0] * 9, [2.0] * 9, [3e38, 1e-45, 0.0]], ids=str)
-def test_the_chart_copes_with_any_finite_losses(stored_run, losses, is_log):
-    run = History(stored_run, log_length=0)
-    run.apply(Steps(len(losses), tuple(losses), 1, 1.0))
-    lines = chart(run, [], (40, 12), Scale("loss", is_log), Palette())
-    assert len(lines) == 12 and any(
-        cell in [*BRAILLE, *"•↓"] for line in lines for cell in line.plain
-    )
+@pytest.fixture
+def made_up(stored_run):
+    """A run of 32 steps an epoch, from its batches' losses and its epochs' test losses."""
+
+    def made_up(losses, test_losses=()):
+        run = History(stored_run, log_length=0)
+        run.apply(Steps(len(losses), tuple(losses), 1, 1.0))
+        for epoch, loss in enumerate(test_losses, start=1):
+            run.apply(Epoch(epoch, 0, 0, loss, 0, 0, 0, 0))
+        return run
+
+    return made_up
 
 
-def test_a_pinned_run_that_blew_up_does_not_flatten_the_chart(stored_run):
-    pin = History(stored_run, log_length=0)
-    run = open_history(stored_run)
-    pin.apply(Steps(3, (2.3, 1e12, 1e30), 1, 1.0))
-    lines = chart(run, [pin], (60, 20), Scale("loss", is_log=False), Palette())
-    assert max(float(line.plain.partition("┤")[0]) for line in lines if "┤" in line.plain) < 20
-
-
-def test_on_the_log_axis_each_decade_is_as_tall_as_the_next(stored_run):
-    run = History(stored_run, log_length=0)
-    run.apply(Steps(300, tuple(np.geomspace(10, 0.01, 300)), 1, 1.0))
-    labels = [
-        line.plain.partition("┤")[0].strip()
-        for line in chart(run, [], (60, 33), Scale("loss", is_log=True), Palette())
-    ]
-    gaps = np.diff([labels.index(tick) for tick in ("10", "1", "0.1", "0.01")])
-    assert np.ptp(gaps) <= 1
-
-
-def read_off(lines, mark):
-    """The epoch and loss at each `mark`, by the chart's own tick labels."""
-    *rows, axis, labels = [line.plain for line in lines if not line.plain.startswith(tuple("◆↑┊"))]
+def read_off(lines, marks, scale=float):
+    """The place of each of these marks, by the chart's own labels, less those in the legend."""
+    *rows, labels = [line.plain for line in lines]
     ticks = {y: float(row.partition("┤")[0].strip("%")) for y, row in enumerate(rows) if "┤" in row}
-    across = [x for x, cell in enumerate(axis) if cell == "┬"]
-    epoch = np.poly1d(np.polyfit(across, [float(label) for label in labels.split()], 1))
-    loss = np.poly1d(np.polyfit(list(ticks), list(ticks.values()), 1))
-    cells = [(x, y) for y, row in enumerate(rows) for x, cell in enumerate(row) if cell in mark]
-    return np.array([(epoch(x), loss(y)) for x, y in sorted(cells)])
-
-
-def test_a_pause_and_a_pinned_run_stand_where_the_axes_say(stored_run):
-    run = History(stored_run, log_length=0)
-    pin = History(stored_run, log_length=0)
-    for each in (run, pin):
-        each.apply(Steps(48, (4.0,) * 48, 1, 1.0))
-    run.apply(Preview(48, 1.0, 0, np.zeros(0)))
-    pin.apply(Epoch(1, 0, 0, 2.5, 0, 0, 0, 0))
-    lines = chart(run, [pin], (100, 42), Scale("loss", is_log=False), Palette())
-    assert read_off(lines, "○") == pytest.approx(np.array([(1.5, 1)]), abs=0.1)
-    assert read_off(lines, "◆")[0] == pytest.approx((1, 2.5), abs=0.1)
-
-
-@pytest.mark.parametrize("is_log", [False, True])
-def test_a_pause_just_after_an_epoch_does_not_hide_its_test_point(stored_run, is_log):
-    run = History(stored_run, log_length=0)
-    run.apply(Steps(32, (4.0,) * 32, 1, 1.0))
-    run.apply(Epoch(1, 4.0, 0, 2.5, 0, 0, 0, 0))
-    run.apply(Steps(33, (4.0,), 1, 1.0))
-    run.apply(Preview(33, 2.5, 0, np.zeros(0)))
-    marks_seen = set()
-    for width in range(20, 30):
-        drawn = "".join(map(str, chart(run, [], (width, 12), Scale("loss", is_log), Palette())))
-        marks_seen.add(frozenset(drawn) & frozenset("●○"))
-    assert {"●"} in marks_seen and all("●" in marks for marks in marks_seen)
-
-
-def test_curves_test_losses_and_edits_stand_where_the_axes_say(stored_run):
-    run = History(stored_run, log_length=0)  # of 32 steps an epoch
-    run.apply(Steps(64, tuple(np.linspace(4, 2, 64)), 1, 1.0))
-    run.apply(Epoch(1, 3.5, 0, 1.5, 0, 0, 0, 0))
-    run.apply(Epoch(2, 2.5, 0, 0.5, 0, 0, 0, 0))
-    run.apply(Changed(16, {"lr": 0.02}))
-    lines = chart(run, [], (100, 42), Scale("loss", is_log=False), Palette())
-    assert read_off(lines, "●") == pytest.approx(np.array([(2, 0.5)]), abs=0.1)
-    assert np.median(read_off(lines, "┊")[:, 0]) == pytest.approx(0.5, abs=0.03)
-    epochs, losses = read_off(only(lines, Palette().accent), BRAILLE).T
-    assert losses == pytest.approx(4 - epochs, abs=0.15)
-    epochs, losses = read_off(only(lines, Palette().warning), BRAILLE).T
-    assert losses == pytest.approx(2.5 - epochs, abs=0.1) and len(epochs) > 40
+    up = np.poly1d(np.polyfit(list(ticks), list(map(scale, ticks.values())), 1))
+    words = labels.split()[:-1]  # the last may have been moved in from the edge
+    middles = [labels.index(f" {word} ") + 1 + (len(word) - 1) // 2 for word in words]
+    across = np.poly1d(np.polyfit(middles, list(map(float, words)), 1))
+    cells = [
+        (x, y)
+        for y, row in enumerate(rows)
+        for x, cell in enumerate(row)
+        if cell in marks and not row[x + 2 : x + 3].isalnum()
+    ]
+    return np.array([(across(x), up(y)) for x, y in sorted(cells)])
 
 
 def only(lines, style):
@@ -122,14 +79,74 @@ def heights(lines):
     }
 
 
-def test_overfitting_is_a_visible_rise_on_the_smallest_screen(stored_run):
-    run = History(stored_run, log_length=0)
-    run.settings = run.settings.changed({"epochs": 60})
-    run.apply(Steps(1920, tuple(2.3 * np.exp(-np.arange(1920) / 50)), 1, 1.0))
-    for epoch, loss in enumerate(np.linspace(0.5, 0.72, 60), start=1):
-        run.apply(Epoch(epoch, 0, 0, loss, 0, 0, 0, 0))
-    lines = chart(run, [], (30, 10), Scale(), Palette())
-    assert len(heights(only(lines, Palette().warning))) >= 6 and lines[0].plain == "↑ to 2.3"
+@settings(max_examples=300)
+@given(
+    low=st.floats(1e-4, 100),
+    times=st.floats(1, 1e5),
+    cells=st.integers(4, 200),
+    kind=st.sampled_from([{}, {"is_log": True}, {"is_log": True, "is_flipped": True}]),
+)
+def test_an_axis_holds_its_values_and_its_ticks_are_evenly_spaced(low, times, cells, kind):
+    ruler = ruled(Axis(low, low * times, **kind), cells, least_gap=2)
+    ends = ruler.cells([low, low * times])
+    assert ends.min() > -1e-6 and ends.max() < cells + 1e-3
+    gaps = np.diff(ruler.cells(ruler.ticks).astype(int))
+    if len(gaps):  # 3 is not quite half of a decade, which shows on a very tall axis
+        assert np.ptp(gaps) <= (gaps.mean() / 5 if gaps.mean() > 10 and kind else 0)
+
+
+@pytest.mark.parametrize("is_log", [False, True])
+@pytest.mark.parametrize("losses", [[0.0], [0.0] * 9, [2.0] * 9, [3e38, 1e-45, 0.0]], ids=str)
+def test_the_chart_copes_with_any_finite_losses(made_up, losses, is_log):
+    lines = chart([made_up(losses)], (40, 12), Scale("loss", is_log), PALETTE)
+    assert len(lines) == 12 and len(heights(lines)) > 0
+
+
+def test_one_run_is_an_unbroken_line_from_its_first_step_with_marks_on_it(made_up):
+    noise = np.random.default_rng(0).lognormal(0, 0.4, 320)
+    run = made_up(np.geomspace(2.3, 0.05, 320) * noise, np.geomspace(1.6, 0.09, 10))
+    lines = chart([run], SMALLEST, Scale(), PALETTE)
+    line = read_off(lines, [*BRAILLE, "●"], np.log10)
+    columns = np.unique(line[:, 0].round(3))
+    assert np.diff(columns) == pytest.approx(0.25, abs=0.01) and columns[0] == pytest.approx(0)
+    assert columns[-1] == pytest.approx(10)
+    assert line[:, 1] == pytest.approx(np.log10(2.3) - line[:, 0] / 10 * np.log10(46), abs=0.35)
+    assert read_off(lines, "●")[:, 0] == pytest.approx(range(1, 11), abs=0.01)
+
+
+def test_a_pinned_run_that_blew_up_does_not_flatten_the_chart(stored_run, made_up):
+    runs = [made_up((2.3, 1e12, 1e30)), open_history(stored_run)]
+    lines = chart(runs, (60, 20), Scale(), PALETTE)
+    assert max(float(line.plain.partition("┤")[0]) for line in lines if "┤" in line.plain) < 20
+
+
+def test_a_pause_an_edit_and_the_curves_stand_where_the_axes_say(made_up):
+    run = made_up(np.linspace(4, 1.5, 80), [1.5, 0.5])
+    run.apply(Changed(16, {"lr": 0.02}))
+    run.apply(Preview(80, 1.0, 0, np.zeros(0)))
+    lines = chart([run], (100, 42), LINEAR, PALETTE)
+    assert read_off(lines, "○") == pytest.approx(np.array([(2.5, 1)]), abs=0.1)
+    assert read_off(lines, "●") == pytest.approx(np.array([(1, 1.5), (2, 0.5)]), abs=0.1)
+    assert np.median(read_off(lines, "┊")[:, 0]) == pytest.approx(0.5, abs=0.03)
+    epochs, losses = read_off(lines, BRAILLE).T
+    assert losses == pytest.approx(4 - epochs, abs=0.2)
+
+
+@pytest.mark.parametrize("is_log", [False, True])
+def test_a_pause_just_after_an_epoch_does_not_hide_its_test_point(made_up, is_log):
+    run = made_up((4.0,) * 33, [2.5])
+    run.apply(Preview(33, 2.5, 0, np.zeros(0)))
+    for width in range(40, 50):
+        assert len(read_off(chart([run], (width, 12), Scale("loss", is_log), PALETTE), "●")) == 1
+
+
+def test_overfitting_is_a_visible_rise_on_the_smallest_screen(made_up):
+    run = made_up(2.3 * np.exp(-np.arange(1920) / 200), np.linspace(0.45, 0.72, 60))
+    lines = chart([run], SMALLEST, Scale(), PALETTE)
+    assert len(heights(only(lines, PALETTE.warning))) >= 2
+    assert (
+        max(heights(only(lines, PALETTE.accent))) > max(heights(only(lines, PALETTE.warning))) + 20
+    )
 
 
 @pytest.mark.parametrize("steps_per_point", [1, 8])
@@ -138,50 +155,75 @@ def test_smoothing_never_paints_a_blow_up_onto_other_steps(steps_per_point, afte
     curve = Curve()
     calm = np.random.default_rng(0).uniform(0.1, 0.3, 399)
     curve.extend([2.3, *calm, *after])
-    outline = curve.outline(steps_per_point)
-    assert outline.smooth[(outline.steps > 100) & (outline.steps < 400)].max() < 0.3
-    assert outline.smooth[outline.steps > 401] == pytest.approx(
-        np.array(after)[outline.steps[outline.steps > 401].astype(int) - 401], rel=0.05
-    )
+    steps, values = curve.outline(steps_per_point)
+    assert values[(steps > 100) & (steps < 400)].max() < 0.3
+    expected = np.array(after)[steps[steps > 401].astype(int) - 401]
+    assert values[steps > 401] == pytest.approx(expected, rel=0.05)
 
 
-def test_what_is_off_the_top_is_marked_and_not_drawn(stored_run):
-    run = History(stored_run, log_length=0)
-    run.apply(Steps(64, (2.0,) * 32 + (1e6,) * 32, 1, 1.0))
-    lines = chart(run, [], (60, 20), Scale(), Palette())
+def test_what_is_off_the_top_is_marked_and_not_drawn(made_up):
+    lines = chart([made_up((2.0,) * 32 + (1e6,) * 32)], (60, 20), LINEAR, PALETTE)
     assert read_off(lines, BRAILLE)[:, 0].max() < 1.1 < np.median(read_off(lines, "↑")[:, 0])
-    assert lines[0].plain == "↑ to 1e6"
+    assert "train 1.0e+06" in "".join(map(str, lines))
 
 
-def test_curves_that_share_cells_each_keep_their_own_dots():
+def test_a_cell_that_two_lines_share_goes_to_the_later():
     red = Style(color="red")
     blue = Style(color="blue")
-    axis = Axis(0, 1, [0, 1])
-    series = [Series([0, 1], [0.99, 0.99], red), Series([0, 1], [0.91, 0.91], blue)]
-    lines = plot(series, axis, axis, (40, 12), Style())
-    assert (heights(only(lines, red)), heights(only(lines, blue))) == ({0}, {3})
+    series = [Series([0, 1], [0.99, 0.99], red), Series([0, 1], [0.97, 0.97], blue)]
+    lines = plot(series, Axis(0, 1), Axis(0, 1), (40, 12), Style())
+    assert not heights(only(lines, red)) and len(heights(only(lines, blue))) == 1
 
 
-def test_another_loss_shares_only_the_accuracy_axis(small):
-    run = train(small)
-    pin = train(small.changed({"loss": "squared-error"}))
-    palette = Palette()
-    losses, accuracies = (
-        chart(run, [pin], (80, 40), Scale(m), palette) for m in ("loss", "accuracy")
+def test_several_runs_are_ranked_by_their_last_test_value_and_the_best_is_on_top(made_up):
+    ends = {"worst": 0.9, "winner": 0.3, "second": 0.301}
+    runs = [made_up([1.0] * 64, [0.5, end]) for end in ends.values()]
+    runs[0].apply(Steps(96, (0.001,) * 32, 1, 1.0))  # what it has memorised counts for nothing
+    lines = chart(runs, SMALLEST, Scale(), PALETTE, list(ends))
+    text = "\n".join(map(str, lines))
+    assert text.index("◆ 0.300  winner (best)") < text.index("▲ 0.301") < text.index("● 0.900")
+    assert len(read_off(lines, "◆")) == 1 and not len(read_off(lines, "▲"))
+
+
+def test_another_kind_of_loss_is_compared_by_accuracy(small):
+    runs = [train(small), train(small.changed({"loss": "squared-error"}))]
+    assert chart_title(runs, Scale()).startswith("Accuracy")
+    lines = chart(runs, (80, 40), LINEAR, PALETTE)
+    for run, mark in zip(runs, "●◆", strict=True):
+        assert read_off(lines, mark)[0, 1] == pytest.approx(100 * run.last.test_accuracy, abs=2)
+
+
+def test_the_unit_is_that_of_the_bottom_axis(made_up, small):
+    few = made_up((2.0, 1.0, 0.5))
+    assert chart_caption([few], Scale()) == "steps →"
+    assert read_off(chart([few], (80, 20), LINEAR, PALETTE), BRAILLE)[-1, 0] == pytest.approx(
+        3, abs=0.1
     )
-    assert not heights(only(losses, palette.pins[0])) and "other loss" in losses[0].plain
-    for each, mark in ((run, "●"), (pin, "◆")):
-        assert read_off(accuracies, mark)[0, 1] == pytest.approx(
-            100 * each.last.test_accuracy, abs=2
+    runs = [train(small), train(small.changed({"epochs": 1, "label_smoothing": 0.1}))]
+    assert chart_caption(runs, Scale()) == "without label smoothing · epochs →"
+    assert read_off(chart(runs, (80, 20), LINEAR, PALETTE), "◆")[0, 0] == pytest.approx(1, abs=0.05)
+
+
+def test_each_batch_has_its_accuracy_and_its_loss_without_smoothing(small):
+    active = begun(small.changed({"label_smoothing": 0.3, "batch_size": 32, "validation": 100}))
+    reports = [
+        e.report
+        for _ in range(29)
+        for e in active.recorded(active.loop.one_batch())
+        if isinstance(e, Stepped)
+    ]
+    run = open_history(closed(active).folder)
+    records = [each for each in run.folder.records(run.folder.log()) if isinstance(each, Steps)]
+    entropy = torch.nn.functional.cross_entropy
+    for report, record in zip(reports, records, strict=True):
+        logits, labels = torch.tensor(report.logits), torch.tensor(report.labels)
+        assert record.plain_losses[0] == pytest.approx(entropy(logits, labels).item(), abs=1e-4)
+        assert record.accuracies[0] == pytest.approx(
+            (logits.argmax(1) == labels).float().mean().item(), abs=1e-4
         )
-
-
-def test_the_first_epoch_is_counted_in_steps(stored_run):
-    run = History(stored_run, log_length=0)
-    run.apply(Steps(3, (2.0, 1.0, 0.5), 1, 1.0))
-    assert read_off(chart(run, [], (80, 20), Scale(), Palette()), BRAILLE)[-1, 0] == pytest.approx(
-        3, abs=0.2
-    )
+    expected = entropy(torch.tensor(run.logits(1)), torch.tensor(run.labels).long()).item()
+    assert curves.held_out(run, "loss", "test").values == pytest.approx([expected])
+    assert curves.held_out(run, "loss", "validation").values[0] < run.last.validation_loss
 
 
 def test_a_legend_says_what_differs(small):

@@ -3,10 +3,11 @@ import pytest
 from rich.text import Text
 
 from mnist_tui.drawing.bars import Bars, bar, shown_classes, sparkline
-from mnist_tui.drawing.image import picture, signed_image
+from mnist_tui.drawing.image import picture, signed_image, tinted
 from mnist_tui.drawing.lines import beside, centred, fit, window
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.drawing.tables import aligned, epoch_columns, fitting
+from mnist_tui.drawing.tiles import best_grid
 from mnist_tui.runs.events import Epoch
 from mnist_tui.settings.losses import LOSSES
 
@@ -26,7 +27,7 @@ def painted(lines):
 def test_an_image_is_drawn_whole_in_its_true_greys(mnist):
     image = mnist.test.images[0]
     assert np.array_equal(painted(picture(image, TRUE_COLOUR))[..., 0], image)
-    doubled = painted(picture(image, TRUE_COLOUR, 2))[..., 1]
+    doubled = painted(picture(image, TRUE_COLOUR, 56))[..., 1]
     assert np.array_equal(doubled, np.kron(image, np.ones((2, 2))))
 
 
@@ -41,19 +42,45 @@ def test_a_picture_keeps_its_colours_and_its_aspect():
 
 def test_half_size_is_the_mean_of_four_pixels():
     image = np.kron(np.ones((14, 14)), [[0, 100], [100, 200]]).astype(np.uint8)
-    assert (painted(picture(image, TRUE_COLOUR, 0.5)) == 100).all()
+    assert (painted(picture(image, TRUE_COLOUR, 14)) == 100).all()
+
+
+@pytest.mark.parametrize(
+    ("block", "quarters"),
+    {"▌": [[1, 0], [1, 0]], "▚": [[1, 0], [0, 1]], "▗": [[0, 0], [0, 1]]}.items(),
+)
+def test_a_photo_gets_four_pixels_to_a_cell(block, quarters):
+    photo = np.kron(np.tile(quarters, (14, 28)), np.ones((4, 2))) * 200
+    (line, *_) = picture(photo.astype(np.uint8), TRUE_COLOUR)
+    style = line.spans[0].style
+    assert line.plain == block * 28
+    assert (style.color.triplet, style.bgcolor.triplet) == ((200, 200, 200), (0, 0, 0))
+
+
+def test_the_strongest_evidence_leaves_the_picture_to_be_seen():
+    pixels = np.array([[0, 250], [0, 250]], np.uint8)
+    (dark_for, light_for), (dark_against, light_against) = tinted(
+        pixels, np.array([[1, 1], [-1, -1]])
+    )
+    assert light_for[0] > dark_for[0] + 150 and light_against[2] > dark_against[2] + 150
+    assert light_for[0] > light_for[2] and light_against[0] < light_against[2]
+
+
+def test_tiles_are_sized_to_the_room_and_photos_are_never_tiny():
+    photo = (224, 224, 3)
+    assert best_grid((78, 19), photo, 2, enough=12) == (24, 3, 1)
+    assert best_grid((118, 31), photo, 2, enough=2) == (58, 2, 1)
+    assert best_grid((78, 19), (28, 28), 1, enough=12) == (14, 5, 2)
 
 
 def test_without_greys_the_brighter_half_of_a_cell_is_inked():
     image = np.array([[255, 0, 255, 0], [0, 255, 255, 0]] * 2, np.uint8)
-    assert picture(image, Palette(), 4 / 28)[0].plain == "▀▄█ "
+    assert picture(image, Palette(), 4)[0].plain == "▀▄█ "
 
 
 @pytest.mark.parametrize("colours", [256, 256**3])
 def test_positive_values_are_orange_and_negative_blue(colours):
-    (up, down), _ = painted(
-        signed_image(np.array([[2.0, -2.0]] * 2), Palette(colours=colours), 2 / 28)
-    )
+    (up, down), _ = painted(signed_image(np.array([[2.0, -2.0]] * 2), Palette(colours=colours), 2))
     assert up[0] > 200 and up[2] < 60  # orange
     assert down[2] > 200 and down[0] < 60  # blue
 

@@ -35,6 +35,15 @@ def test_overfitting_is_judged_on_validation_where_there_is_any(stored_run):
     assert "validation loss is up 50% since epoch 2" in hint(run)
 
 
+@pytest.mark.parametrize("ending", [[0.25, 0.37, 0.31], [0.22, 0.28, 0.27, 0.29, 0.27]])
+def test_a_lucky_or_a_noisy_epoch_is_not_overfitting(stored_run, ending):
+    run = History(stored_run, log_length=0)
+    run.apply(Steps(1, (2.3,), 64, 0.1))
+    for epoch, loss in enumerate([*np.geomspace(2, 0.27, 35), *ending], start=1):
+        run.apply(Epoch(epoch, 2 / epoch, 0.94, loss, 0.91, 900, 0, 0))
+    assert hint(run) == ""
+
+
 @pytest.mark.parametrize(
     ("fixed", "broken", "p", "verdict"),
     [(40, 12, 0.01, "B is the better"), (12, 40, 0.01, "A is the better"), (9, 3, 0.06, "neither")],

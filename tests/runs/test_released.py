@@ -12,6 +12,7 @@ import safetensors.numpy
 from scipy.special import softmax
 
 import mnist_tui
+from mnist_tui.runs import curves
 from mnist_tui.runs.hints import hint
 from mnist_tui.runs.info import FORMAT
 from mnist_tui.system.storage import cache_folder
@@ -66,7 +67,10 @@ def add_a_photo(run, folder, mnist):
 
 @pytest.mark.parametrize(
     "name",
-    ["format-1-jfif", "format-2-shards", "format-2-fork", "format-2-transfer", "format-3-masks"],
+    [
+        *("format-1-jfif", "format-2-shards", "format-2-fork", "format-2-transfer"),
+        *("format-3-masks", "format-4-smoothed"),
+    ],
 )
 def test_it_opens_whole_and_is_replayed_forked_exported_and_resumed(opened, name, tmp_path):
     run = opened(name)
@@ -91,6 +95,17 @@ def test_it_opens_whole_and_is_replayed_forked_exported_and_resumed(opened, name
     run.resume(len(rows) + 1)
     assert run.epochs[:-1] == rows and run.history.info.format == FORMAT
     assert run.audit(epoch=len(rows)) is not None and run.history.info.warning == ""
+
+
+def test_a_smoothed_run_of_format_4_is_charted_with_what_it_has_even_once_resumed(opened):
+    old = opened("format-4-smoothed")
+    new = mnist_tui.train(**old.settings.in_use() | {"name": ""}).history
+    for run in (old.history, old.resume(5).history):
+        assert not curves.can_share_loss_axis([run, new])
+        losses = [row.test_loss for row in run.epochs]
+        assert curves.held_out(run, "loss", "test").values.tolist() == losses
+        epochs, accuracies = curves.training(run, "accuracy", 0.01)
+        assert (accuracies[0], epochs[-1]) == pytest.approx((4 / 9, len(run.epochs)))
 
 
 def test_its_margins_still_go_with_their_files(opened, tmp_path):

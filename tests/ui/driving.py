@@ -8,6 +8,7 @@ from mnist_tui.runs.history import open_history
 from mnist_tui.ui.app import MnistApp
 from mnist_tui.ui.panes.settings import SettingsPane
 from mnist_tui.ui.session.session import Session
+from mnist_tui.ui.views.registry import TABS, VIEWS
 from mnist_tui.worker.client import Worker
 
 
@@ -35,6 +36,26 @@ class Driver:
         while not (wanted() if callable(wanted) else wanted in self.text()):
             assert time.monotonic() < end, f"never saw {wanted!r} in:\n{self.text()}"
             await asyncio.sleep(0.03)
+
+    async def go(self, view):
+        """Press its tab's number until it is open."""
+        number = str(list(TABS).index(VIEWS[view].tab) + 1)
+        for _ in VIEWS:
+            if self.app.screen.name != view:
+                await self.press(number)
+        assert self.app.screen.name == view
+
+    async def show(self, *choices):
+        """Go through the filter's dialogs."""
+        await self.press("f")
+        for typed in choices:
+            await self.press(*typed, "enter")
+
+    async def click(self, text, offset=1):
+        """On the last line that has this text."""
+        row, line = [each for each in enumerate(self.text().splitlines()) if text in each[1]][-1]
+        await self.pilot.click(offset=(line.index(text) + offset, row))
+        await self.pilot.pause()
 
     async def fill(self, name, text):
         """Type into one of the form's fields."""

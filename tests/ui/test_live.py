@@ -9,6 +9,8 @@ from PIL import Image
 
 from mnist_tui.runs import store
 from mnist_tui.settings.config import resolve
+from mnist_tui.ui.panes import inspector
+from mnist_tui.ui.views.registry import VIEWS
 from tests.support import OWN_MODEL, outcome, photos, train, write_folders
 from tests.ui.driving import running
 
@@ -37,11 +39,11 @@ async def test_start_pause_step_edit_and_continue(slow):
         epochs = len(run.epochs)
         await ui.until(lambda: len(run.epochs) > epochs)
         assert ui.session.browser.sample == sample
-        await ui.until("img/s")
+        await ui.until(" TRAINING ")
 
         await pause(ui)
         step = run.step
-        await ui.until(f"epoch {run.epoch}/1000")
+        await ui.until("PAUSED")
         await ui.press("full_stop")
         await ui.until(f"Step {step + 1:,}")
         await ui.press("escape")
@@ -55,7 +57,7 @@ async def test_start_pause_step_edit_and_continue(slow):
         assert run.settings.seed == 0 and "┊ lr 0.0005" in ui.text()
 
         await ui.press("r")
-        await ui.until("◆ lr 0.001 →")
+        await ui.until("  lr 0.001")
         assert ui.run.settings.seed == 4
 
 
@@ -70,17 +72,48 @@ async def test_a_run_in_the_app_is_the_headless_run_even_through_a_killed_worker
         await ui.until("FAILED")
         assert "killed by signal 9" in ui.text()
         epochs = len(ui.run.epochs)
-        await ui.press("u")
+        await ui.press("c")
         await ui.until(lambda: len(ui.run.epochs) > epochs)
         await pause(ui)
     assert outcome(ui.run.folder) == outcome(train(settings, ui.run.step).folder)
+
+
+async def test_the_inspector_follows_the_weights_within_the_first_epoch(
+    slow, cached_mnist, monkeypatch
+):
+    monkeypatch.setattr(inspector, "TOUR_SECONDS", 0.7)
+    endless = slow.changed({"dataset": "mnist", "hidden": "1024,1024"})
+    async with running(endless, size=(80, 24)) as ui:
+        await ui.press("space")
+        await ui.until(lambda: ui.session.browser.sample > 1 and " · predicted " in ui.text())
+        assert not ui.run.epochs and not ui.run.preview
+        await ui.show("number", "4000")
+        await ui.until("#4000 · step")
+        step = ui.run.step
+        await ui.pilot.pause(1.5)
+        await ui.until(lambda: ui.run.step > step)
+        assert ui.session.browser.sample == 4000
+
+
+async def test_r_keeps_the_last_four_runs_on_the_chart(small):
+    async with running(small.changed({"epochs": 1}), size=(80, 24)) as ui:
+        for seed in range(6):
+            await ui.fill("seed", str(seed))
+            await ui.press("r")
+            await ui.until(
+                lambda seed=seed: ui.run and ui.run.settings.seed == seed and ui.run.last
+            )
+        await ui.until(lambda: ui.text().count("  seed ") == 5)
+        assert "seed 0" not in ui.text()
+        await ui.press("minus")
+        assert "seed" not in ui.text() and "━ train" in ui.text()
 
 
 async def test_steps_from_ready_add_up_and_the_units_follow_them(small):
     async with running(small, size=(80, 24)) as ui:
         await ui.press(*["full_stop"] * 3)
         await ui.until("Step 3")
-        await ui.press("U")
+        await ui.go("units")
         await ui.until("Units · #0 · step 3")
         await ui.press("full_stop", "n")
         await ui.until("Units · #1 · step 4")
@@ -109,12 +142,11 @@ async def test_diverging_leaves_the_chart_and_the_last_good_evaluation(slow):
         await ui.fill("lr", "1000000")
         await ui.press("space")
         await ui.until("DIVERGED")
-        await ui.press("l")
         assert all(text in ui.text() for text in ("lower rate", "predicted", "●"))
 
         edit = ui.run.changes[0].step
-        await ui.press("u")
-        await ui.until(lambda: "PAUSED" in ui.text() and "tutorial-1-fork-1" in ui.text())
+        await ui.press("c")
+        await ui.until(lambda: "PAUSED" in ui.text() and ui.run.name == "tutorial-1-fork-1")
         assert (ui.run.step, ui.run.settings.lr, ui.session.form.settings.lr) == (
             edit,
             0.001,
@@ -125,17 +157,17 @@ async def test_diverging_leaves_the_chart_and_the_last_good_evaluation(slow):
 async def test_an_earlier_epoch_is_looked_at_and_forked_with_its_own_weights(small):
     run = train(small)
     async with running(folder=run.folder) as ui:
-        await ui.press("left_square_bracket", "d", "i")
+        await ui.press("left_square_bracket", "4", "i")
         await ui.until(f"{run.evaluation(2).confidence[0]:.1%} ◀")
         assert "weights of epoch 2" in ui.text()
-        await ui.press("w")
+        await ui.go("layers")
         await ui.until("Layers · epoch 2")
         await ui.press("escape")
         await ui.fill("lr", "0.02")
-        assert "F forks from epoch 2" in ui.text()
-        await ui.press("F")
+        assert "c forks from epoch 2" in ui.text()
+        await ui.press("c")
         await ui.until(lambda: ui.run.info.parent and "FINISHED" in ui.text())
-        assert "◆ lr 0.1 " in ui.text() and "┊ forked at epoch 2" in ui.text()
+        assert "  lr 0.1 " in ui.text() and "┊ forked at epoch 2" in ui.text()
         assert ui.run.epochs[:2] == run.epochs[:2] and ui.run.epochs[2] != run.epochs[2]
 
 
@@ -145,14 +177,47 @@ async def test_the_unfinished_run_is_offered_and_its_code_runs_only_on_a_yes(sma
     (tmp_path / "net.ran").unlink()
     async with running(small) as ui:
         await ui.until("tutorial-1 is unfinished")
-        await ui.press("u")
+        await ui.press("c")
         assert "Run this code?" in ui.text()
         await ui.press("n")
         assert not ui.session.live.phase.is_starting and not (tmp_path / "net.ran").exists()
-        await ui.press("u", "y")
+        await ui.press("c", "y")
         await ui.until("FINISHED")
-        await ui.press("w")
+        await ui.go("layers")
         await ui.until("conv  ")
+
+
+async def test_a_view_of_an_own_model_waits_to_be_allowed(small, tmp_path):
+    (tmp_path / "net.py").write_text(OWN_MODEL)
+    run = train(small.changed({"model": f"{tmp_path}/net.py:Net"}))
+    (tmp_path / "net.ran").unlink()
+    async with running(folder=run.folder, size=(80, 24)) as ui:
+        for view in VIEWS:
+            await ui.press("shift+right")
+            assert ui.app.screen.name == view
+        await ui.go("layers")
+        assert "Press a to allow" in ui.text() and not (tmp_path / "net.ran").exists()
+        await ui.press("a", "y")
+        await ui.until("conv  ")
+        assert "Allow" not in ui.text()
+
+
+async def test_clicks_choose_a_distortion_and_a_unit(small):
+    async with running(folder=train(small).folder) as ui:
+        await ui.go("distort")
+        await ui.until("predicted")
+        await ui.click(" blur ", offset=len(" blur    ") + 2 * 3)
+        await ui.until("test accuracy, blur 1.5 px")
+        await ui.go("units")
+        await ui.until("dense 1, unit")
+        for unit in (0, 31):
+            cells = [(x, y) for y in range(36) for x in range(120)]
+            style_at = ui.app.screen.get_style_at
+            wanted = {"layer": 0, "unit": unit}.items()
+            await ui.pilot.click(
+                offset=next(c for c in cells if wanted <= style_at(*c).meta.items())
+            )
+            await ui.until(f"dense 1, unit {unit}:")
 
 
 async def test_a_home_that_cannot_be_written_does_not_stop_the_app(
@@ -179,18 +244,18 @@ async def test_the_views_that_need_the_model(small, tmp_path, mnist, cached_mnis
         await ui.until("against")
         await ui.press("left_square_bracket")
         await ui.until(lambda: "against" in ui.text() and "past epoch 4" in ui.text())
-        await ui.press("b", "w")
+        await ui.press("escape", "3", "3")
         await ui.until("class templates")
 
-        await ui.press("d", "enter", *["down"] * 8)
+        await ui.press("4", "enter", *["down"] * 8)
         await ui.until("predicted 1")
         await ui.press("i")
         await ui.until(f"{score} ◀")
         await ui.press("u")
         await ui.until("predicted 1")
-        await ui.press("e", "enter", *["up"] * 8)
+        await ui.press("backspace", "enter", *["up"] * 8)
         await ui.until("Blank")
-        await ui.press("e")
+        await ui.press("backspace")
         await ui.pilot.mouse_down(offset=(16, 7))
         await ui.pilot.hover(offset=(16, 15))
         await ui.pilot.mouse_up(offset=(16, 15))
@@ -201,6 +266,8 @@ async def test_the_views_that_need_the_model(small, tmp_path, mnist, cached_mnis
         ui.app.focused.value = str(tmp_path / "two.png")
         await ui.press("enter")
         await ui.until("predicted 2")
+        await ui.press("delete")
+        await ui.until("predicted 1")
 
 
 async def test_own_pictures_get_their_recipe_in_the_form_and_work_in_every_view(tmp_path):
@@ -217,15 +284,15 @@ async def test_own_pictures_get_their_recipe_in_the_form_and_work_in_every_view(
         assert ui.session.form.settings == ui.run.settings
         for keys, wanted in [
             ("v", "█ for"),
-            ("w", "conv 1"),
-            ("U", "conv 1"),
-            ("A", "most alike"),
-            ("S", "afterwards"),
-            ("D", "% auto-1"),
-            ("g", "✓"),
-            ("x", "softmax"),
-            ("i", "36×24 colour"),
-            ("di", "predicted"),
+            ("3", "conv 1"),
+            ("3", "conv 1"),
+            ("3", "afterwards"),
+            (["enter"], "softmax"),
+            ("2m", "✓"),
+            ("22", "most alike"),
+            ("4i", "predicted"),
+            ("4", "% auto-1"),
+            ("6", "36×24 colour"),
         ]:
             await ui.press(*keys)
             await ui.until(wanted)
@@ -236,7 +303,8 @@ async def test_own_pictures_get_their_recipe_in_the_form_and_work_in_every_view(
 
 
 KEYS = [
-    *"npmlezrukftasj0vbcgdxyhoiw12345AUSLDCRT",
+    *"npmfvezrcxyuoia" + "123456" * 3,
+    *("shift+left", "shift+right", "plus", "minus", "equals_sign", "delete", "f2"),
     *("space", "full_stop", "question_mark", "left_square_bracket", "right_square_bracket", "f5"),
     *("tab", "shift+tab", "up", "down", "left", "right", "pageup", "pagedown", "home", "end"),
     *("backspace", "ctrl+p", *["enter"] * 4, *["escape"] * 5),

@@ -1,5 +1,6 @@
 """The screen on stored runs, with no worker."""
 
+import re
 import shutil
 
 import numpy as np
@@ -16,6 +17,7 @@ from mnist_tui.runs.history import open_history
 from mnist_tui.settings.definition import Settings
 from mnist_tui.ui.keys import GROUPS
 from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.views.registry import VIEWS
 from mnist_tui.ui.widgets.canvas import Canvas
 from tests.support import advance, begun, train
 from tests.ui.driving import running
@@ -25,19 +27,20 @@ from tests.ui.driving import running
     ("size", "keys"),
     [
         ((80, 24), "m"),
-        ((120, 36), "l"),
-        ((80, 24), "c"),
-        ((80, 24), "m g"),
-        ((80, 24), "x"),
-        ((80, 24), "L"),
+        ((120, 36), "y"),
+        ((80, 24), "2 2"),
+        ((80, 24), "2"),
+        ((80, 24), "3 3 3 enter"),
+        ((80, 24), "3 3 enter"),
         ((160, 45), "m"),
         ((80, 24), "question_mark"),
-        ((80, 24), "tab tab z"),
+        ((80, 24), "tab tab tab z"),
     ],
     ids=str,
 )
 async def test_snapshot(stored_run, snapshot, size, keys):
     async with running(folder=stored_run, size=size) as ui:
+        ui.session.worker.send = lambda request: None
         await ui.press(*keys.split())
         assert ui.text() == snapshot
 
@@ -46,14 +49,15 @@ async def test_all_four_panes_survive_resizing_and_too_small_says_so(stored_run)
     async with running(folder=stored_run) as ui:
         for size in [(80, 24), (250, 70), (60, 20), (113, 40), (114, 31), (170, 54), (200, 24)]:
             await ui.pilot.resize_terminal(*size)
-            await ui.until("needs 80×24" if size == (60, 20) else "Inspector")
+            await ui.until("needs 80×24" if size == (60, 20) else "Settings")
             await ui.pilot.pause()
             if size != (60, 20):
-                assert all(
-                    word in ui.text() for word in ("Settings", "Loss", "test acc", "p(true)")
-                )
-                inspector = ui.app.screen.query_one("Inspector")
-                assert inspector.size.width >= 46 and inspector.size.height >= 14
+                assert all(word in ui.text() for word in ("6 Setup", "Loss", "test acc", "Rate"))
+                assert re.search(" +".join("0123456789"), ui.text())
+                chart = ui.app.screen.query_one("Chart")
+                rows = [line.plain for line in chart.lines if re.search("[│┤]", line.plain)]
+                assert len(rows) >= 9 and len(re.split("[│┤]", rows[0])[1]) >= 42
+                assert ui.app.screen.query_one("Epochs").size.height >= 1 + 6
 
 
 async def test_the_list_of_runs_finds_their_changes_again_only_when_a_run_goes(small, monkeypatch):
@@ -68,9 +72,9 @@ async def test_the_list_of_runs_finds_their_changes_again_only_when_a_run_goes(s
 
     monkeypatch.setattr(tables, "departures", counting)
     async with running(folder=first.folder) as ui:
-        await ui.press("h", "down", "up")
+        await ui.press("5", "down", "up")
         assert "seed 7" in ui.text()
-        await ui.press("d", "y")
+        await ui.press("delete", "y")
         assert "seed 7" not in ui.text()
     assert counts == [2, 1]
 
@@ -112,19 +116,20 @@ async def test_mistakes_time_and_the_matrix_by_keys(stored_run):
         await ui.press("m", "n", "n", "p")
         assert f"mistakes 2/{second}" in ui.text()
         sample = ui.session.browser.sample
-        await ui.press("tab", "tab", "up")
+        await ui.press("shift+tab", "up")
         assert f"#{sample} · past epoch 1" in ui.text() and f"/{first}" in ui.text()
-        await ui.press("c")
+        await ui.go("matrix")
         assert f"{first} mistakes" in ui.text()
-        await ui.press("b")
+        await ui.press("right_square_bracket")
         assert f"{second} mistakes" in ui.text()
         await ui.press("enter")
         true, predicted, count = Confusion.of(ui.session.browser.evaluation).worst_pairs(1)[0]
         assert f"true {true} → {predicted} 1/{count}" in ui.text()
-        await ui.press("f", *"right", "enter")
+        await ui.show("right")
         assert "No test image matches" in ui.text()
-        await ui.press("j", *"9999", "enter", "g", "left", "enter")
-        assert "Inspector · #9998" in ui.text()
+        await ui.show("number", "9999")
+        await ui.press("2", "m", "left", "enter")
+        assert f"#{ui.session.browser.sample} · past epoch 2" in ui.text()
 
 
 async def test_the_form_checks_as_it_is_typed_and_shows_what_applies(small):
@@ -138,7 +143,8 @@ async def test_the_form_checks_as_it_is_typed_and_shows_what_applies(small):
         assert "7,960 parameters" in ui.text() and "must be" not in ui.text()
         await ui.fill("train_size", "5000")
         assert "at most the 1,000 images" in ui.text()
-        await ui.press("e", *["up"] * 22, "enter", *"least", "enter")
+        ui.app.main.query_one("SettingsPane").enter("preset")
+        await ui.press("enter", *"least", "enter")
         assert "7,850 parameters" in ui.text() and "Hidden" not in ui.text()
         assert ui.session.form.settings.dataset == small.dataset
 
@@ -156,33 +162,33 @@ async def test_the_runs_view_pins_compares_renames_loads_and_deletes(small):
     a = train(small.changed({"lr": 0.002, "name": "[/]a"}))
     b = train(small.changed({"name": "[b]b"}))
     async with running(small) as ui:
-        await ui.press("h", "p", "down", "p", "up", "c", "down", "c")
+        await ui.press("5", "plus", "down", "plus", "up", "equals_sign", "down", "equals_sign")
         assert "A: [/]a" in ui.text() and "B is the better" in ui.text()
-        await ui.press("s")
+        await ui.press("equals_sign")
         assert "B: [/]a" in ui.text() and "A is the better" in ui.text()
-        await ui.press("s", "f")
+        await ui.press("equals_sign", "left")
         fixed = int((b.evaluation(3).right > a.evaluation(3).right).sum())
-        assert f"fixed 1/{fixed}" in ui.text() and "◆ lr 0.002 · [/]a" in ui.text()
-        await ui.press("h", "s", *"name", "enter", "n", *"new", "enter", "l")
+        assert f"fixed 1/{fixed}" in ui.text() and "lr 0.002 · [/]a" in ui.text()
+        await ui.press("5", "f", *"name", "enter", "f2", *"new", "enter", "e")
         assert ui.session.form.settings.lr == 0.002 and "0.002 · new" in ui.text()
-        await ui.press("h", "d", "n")
+        await ui.press("5", "delete", "n")
         assert len(store.summaries()) == 2
-        await ui.press("d", "y")
+        await ui.press("delete", "y")
         assert [run.folder.name for run in store.summaries()] == ["new"]
 
 
 async def test_keys_typed_ahead_reach_the_dialog_that_an_earlier_one_opened(stored_run):
     async with running(folder=stored_run) as ui:
-        await ui.press("h")
-        for key in "dd":
-            ui.app.post_message(events.Key(key, key))
+        await ui.press("5")
+        for _ in range(2):
+            ui.app.post_message(events.Key("delete", None))
         await ui.until("for good?")
         await ui.pilot.pause()
         assert [type(screen).__name__ for screen in ui.app.screen_stack[2:]] == ["Confirm"]
 
 
 @pytest.mark.parametrize(
-    ("opener", "typed"), [("command_palette", "linear loss"), ("change_theme", "mnist-light")]
+    ("opener", "typed"), [("command_palette", "linear axis"), ("change_theme", "mnist-light")]
 )
 async def test_enters_in_one_burst_choose_from_the_palette_once(stored_run, opener, typed):
     async with running(folder=stored_run) as ui:
@@ -192,10 +198,10 @@ async def test_enters_in_one_burst_choose_from_the_palette_once(stored_run, open
         await ui.pilot.pause(0.5)  # for the search to end
         for _ in range(2):
             ui.app.post_message(events.Key("enter", "\r"))
-        await ui.until(lambda: "Loss · log" in ui.text() or ui.app.theme == typed)
+        await ui.until(lambda: not ui.session.shown.scale.is_log or ui.app.theme == typed)
         await ui.pilot.pause()
         assert ui.app.screen is ui.app.main and ui.app.is_running
-        assert ui.session.shown.scale.is_log == (opener == "command_palette")
+        assert ui.session.shown.scale.is_log != (opener == "command_palette")
 
 
 async def test_a_run_training_elsewhere_is_followed_read_only(small):
@@ -210,11 +216,7 @@ async def test_a_run_training_elsewhere_is_followed_read_only(small):
 
 async def test_the_mouse_works_on_the_key_bar_the_table_and_the_matrix(stored_run):
     async with running(folder=stored_run) as ui:
-
-        async def click(text):
-            row, line = [each for each in enumerate(ui.text().splitlines()) if text in each[1]][-1]
-            await ui.pilot.click(offset=(line.index(text) + 1, row))
-
+        click = ui.click
         await click(f"{ui.run.epochs[0].test_accuracy:.2%}")
         await ui.until("past epoch 1")
         await click("2 Mistakes")
@@ -231,7 +233,7 @@ async def test_damaged_logits_are_reported_in_place(stored_run):
         shutil.rmtree(stored_run.logits_file(1).parent)
         await ui.press("n")
         assert "is damaged" in ui.text()
-        await ui.press("left_square_bracket", "c", "g", "x", "escape")
+        await ui.press("left_square_bracket", "2", "2", "escape")
         assert "is damaged" in ui.text()
 
 
@@ -240,7 +242,7 @@ async def test_a_caption_tells_apart_long_names_that_begin_alike(small, tmp_path
     np.savez(tmp_path / "d.npz", x=mnist.train.images[:500], y=names[mnist.train.labels[:500]])
     run = train(small.changed({"dataset": str(tmp_path / "d.npz")}))
     async with running(folder=run.folder, size=(80, 24)) as ui:
-        await ui.press("m", "g")
+        await ui.press("2")
         now = ui.session.browser.evaluation
         sample = ui.session.browser.sample
         assert f"…mber_{now.labels[sample]}" in ui.text()
@@ -254,18 +256,18 @@ async def test_every_pane_copes_with_a_hundred_classes(small, tmp_path, mnist):
     )
     run = train(small.changed({"dataset": str(tmp_path / "d.npz")}))
     async with running(folder=run.folder, size=(80, 24)) as ui:
-        await ui.press("t", *"77", "enter")
+        await ui.show("true", "77")
         assert any(
             "[/]類77" in line and "✓" in line and "%" in line for line in ui.text().splitlines()
         )
-        await ui.press("c", *["down"] * 3, *["left"] * 30)
+        await ui.press("2", "2", *["down"] * 3, *["left"] * 30)
         assert "of 100" in ui.text()
-        for key in "gxi":
-            await ui.press(key)
+        for keys in ("12", [*"333", "enter"], "6"):
+            await ui.press(*keys)
             assert "[/]類" in ui.text() and "\x1b" not in ui.text()
 
 
-@pytest.mark.parametrize("opener", ["command_palette", "change_theme", "pick('show')"])
+@pytest.mark.parametrize("opener", ["command_palette", "change_theme", "filter"])
 async def test_paging_a_list_that_has_no_height_yet_does_nothing(stored_run, opener):
     async with running(folder=stored_run) as ui:
         await ui.app.run_action(opener)
@@ -285,8 +287,8 @@ async def test_paging_a_list_that_has_no_height_yet_does_nothing(stored_run, ope
 async def test_asking_widgets_for_their_state_changes_nothing(stored_run):
     async with running(folder=stored_run) as ui:
         ui.session.worker.send = (sent := []).append
-        for key in "vwdgcxhiAUSLDCR":
-            await ui.press("escape", key)
+        for key in ("v", *["shift+right"] * len(VIEWS)):
+            await ui.press(key)
             ui.session.queries.want([], ui.run, None)  # so that any question would be put again
             sent.clear()
             for canvas in ui.app.screen.query(Canvas):
@@ -300,12 +302,15 @@ async def test_asking_widgets_for_their_state_changes_nothing(stored_run):
 async def test_the_palette_has_every_action_and_the_theme_is_remembered(stored_run):
     async with running(folder=stored_run) as ui:
         titles = {command.title for command in ui.app.get_system_commands(ui.app.screen)}
-        keys = [key for group in GROUPS.values() for key in group if key.key != "ctrl+p"]
-        assert {key.tooltip for key in keys} <= titles
-        await ui.press("ctrl+p", *"linear loss")
-        await ui.until("key: l")
+        keys = [key for group in GROUPS.values() for key in group if len(key.key) == 1]
+        assert {key.tooltip for key in keys if key.key.isalpha()} <= titles
+        assert {view.label for view in VIEWS.values()} <= {
+            each.partition(":")[0] for each in titles
+        }
+        await ui.press("ctrl+p", *"loss or acc")
+        await ui.until("key: y")
         await ui.press("enter")
-        await ui.until("Loss · log")
+        await ui.until("─ Accuracy")
         ui.app.theme = "mnist-light"
         await ui.pilot.pause()
     async with running(folder=stored_run) as ui:

@@ -10,7 +10,9 @@ from mnist_tui.drawing.image import TILE, evidence_picture, picture, side_for, s
 from mnist_tui.drawing.lines import Lines, abridged, centred, first_that_fits, fit, notice
 from mnist_tui.inference.questions import Classify, Explain
 from mnist_tui.text.figures import number
-from mnist_tui.ui.session.queries import Query, Topic
+from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.live_run import LiveRun
+from mnist_tui.ui.session.queries import ModelQueries, Query, Topic
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt
 from mnist_tui.worker.protocol import Answer
@@ -24,6 +26,10 @@ class Inspector(BrowsingCanvas, can_focus=True):
     least = (TILE, TILE // 2 + 2)
     shows_evidence = False
 
+    def __init__(self, browser: Browser, queries: ModelQueries, live: LiveRun) -> None:
+        super().__init__(browser, queries)
+        self._live = live
+
     def on_mount(self) -> None:
         self.set_interval(TOUR_SECONDS, self._tour)
 
@@ -36,7 +42,8 @@ class Inspector(BrowsingCanvas, can_focus=True):
         """A filter goes by the last evaluation, so its images must be shown as they were then."""
         browser = self._browser
         is_filtered = browser.is_filtered and browser.evaluation is not None
-        return browser.refresh_count is not None and not (is_filtered or self.shows_evidence)
+        is_training_here = browser.run is self._live.history and browser.refresh_count is not None
+        return is_training_here and not (is_filtered or self.shows_evidence)
 
     @property
     def _newest_logits(self) -> Topic[Floats]:
@@ -120,7 +127,9 @@ class Inspector(BrowsingCanvas, can_focus=True):
         if room < ROOMY:
             foot = foot[:1] if self._evidence else []
         below = bars.below(width, min(room, 2 * ROOMY) - len(foot), self.palette)
-        return centred([*centred(image, width), *centred(below, width), *centred(foot, width)], width, height)
+        return centred(
+            [*centred(image, width), *centred(below, width), *centred(foot, width)], width, height
+        )
 
     def _image(self, side: int) -> Lines:
         pixels = self._browser.image

@@ -11,6 +11,7 @@ from mnist_tui.ui.session.advice import Tone
 from mnist_tui.ui.widgets.canvas import Canvas
 
 STEADY_KEYS = ("help", "quit")  # these keep their place at the right
+LAST_KEYS = ("edit", "new_run", "browse(-1)")  # unless a screen puts them first
 IDLE = {"train": ("",), "one_batch": ("", "Pause")}  # keys left out, by what space does just now
 MOST_MESSAGE_LINES = 4
 
@@ -62,7 +63,7 @@ class KeyBar(Canvas):
                 shown = self.app.get_key_display(binding)
                 keys[binding.action] = ShownKey(binding.key, shown, label, binding.action)
         first = [keys.pop(action) for action in self._first if action in keys]
-        return [*first, *keys.values()]
+        return [*first, *sorted(keys.values(), key=lambda each: each.action in LAST_KEYS)]
 
     def draw(self, width: int, height: int) -> Lines:
         items = {

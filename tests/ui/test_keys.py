@@ -1,0 +1,98 @@
+"""How few keys there are to learn, and where each one works."""
+
+import re
+from collections import defaultdict
+
+import pytest
+from textual.binding import Binding
+
+from mnist_tui.ui.keys import GROUPS
+from mnist_tui.ui.session.advice import in_fields
+from mnist_tui.ui.views.registry import VIEWS
+from tests.support import train
+from tests.ui.driving import running
+
+# The views' own names for what one letter means.
+SAME_MEANING = {"worst": "browse", "load": "edit", "resume": "continue", "sort": "filter"}
+
+
+def footer(ui):
+    return ui.text().splitlines()[-1]
+
+
+async def test_each_letter_has_one_meaning_and_every_help_fits_the_smallest_screen(stored_run):
+    meanings = defaultdict(set)
+    async with running(folder=stored_run, size=(80, 24)) as ui:
+        ui.session.worker.send = lambda request: None
+        for _ in range(len(VIEWS) + 1):
+            screen = ui.app.screen
+            for owner in (ui.app, screen, getattr(screen, "body", screen)):
+                for each in Binding.make_bindings(owner.BINDINGS):
+                    action = each.action.partition("(")[0]
+                    meanings[each.key].add(SAME_MEANING.get(action, action))
+            await ui.press("question_mark")
+            assert len(ui.app.screen.body.lines) <= ui.app.screen.body.size.height
+            shared = [each.tooltip for group in GROUPS.values() for each in group]
+            assert all(tooltip in ui.text() for tooltip in shared) and not re.search(
+                "… *│", ui.text()
+            )
+            await ui.press("escape", "shift+right")
+        assert ui.app.screen is ui.app.main
+    letters = {key: found for key, found in meanings.items() if len(key) == 1 and key.isalpha()}
+    assert all(key.islower() and len(found) == 1 for key, found in letters.items()), letters
+    assert len(letters) <= 22
+
+
+async def test_the_footer_has_only_keys_that_work_here(small):
+    async with running(small, size=(200, 40)) as ui:
+        assert "Next" in footer(ui) and not re.search(
+            "Mistakes|Evidence|Y axis|Clear|Back", footer(ui)
+        )
+        await ui.press("5")
+        assert not re.search("Open|Delete|Prev|Filter", footer(ui))
+    async with running(folder=train(small).folder, size=(200, 40)) as ui:
+        assert all(word in footer(ui) for word in ("Mistakes", "Evidence", "Y axis"))
+        assert not re.search("space|Step", footer(ui))
+        await ui.press("5")
+        assert "Delete" in footer(ui) and not re.search("Mistakes|Evidence|Y axis", footer(ui))
+
+
+async def test_the_mistakes_tab_opens_on_mistakes(stored_run):
+    async with running(folder=stored_run, size=(80, 24)) as ui:
+        await ui.press("2")
+        assert ui.text().count("✗") == 10 and "✓" not in ui.text()
+
+
+async def test_the_form_folds_away_all_but_a_few_fields(small):
+    async with running(small, size=(80, 24)) as ui:
+        assert (
+            "Rate" in ui.text() and "more… (3 changed)" in ui.text() and "Hidden" not in ui.text()
+        )
+        await ui.press("e", *["down"] * 7, "end", "ctrl+u", "8")
+        await ui.until("Hidden")
+        await ui.press("escape")
+        await ui.until("Preset")
+        assert ui.session.form.settings.hidden == (8,) and "Hidden" not in ui.text()
+        await ui.click("more…")
+        assert ui.app.focused.name == "hidden"
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("Try --augment.", "Try Augment on."),
+        ("try --preset photos, or --augment 2", "try Preset photos, or Augment 2"),
+        (
+            "such as --validation 0.1; a--lr.png --force",
+            "such as Validation 0.1; a--lr.png --force",
+        ),
+    ],
+)
+def test_a_hint_names_a_field(written, shown):
+    assert in_fields(written) == shown
+
+
+async def test_a_hint_on_screen_has_no_flag(small):
+    run = train(small.changed({"train_size": 100, "epochs": 30}))
+    async with running(folder=run.folder, size=(80, 24)) as ui:
+        assert "Overfitting" in ui.text() and "--" not in ui.text()
