@@ -78,7 +78,8 @@ async def three_steps_sketch_the_templates(ui):
 
 
 async def the_suggested_rate_is_better(ui):
-    assert accuracies(ui) == pytest.approx([0.90, 0.95], abs=0.015)
+    usual, suggested = accuracies(ui)
+    assert usual == pytest.approx(0.90, abs=0.015) and suggested > 0.94
 
 
 # What each lesson says of its runs, checked in their numbers.
