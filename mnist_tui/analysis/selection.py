@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnist_tui.analysis.evaluation import Evaluation
-from mnist_tui.analysis.findings import Finding
 from mnist_tui.data.arrays import Floats, Ints, Mask
 
 
@@ -36,7 +35,7 @@ class Outcomes:
     now: Evaluation
     right_before: Callable[[], Mask]  # in any epoch so far
     other: Rival | None
-    findings: Sequence[Finding] = ()  # of an audit, in this split
+    flagged: Sequence[int] = ()  # by the audit, for the filter in use
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,11 @@ class Filter:
     about: str
     keep: Callable[[Outcomes], Mask | Ints]  # or the samples themselves, in an order of its own
     needs: Literal["", "past", "other", "audit"] = ""
+    kinds: tuple[str, ...] = ()  # of the audit's findings
 
 
-def _found(outcomes: Outcomes, *kinds: str) -> Ints:
-    return np.array([each.index for each in outcomes.findings if each.finding in kinds], int)
+def _of_audit(about: str, *kinds: str) -> Filter:
+    return Filter(about, lambda outcomes: np.array(outcomes.flagged, int), "audit", kinds)
 
 
 def _fixed(outcomes: Outcomes) -> Mask:
@@ -72,15 +72,9 @@ FILTERS = {
     "never right": Filter(
         "Wrong in every epoch.", lambda e: ~e.now.right & ~e.right_before(), "past"
     ),
-    "suspect": Filter(
-        "Labels that are likely wrong, worst first.", lambda e: _found(e, "label"), "audit"
-    ),
-    "copies": Filter(
-        "Duplicates, and leaks from training.", lambda e: _found(e, "leak", "duplicate"), "audit"
-    ),
-    "odd": Filter(
-        "Blank frames, and photos of other things.", lambda e: _found(e, "blank", "stray"), "audit"
-    ),
+    "suspect": _of_audit("Labels that are likely wrong, worst first.", "label"),
+    "copies": _of_audit("Duplicates, and leaks from training.", "leak", "duplicate"),
+    "odd": _of_audit("Blank frames, and photos of other things.", "blank", "stray"),
     "fixed": Filter("Wrong in A, right in B.", _fixed, "other"),
     "broken": Filter("Right in A, wrong in B.", _broken, "other"),
 }

@@ -54,6 +54,7 @@ from mnist_tui.runs.history import History, open_history
 from mnist_tui.runs.info import Scaling
 from mnist_tui.settings.definition import Settings, parse, setting_name
 from mnist_tui.stored import Overrides, StoredRun
+from mnist_tui.sweeps.record import Sweep
 
 if TYPE_CHECKING:
     from torch import nn
@@ -318,12 +319,18 @@ class Run:
         step: int | None = None,
         force: bool = False,
         beside: Sequence[Run] = (),
+        sweep: Sweep | None = None,
     ) -> None:
-        """The name's ending chooses the format. A report also shows the runs `beside` this one."""
+        """The name's ending chooses the format.
+
+        A report or a figure also shows the runs `beside` this one, or the `sweep` that it won.
+        """
         others = [other.history for other in beside]
         with quietly_reading():
             export(
-                Request(self._stored(), self._step(epoch, step), others), Path(path), force=force
+                Request(self._stored(), self._step(epoch, step), others, sweep),
+                Path(path),
+                force=force,
             )
 
     # Going on

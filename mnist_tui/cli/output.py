@@ -2,13 +2,15 @@
 
 import json
 import sys
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
 from rich.console import Console
 
 from mnist_tui.data.dataset import Report, quietly
+from mnist_tui.drawing.lines import Lines
+from mnist_tui.drawing.palette import Palette, colours_of
 from mnist_tui.drawing.tables import aligned
 from mnist_tui.text.escaping import plain
 
@@ -31,6 +33,13 @@ class Output:
         heading, *lines = aligned(rows, right)
         Console(file=self.file).out(heading, style="bold", highlight=False)
         self.line("\n".join(lines))
+
+    def drawing(self, draw: Callable[[tuple[int, int], Palette], Lines]) -> None:
+        """A chart, as wide as suits the terminal."""
+        console = Console(file=self.file)
+        size = max(40, min(console.width, 100)), 18
+        for line in draw(size, Palette(colours=colours_of(console))):
+            console.print(line, no_wrap=True, crop=True)
 
     @contextmanager
     def progress(self) -> Iterator[Report]:

@@ -7,15 +7,15 @@ from typing import NoReturn
 
 from mnist_tui import __version__
 from mnist_tui.errors import InputError, did_you_mean
-from mnist_tui.settings.definition import SPECS
+from mnist_tui.settings.definition import SEEDS, SPECS
 from mnist_tui.settings.presets import PRESETS
 from mnist_tui.text.figures import dashed
 
 COMMANDS = {
     "train": "train with no screen",
-    "resume": "go on with a run (default: the latest unfinished)",
+    "resume": "go on with a run or a sweep (default: the latest unfinished)",
     "fork": "go on from one of a run's epochs as a new run, with other settings",
-    "open": "show a stored run in the app, or follow one that is training",
+    "open": "show a run or a sweep in the app, even while it trains",
     "runs": "list the stored runs",
     "compare": "tell whether run B is better than run A",
     "sweep": "train every combination of some settings over several seeds",
@@ -23,7 +23,7 @@ COMMANDS = {
     "predict": "classify your own pictures, folders of them, or the rows of a CSV",
     "evaluate": "score a run on its test set, or on any labelled set",
     "audit": "list a run's likely wrong labels, duplicates and leaks",
-    "export": "write report.html, train.py, or a .safetensors, .onnx, .csv or .toml file",
+    "export": "write a report, a figure, a table, train.py, the model or the settings",
 }
 USE_WEIGHTS = ("predict", "evaluate", "audit", "export")
 RUN = "a run's name, its folder, or latest"
@@ -84,7 +84,13 @@ def build_parser(command: str | None) -> Parser:
             add("b", help=RUN)
         case "sweep":
             add("--vary", action="append", default=[], metavar="SETTING=A,B", help="values to try")
-            add("--seeds", type=int, default=3, metavar="N", help="runs of each (default: 3)")
+            add(
+                "--seeds",
+                type=int,
+                default=SEEDS,
+                metavar="N",
+                help=f"runs of each (default: {SEEDS})",
+            )
             where = parser.add_mutually_exclusive_group().add_argument
             where("--jobs", type=int, metavar="N", help="runs at a time (default: one a core)")
             where(

@@ -15,7 +15,7 @@ from mnist_tui.drawing.tables import epoch_columns
 from mnist_tui.runs.events import Epoch, Event, Progress, Steps
 from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import History
-from mnist_tui.runs.wording import leaks_of, result, way_on
+from mnist_tui.runs.wording import correction_counts, leaks_of, result, way_on
 from mnist_tui.text.figures import clock, dashed, speed
 
 EXIT_STATUS = {"finished": 0, "stopped": 130}
@@ -91,7 +91,7 @@ class Printer(Observer):
         self.status = EXIT_STATUS.get(run.state, 1)
         if self._as_json:
             accuracy = run.last.test_accuracy if run.last else None
-            record = {
+            record: dict[str, object] = {
                 "event": run.state,
                 "run": run.name,
                 "test_accuracy": accuracy,
@@ -102,6 +102,7 @@ class Printer(Observer):
             if run.last and (leaks := leaks_of(run, run.last.epoch)).images:
                 record["leaks"] = leaks.images
                 record["accuracy_without_leaks"] = leaks.accuracy_without
+            record |= correction_counts(run.info)
             self._out.json(record | {name: value for name, value in extras.items() if value})
         for line in filter(None, (result(run), hint(run), way_on(run))):
             say(line)

@@ -121,7 +121,8 @@ def _needed_by_runs() -> set[str]:
     needed = set()
     for file in runs_folder().glob("*/run.json"):
         with suppress(OSError, ValueError):
-            needed.add(msgspec.json.decode(file.read_bytes(), type=_RunFile).data.whole_fingerprint)
+            about = msgspec.json.decode(file.read_bytes(), type=_RunFile).data
+            needed.add((about.corrected or about).whole_fingerprint)
     return needed
 
 

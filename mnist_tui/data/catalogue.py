@@ -103,7 +103,16 @@ def dataset_for(settings: Settings, report: Report = quietly, tell: Tell = untol
         hub.download(FOR_PHOTOS, "", report)  # first, and with patience, since it must be had
     if settings.weights != "hub":
         hub.adopt(Path(settings.weights))
-    return load_dataset(settings.dataset, report, Sizing.of(settings), tell)
+    data = load_dataset(settings.dataset, report, Sizing.of(settings), tell)
+    return with_corrections(data, settings.corrections)
+
+
+def with_corrections(data: Dataset, table: str | Path) -> Dataset:
+    if not table:
+        return data
+    from mnist_tui.data.corrections import corrected  # late, for the first frame's sake
+
+    return corrected(data, Path(table))
 
 
 def dataset_and_preset(
@@ -120,10 +129,11 @@ def dataset_and_preset(
     sizing = Sizing.of(settings)
     data = load_dataset(settings.dataset, report, sizing, tell, may_choose=True)
     if data.about.has_network and hub.obtain_for_photos(report, tell):
-        return load_dataset(settings.dataset, report, sizing.for_photos()), {"preset": "photos"}
+        data = load_dataset(settings.dataset, report, sizing.for_photos())
+        return with_corrections(data, settings.corrections), {"preset": "photos"}
     if data.about.has_network:  # whose weights have since been deleted
         data = load_dataset(settings.dataset, report, sizing)
-    return data, {"preset": "auto"}
+    return with_corrections(data, settings.corrections), {"preset": "auto"}
 
 
 def load_like(

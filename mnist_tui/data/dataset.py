@@ -94,6 +94,31 @@ class Input(Struct, frozen=True):
         return f"{self.width}×{self.height} {'grey' if self.channels == 1 else 'colour'}"
 
 
+@dataclass(frozen=True)
+class Correction:
+    """The user's decision on one image."""
+
+    file: str
+    row: int | None  # in a file of many images
+    action: str  # keep, relabel or drop
+    label: str = ""  # the new one
+    was: str = ""  # the label that it had, which tells copies of one picture apart
+    key: int | None = None  # knows the picture wherever it is moved to
+    copies: int = 1  # of that picture in the dataset, when this was decided
+
+
+class Corrected(Struct, frozen=True):
+    """What corrections did to a dataset."""
+
+    relabelled: int
+    dropped: int
+    test_relabelled: int
+    test_dropped: int
+    unmatched: int  # corrections that match no image
+    whole_fingerprint: str  # of the dataset without them
+    test_fingerprint: str
+
+
 class DatasetInfo(Struct, frozen=True):
     title: str
     classes: tuple[str, ...]
@@ -112,6 +137,7 @@ class DatasetInfo(Struct, frozen=True):
     group: str = ""  # the user's column or pattern
     leaks: int = 0  # test images that are in a group with a training image
     groups_fingerprint: str = ""  # of the training images' groups, if they have any
+    corrected: Corrected | None = None
 
     @property
     def whole_fingerprint(self) -> str:
@@ -165,6 +191,7 @@ class Dataset:
     test: Split
     folder: str = ""  # that the sources' files are named from
     account_file: str = ""  # which lists what was left out, if the notes don't name it all
+    corrections: tuple[Correction, ...] = ()  # that have just been applied, for a new run to store
 
     @property
     def splits(self) -> dict[str, Split]:

@@ -31,6 +31,7 @@ class Axis:
     label: Callable[[float], str] = tick_label
     is_flipped: bool = False  # with the high values at the bottom
     least_step: float = 0.0  # between ticks, such as 1 for whole numbers
+    most_step: float = math.inf  # such as 1, where every place has a name
 
     def position(self, values: ArrayLike) -> Floats:
         """Along an even scale: in decades, if it is a log axis."""
@@ -81,7 +82,7 @@ def ruled(axis: Axis, cells: int, least_gap: int) -> Ruler:
     rulers: list[Ruler] = []
     for step in _steps(axis, span):
         gap = math.floor(max(1, cells - 1) * step / span + SLACK)
-        if gap < least_gap:
+        if gap < (least_gap if step < axis.most_step else 1):
             continue
         density = gap / step
         start = round(low * density) / density  # so that ticks fall on the middles of cells
@@ -89,7 +90,7 @@ def ruled(axis: Axis, cells: int, least_gap: int) -> Ruler:
             start = (round(high * density) - (cells - 1)) / density
         first = math.ceil(start / step - SLACK)
         last = math.floor((start + (cells - 1) / density) / step + SLACK)
-        if rulers and (last - first < 2 or len(rulers) == 3):
+        if rulers and (last - first < 2 or len(rulers) == 3 or step > axis.most_step):
             break
         ticks = tuple(axis.value(number * step) for number in range(first, last + 1))
         rulers.append(Ruler(axis, start, density, ticks))

@@ -1,26 +1,41 @@
-"""A report's figures, as addresses that hold the whole image."""
+"""The figures of a report, as the contents of SVG or PNG files."""
 
-import base64
+from __future__ import annotations
+
 import io
+import math
+import os
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
-from PIL import Image
 
+from mnist_tui.analysis.calibration import Calibration
 from mnist_tui.analysis.confusion import Confusion
-from mnist_tui.data.arrays import Pixels
+from mnist_tui.drawing.chart import FLOOR
 from mnist_tui.drawing.lines import abridged
-from mnist_tui.runs.curves import can_share_loss_axis
-from mnist_tui.runs.history import History
+from mnist_tui.runs import curves as measures
+from mnist_tui.runs.differences import legends
+from mnist_tui.runs.history import BLOWN_UP, History
+from mnist_tui.sweeps.picture import Picture
+from mnist_tui.text.escaping import plain
+from mnist_tui.text.figures import dashed
 
-COLOURS = ("#0b66b8", "#c2570c", "#17783a", "#7d3fc4", "#666666")
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
+
+LOOKS: dict[str, dict[str, Any]] = {
+    "test": {"marker": "o", "markersize": 3, "linewidth": 1.5},
+    "validation": {"marker": "D", "markersize": 2, "linestyle": "--", "linewidth": 1.2},
+    "training": {"alpha": 0.45, "linewidth": 1},
+}
+COLOURS = ("#0b66b8", "#c2570c", "#17783a", "#7d3fc4", "#666666", "#c22b36", "#008c8c", "#8a8400")
 MOST_NUMBERED = 20  # classes
 STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, and so any script
@@ -33,73 +48,154 @@ STYLE: Any = {
 }
 
 
-def _address(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def _colour(position: int) -> str:
+    return COLOURS[position % len(COLOURS)]
 
 
-def picture(pixels: Pixels) -> str:
-    Image.fromarray(pixels).save(content := io.BytesIO(), "PNG")
-    return _address("png", content.getvalue())
+def _matplotlib() -> Any:
+    """Its import fails on a backend that is not installed, such as the one that Jupyter names."""
+    backend = os.environ.pop("MPLBACKEND", None)
+    is_loaded = "matplotlib" in sys.modules
+    try:
+        matplotlib = import_module("matplotlib")
+    finally:
+        if backend is not None:
+            os.environ["MPLBACKEND"] = backend
+    if backend and not is_loaded:
+        with suppress(ValueError):  # we need none, but the user's own figures may
+            matplotlib.rcParams["backend"] = backend
+    return matplotlib
 
 
 @contextmanager
-def _styled() -> Iterator[None]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):  # of glyphs
-        yield
+def _figure(width: float, height: float) -> Iterator[Figure]:
+    with _matplotlib().rc_context(STYLE), warnings.catch_warnings(action="ignore"):  # of glyphs
+        from matplotlib.figure import Figure
+
+        yield Figure((width, height), layout="constrained")
 
 
-def _svg(figure: Figure) -> str:
-    figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
-    return _address("svg+xml", content.getvalue())
+def _saved(figure: Figure, kind: str) -> bytes:
+    undated = {"Date": None} if kind == "svg" else {}
+    figure.savefig(content := io.BytesIO(), format=kind, dpi=200, metadata=undated)
+    return content.getvalue()
 
 
-def curves(runs: Sequence[History], labels: Sequence[str]) -> str:
-    """Loss and accuracy. The loss of a run that has another loss than the first is left out."""
-    with _styled():
-        figure = Figure((8, 3.3), layout="constrained")
+def _as_percent(share: float, _position: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
+def _make_log(axis: Axis) -> None:
+    """Every label is a plain number. Matplotlib's own are TeX, which is switched off here."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _add_legend(figure: Figure, entries: dict[str, dict[str, Any]]) -> None:
+    """Under the axes, in as many columns as its longest label leaves room for."""
+    from matplotlib.lines import Line2D
+
+    names = [f" {plain(abridged(name, 110))}" for name in entries]  # a leading _ would hide one
+    columns = max(1, 120 // (max(map(len, names)) + 10))
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(names) / columns))
+    handles = [Line2D([], [], **look) for look in entries.values()]
+    figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
+
+
+def curves(runs: Sequence[History], kind: str = "svg") -> bytes:
+    """Loss and accuracy. A run with another kind of loss than the first has only its accuracy."""
+    with _figure(8, 3.1) as figure:
         losses, accuracies = figure.subplots(1, 2)
-        for number, run in enumerate(runs):
-            colour = COLOURS[number % len(COLOURS)]
-            epochs = np.arange(len(run.epochs)) + 1
-            has_loss = can_share_loss_axis([run, runs[0]])
-            dots = "o" if len(epochs) <= 20 else ""
-            if has_loss and run.step:
-                steps, smooth = run.curve.outline(run.step / 400)
-                losses.plot(
-                    steps / run.info.steps_per_epoch, smooth, color=colour, alpha=0.45, linewidth=1
-                )
-            lines = (("test", "-", 1), ("validation", "--", 1), ("train", "-", 0.45))
-            for split, dashes, alpha in lines:
-                look = {"color": colour, "alpha": alpha, "markersize": 3, "linewidth": 0.5 + alpha}
-                for axes, measure in ((accuracies, "accuracy"), (losses, "loss")):
-                    if axes is accuracies or (has_loss and split != "train"):
-                        values = [getattr(row, f"{split}_{measure}") for row in run.epochs]
-                        axes.plot(epochs, np.array(values, float), dots + dashes, **look)
-        losses.set(title="Loss", xlabel="epoch", yscale="log", xlim=(0, None))
-        accuracies.set(title="Accuracy", xlabel="epoch", xlim=(0, None))
-        accuracies.yaxis.set_major_formatter(PercentFormatter(1))
-        losses.yaxis.set_major_formatter("{x:g}")
-        if np.ptp(np.log10(losses.get_ylim())) < 1.3:
-            losses.set_yscale("linear")
+        with_loss = [run for run in runs if measures.can_share_loss_axis([run, runs[0]])]
+        for position, run in enumerate(runs):
+            _draw_run(accuracies, run, "accuracy", _colour(position))
+            if run in with_loss:
+                _draw_run(losses, run, "loss", _colour(position))
+
+        is_unsmoothed = any(r.settings.smoothing and measures.has_plain_loss(r) for r in with_loss)
+        losses.set(title="Loss, without label smoothing" if is_unsmoothed else "Loss", yscale="log")
+        low, high = losses.get_ylim()
+        high = min(high, BLOWN_UP * max(FLOOR, *(run.curve.first for run in with_loss)))
+        losses.set_ylim(min(low, high / 5), high)
+        _make_log(losses.yaxis)
+
+        # The first few batches would flatten all the rest.
+        ends = [row.test_accuracy for run in runs for row in run.epochs]
+        lowest = max(0.0, 1 - 2.5 * (1 - min(ends, default=0)) - 0.02)
+        accuracies.set(title="Accuracy", ylim=(lowest, 1 + (1 - lowest) / 50))
+        accuracies.yaxis.set_major_formatter(_as_percent)
         for axes in (losses, accuracies):
+            axes.set(xlabel="epoch", xlim=(0, None))
             axes.grid(alpha=0.25)
-            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+        ink = _colour(0) if len(runs) == 1 else "#444444"
+        entries = {split: look | {"color": ink} for split, look in LOOKS.items()}
+        if not any(run.info.has_validation for run in runs):
+            del entries["validation"]
         if len(runs) > 1:
-            handles = [Line2D([], [], color=COLOURS[at % len(COLOURS)]) for at in range(len(runs))]
-            names = [f" {abridged(label, 40)}" for label in labels]  # a leading _ would hide one
-            figure.legend(handles, names, loc="outside lower center", ncols=3, frameon=False)
-        return _svg(figure)
+            for position, label in enumerate(legends(runs)):
+                entries[f"{position + 1}: {label}"] = {"color": _colour(position), "linewidth": 4}
+        _add_legend(figure, entries)
+        return _saved(figure, kind)
 
 
-def confusion(matrix: Confusion, classes: Sequence[str]) -> str:
-    """Shaded by the errors, which the diagonal would drown."""
-    with _styled():
-        count = len(classes)
-        errors = matrix.errors
-        side = min(8, 2.6 + count / 4)
-        figure = Figure((side, side - 0.2), layout="constrained")
+def _draw_run(axes: Axes, run: History, measure: measures.Measure, colour: str) -> None:
+    epochs_per_point = run.step / run.info.steps_per_epoch / 200
+    lines = {
+        "training": measures.training(run, measure, epochs_per_point),
+        "validation": measures.held_out(run, measure, "validation"),
+        "test": measures.held_out(run, measure, "test"),
+    }
+    for split, (epochs, values) in lines.items():
+        heights = np.maximum(values, FLOOR) if measure == "loss" else values
+        every = max(1, len(epochs) // 20)
+        axes.plot(epochs, heights, color=colour, markevery=every, **LOOKS[split])
+
+
+def sweep(picture: Picture, kind: str = "svg") -> bytes:
+    with _figure(8, 3.4) as figure:
         axes = figure.subplots()
-        names = [abridged(name, 18) for name in classes]
+        for position, line in enumerate(picture.lines):
+            if line.means:
+                axes.plot(*np.transpose(line.means), color=_colour(position))
+                axes.plot(*np.transpose(line.seeds), "o", color=_colour(position), ms=4, alpha=0.6)
+        axes.set(title=picture.title, xlabel=dashed(picture.setting))
+        axes.yaxis.set_major_formatter(_as_percent)
+        axes.grid(alpha=0.25)
+        if picture.names:
+            axes.set_xticks(range(len(picture.names)), list(map(plain, picture.names)))
+        elif picture.is_log:
+            axes.set_xscale("log")
+            _make_log(axes.xaxis)
+        looks = {line.label: {"color": _colour(at)} for at, line in enumerate(picture.lines)}
+        if len(looks) > 1:
+            _add_legend(figure, looks)
+        return _saved(figure, kind)
+
+
+def calibration(found: Calibration) -> bytes:
+    with _figure(3.2, 3.2) as figure:
+        axes = figure.subplots()
+        axes.plot([0, 1], [0, 1], ":", color="#888888")
+        axes.plot(found.confidences, found.accuracies, "o-", color=COLOURS[0], ms=4, clip_on=False)
+        axes.set(xlabel="confidence", ylabel="accuracy", xlim=(0, 1), ylim=(0, 1), aspect=1)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(_as_percent)
+        return _saved(figure, "svg")
+
+
+def confusion(matrix: Confusion, classes: Sequence[str]) -> bytes:
+    """Shaded by the errors, which the diagonal would drown."""
+    count = len(classes)
+    errors = matrix.errors
+    side = min(8, 2.6 + count / 4)
+    with _figure(side, side - 0.2) as figure:
+        axes = figure.subplots()
+        names = [plain(abridged(name, 18)) for name in classes]
         axes.pcolormesh(errors, cmap="Reds", vmin=0, vmax=max(1, int(errors.max())) * 1.15)
         size = min(9, 400 / count)
         places = np.arange(count) + 0.5
@@ -116,4 +212,4 @@ def confusion(matrix: Confusion, classes: Sequence[str]) -> str:
                 ink = "black"
             text = str(matrix.counts[row, column])
             axes.text(column + 0.5, row + 0.5, text, color=ink, size=7.5, ha="center", va="center")
-        return _svg(figure)
+        return _saved(figure, "svg")

@@ -25,6 +25,8 @@ def check_output(output: Path, run: History, *read: Path, force: bool) -> None:
         own.append(Path(run.settings.dataset))
     if run.settings.weights != "hub":
         own.append(Path(run.settings.weights))
+    if run.settings.corrections:
+        own.append(Path(run.settings.corrections))
     for path in (*own, *(each.resolve() for each in read)):
         if output.resolve() == path:
             raise InputError(f"{output} is what this run or command reads; choose another name")

@@ -9,10 +9,13 @@ class Format:
     name: str  # the usual one
     about: str
     has_weights: bool = False
+    has_others: bool = False  # it can show other runs beside this one
 
 
 FORMATS = {
-    ".html": Format("report", "report.html", "A report to hand in, or to print."),
+    ".html": Format("report", "report.html", "A report to hand in, or to print.", has_others=True),
+    ".svg": Format("figure", "curves.svg", "The figure alone.", has_others=True),
+    ".png": Format("figure", "curves.png", "The same, in pixels.", has_others=True),
     ".py": Format("script", "train.py", "The same recipe in plain PyTorch."),
     ".safetensors": Format("weights", "weights.safetensors", "The weights.", has_weights=True),
     ".onnx": Format("onnx", "model.onnx", "The model, for other runtimes.", has_weights=True),

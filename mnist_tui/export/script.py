@@ -146,6 +146,8 @@ def content(request: Request) -> bytes:
     folders = _folders(request.run, gaps)
     if edits:
         gaps.append(f"the edits made on the way: {edits}")
+    if settings.corrections:
+        gaps.append("the corrections. It takes every image, with the label that its folder gives")
     if settings.patience:
         gaps.append("early stopping. It trains for as many epochs as the run did")
         settings = settings.changed({"epochs": max(1, len(run.epochs))})

@@ -3,14 +3,18 @@
 from datetime import datetime
 from functools import lru_cache
 
+import numpy as np
+
 from mnist_tui.analysis.step_report import StepReport
 from mnist_tui.data.catalogue import dataset_for
 from mnist_tui.data.splits import Part, parts_of
 from mnist_tui.errors import InputError
 from mnist_tui.inference import questions, surveys
+from mnist_tui.inference.attack import attacked, under_attack
 from mnist_tui.inference.audit import audit
 from mnist_tui.inference.evidence import occlusion
 from mnist_tui.inference.layers import examine
+from mnist_tui.inference.mapping import describe
 from mnist_tui.inference.stages import trace
 from mnist_tui.inference.surveys import Survey
 from mnist_tui.inference.unfamiliar import recognise
@@ -113,6 +117,13 @@ def _answer_of(
             return (yield from audit(run, model, run.checkpoint(model.step)))
         case questions.Excite():
             return (yield from surveys.most_exciting(model, _whole_test(run)))
+        case questions.Describe(layer):
+            return (yield from describe(model, _whole_test(run), layer))
+        case questions.Attack(image, label, level):
+            images = attacked(model, image[None], np.array([label]), level)
+            return images[0], model.logits(images)[0]
+        case questions.Distort("attack"):
+            return (yield from under_attack(model, _whole_test(run)))
         case questions.Distort(kind):
             return (yield from surveys.robustness(model, _whole_test(run), kind))
         case questions.Embed():

@@ -1,10 +1,15 @@
 """Auditing a run's data: likely wrong labels, and then what is wrong with the pictures."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from mnist_tui.analysis.findings import Finding
 from mnist_tui.analysis.margins import Margins, margins
 from mnist_tui.data.arrays import Floats
+from mnist_tui.data.corrections import Place, matched
+from mnist_tui.data.corrections_file import read_corrections
+from mnist_tui.data.dataset import Dataset
 from mnist_tui.data.features import hub
 from mnist_tui.data.splits import Part, places_of_parts
 from mnist_tui.errors import InputError
@@ -56,7 +61,22 @@ def audit(run: StoredRun, model: TrainedModel, state: Checkpoint) -> Survey[list
     pictures = yield from picture_findings(audited, are_photos=are_photos)
     blank = {(each.split, each.index) for each in pictures if each.finding == "blank"}
     suspects = _suspects(audited, logits, leads)
-    return [each for each in suspects if (each.split, each.index) not in blank] + pictures
+    findings = [each for each in suspects if (each.split, each.index) not in blank] + pictures
+    decided = _decided(run, data)
+    return [
+        each
+        for each in findings
+        if (places[each.split][0], places[each.split][1][each.index]) not in decided
+    ]
+
+
+def _decided(run: StoredRun, data: Dataset) -> Container[Place]:
+    """The images that the user has judged already, in the run's corrections."""
+    if not run.info.data.corrected:
+        return ()
+    table = run.folder.corrections_file
+    found, _ = matched(read_corrections(table), data, table)
+    return found
 
 
 def _cross_validated(model: TrainedModel, audited: Audited) -> Survey[Floats]:

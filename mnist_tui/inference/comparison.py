@@ -13,8 +13,9 @@ from mnist_tui.data.arrays import Ints
 from mnist_tui.data.identity import matched
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
-from mnist_tui.runs.differences import hardware_settings
+from mnist_tui.runs.differences import corrections_text, hardware_settings
 from mnist_tui.runs.history import History
+from mnist_tui.runs.wording import on_corrections
 from mnist_tui.settings.definition import SPECS
 from mnist_tui.stored import StoredRun
 from mnist_tui.text.figures import as_text, counted, dashed, listed, percent
@@ -40,6 +41,7 @@ class Comparison:
     images: int  # that both were tested on
     relabelled: int  # of those, how many have another label in the newer run
     is_same_test: bool
+    notes: tuple[str, ...] = ()  # on what either run's corrections did to its test set
 
     def rows(self) -> list[tuple[str, str, str]]:
         """A table with a column for each run."""
@@ -53,9 +55,9 @@ class Comparison:
             ("95% interval", f"{a.low:.2%} to {a.high:.2%}", f"{b.low:.2%} to {b.high:.2%}"),
         ]
 
-    def _basis(self) -> str:
+    def basis(self) -> str:
         if self.is_same_test:
-            return ""
+            return "".join(f"{note} " for note in self.notes)
         basis = f"Compared on the {counted(self.images, 'test image')} that both have"
         if self.relabelled:
             basis += f", under the newer run's labels ({self.relabelled:,} changed)"
@@ -64,13 +66,13 @@ class Comparison:
     def summary(self) -> str:
         winner = f"{'B' if self.fixed > self.broken else 'A'} is the better"
         said = winner if self.p_value < LEVEL else "Neither is shown to be better"
-        return f"{self._basis()}{said} ({p_text(self.p_value)})."
+        return f"{self.basis()}{said} ({p_text(self.p_value)})."
 
     def verdict(self) -> str:
         if not self.fixed + self.broken:
-            return f"{self._basis()}A and B get exactly the same test images right."
+            return f"{self.basis()}A and B get exactly the same test images right."
         tally = (
-            f"{self._basis()}B fixed {counted(self.fixed, 'test image')} and broke {self.broken:,}."
+            f"{self.basis()}B fixed {counted(self.fixed, 'test image')} and broke {self.broken:,}."
         )
         test = f"exact McNemar test, {p_text(self.p_value)}"
         if self.p_value >= LEVEL:
@@ -167,6 +169,7 @@ def compare(a: History, b: History) -> Comparison:
         count,
         relabelled,
         is_same_test,
+        tuple(dict.fromkeys(filter(None, (on_corrections(a.info), on_corrections(b.info))))),
     )
 
 
@@ -225,6 +228,8 @@ def _setting(run: History, name: str) -> str:
     """A setting's value as the run really had it, with any edits made on the way."""
     if name not in run.info.settings.recipe():
         return "–"
+    if name == "corrections":
+        return corrections_text(run.info) or "none"
     edits = [
         f" → {as_text(change.values[name])} at step {change.step:,}"
         for change in run.changes

@@ -21,7 +21,7 @@ from mnist_tui.errors import InputError
 from mnist_tui.inference.labelled_files import LabelledSet
 from mnist_tui.runs import older_formats
 from mnist_tui.runs.events import as_task, completed
-from mnist_tui.runs.wording import on_leaks
+from mnist_tui.runs.wording import on_corrections, on_leaks
 from mnist_tui.settings.definition import Settings
 from mnist_tui.stored import StoredRun
 from mnist_tui.text.figures import counted, percent
@@ -53,7 +53,7 @@ def _on_own_test(run: StoredRun, found: Evaluation, epoch: int | None) -> Scorec
         sources = [None for _ in samples]
         note = f"The images' sources are not known: {error}."
     leaking = on_leaks(run.history, epoch) if epoch else ""
-    notes = [each for each in (leaking, note) if each]
+    notes = [each for each in (leaking, on_corrections(run.info), note) if each]
     return scorecard(found, run.info.data.classes, sources, epoch, notes)
 
 
@@ -69,6 +69,8 @@ def on_set(
 
     split = data.split
     notes = list(data.notes)
+    if run.info.data.corrected:
+        notes.append("The run's corrections are not applied to this set.")
     seen = 0
     if "train" in identity.splits:
         is_scored = ~_is_trained_on(split, identity.splits["train"], model.settings)

@@ -106,8 +106,33 @@ class Audit(Question[list[Finding]], frozen=True):
     """Answered with the suspect labels, duplicates and leaks in every split."""
 
 
+class Described(Struct, frozen=True, eq=False):
+    layers: tuple[str, ...]  # from the pixels to the logits
+    layer: int
+    samples: Ints  # of the test set
+    features: Floats  # samples×few: the principal components of that layer's output
+    predicted: Ints
+
+
+class Describe(Question[Described], frozen=True):
+    """Answered with what a layer makes of up to 1,000 test images."""
+
+    layer: int
+
+
+class Attack(Question[tuple[Pixels, Floats]], frozen=True):
+    """Answered with an image after an attack of this level on its label, and its logits."""
+
+    image: Pixels
+    label: int
+    level: int
+
+
 class Distort(Question[Floats], frozen=True):
-    """Answered with the test accuracy at each level of a distortion, from none up."""
+    """Answered with the test accuracy at each level of a distortion, from none up.
+
+    The attack has a second row, for noise of the same size.
+    """
 
     kind: str
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 
 from mnist_tui.data import cache
-from mnist_tui.data.catalogue import files_of, load_like, locate
+from mnist_tui.data.catalogue import files_of, load_like, locate, with_corrections
 from mnist_tui.data.dataset import Dataset, Report
 from mnist_tui.data.identity import Changes, DataIdentity, as_described
 from mnist_tui.errors import InputError
@@ -27,13 +27,19 @@ class DataSearch:
 
     # Where it looks
 
+    def _corrected(self, data: Dataset) -> Dataset:
+        """With the corrections that the run stored, whatever has been decided since."""
+        has_any = self._info.data.corrected is not None
+        return with_corrections(data, self._folder.corrections_file if has_any else "")
+
     def _cached_copies(self) -> Iterator[Dataset]:
         """Those with the run's test images, wherever they were read from."""
         path, _ = locate(self._source, self._report)
+        as_read = self._info.data.corrected or self._info.data
         for entry, about in chain(cache.entries(path), cache.entries()):
-            is_wanted = about.test_fingerprint == self._info.data.test_fingerprint
-            if is_wanted and (copy := cache.load(entry)):
-                yield copy
+            if about.test_fingerprint == as_read.test_fingerprint and (copy := cache.load(entry)):
+                with suppress(InputError):  # its classes may not be the run's
+                    yield self._corrected(copy)
 
     @cached_property
     def today(self) -> Dataset | InputError:
@@ -42,7 +48,7 @@ class DataSearch:
         if not path.exists():
             return InputError(f"{path} has gone. If it has moved, add: --dataset PATH")
         try:
-            return load_like(self._info.data, self._source, self._report)
+            return self._corrected(load_like(self._info.data, self._source, self._report))
         except InputError as error:
             return error
 

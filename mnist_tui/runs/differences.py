@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from mnist_tui.data.recipe import SUITED, SUITED_PRESETS
 from mnist_tui.runs.history import History
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.definition import SPECS, Settings, from_preset
@@ -19,6 +20,8 @@ def short_text(settings: Settings, name: str) -> str:
     """A path goes by its last part, written so that it can't be taken for a built-in name."""
     text = settings.text(name)
     rule = SPECS[name].rule
+    if name == "corrections":
+        return Path(text).name
     if not isinstance(rule, ChoiceOrPath) or text in rule.options:
         return text
     last = Path(text).name
@@ -37,12 +40,23 @@ def hardware_settings(info: RunInfo) -> dict[str, str]:
 
 
 def _phrase(name: str, text: str) -> str:
+    if not text:
+        return f"no {name}"
     is_clear = name in SPEAK_FOR_THEMSELVES and text != "none"
     return text if is_clear else f"{dashed(name)} {text}"
 
 
-def _texts(settings: Settings) -> dict[str, str]:
-    return {name: short_text(settings, name) for name in settings.recipe()}
+def corrections_text(info: RunInfo) -> str:
+    """How many images they changed. The file's name says nothing, since the file grows."""
+    if (counts := info.data.corrected) is None:
+        return ""
+    in_test = counts.test_relabelled + counts.test_dropped
+    return f"{counts.relabelled + counts.dropped:,} ({in_test:,} in test)"
+
+
+def _texts(info: RunInfo) -> dict[str, str]:
+    texts = {name: short_text(info.settings, name) for name in info.settings.recipe()}
+    return texts | {"corrections": corrections_text(info)}
 
 
 @cache
@@ -58,6 +72,18 @@ def _apart_from_preset(texts: dict[str, str], preset: str) -> list[str]:
 
 def _varying(recipes: Sequence[dict[str, str]]) -> set[str]:
     return {name for name in SPECS if len({each[name] for each in recipes if name in each}) > 1}
+
+
+def to_be_given(settings: Settings) -> list[str]:
+    """The settings that a command must name to get these, since their preset alone would not."""
+    usual = from_preset(settings.preset)
+    names = ["preset"]
+    for name in settings.recipe():
+        is_suited = settings.preset in SUITED_PRESETS and name in SUITED
+        is_reset = settings.model != usual.model and name in ("hidden", "dropout")
+        if is_suited or is_reset or getattr(settings, name) != getattr(usual, name):
+            names.append(name)
+    return names
 
 
 def repeatable(run: History) -> tuple[Settings, str]:
@@ -92,7 +118,7 @@ def legends(runs: Sequence[History]) -> list[str]:
         if not label:
             return run.name
         is_numbered = re.fullmatch(rf"({run.settings.preset}|.*-fork)-\d+", run.name)
-        if is_numbered and labels.count(label) == 1:
+        if (is_numbered or run.info.sweep_data) and labels.count(label) == 1:
             return label
         return f"{label} · {run.name}"
 
@@ -100,7 +126,7 @@ def legends(runs: Sequence[History]) -> list[str]:
 
 
 def _texts_with_edits(run: History) -> dict[str, str]:
-    texts = _texts(run.info.settings)
+    texts = _texts(run.info)
     last_values = {name: value for change in run.changes for name, value in change.values.items()}
     for name in last_values.keys() & texts.keys():
         texts[name] += f" → {as_text(last_values[name])}"
@@ -109,7 +135,7 @@ def _texts_with_edits(run: History) -> dict[str, str]:
 
 def departures(infos: Sequence[RunInfo]) -> list[str]:
     """For each run, where it departs from its preset. What varies among them comes first."""
-    recipes = [_texts(info.settings) for info in infos]
+    recipes = [_texts(info) for info in infos]
     by_preset = defaultdict(list)
     for info, texts in zip(infos, recipes, strict=True):
         by_preset[info.settings.preset].append(texts)

@@ -11,6 +11,7 @@ from mnist_tui.text.figures import as_text, dashed
 
 State = Literal["training", "paused", "stopped", "finished", "diverged", "failed"]
 UNDER_WAY = ("training", "paused")
+DONE = ("finished", "diverged")
 
 
 class Position(Struct):

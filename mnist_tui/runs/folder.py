@@ -69,6 +69,10 @@ class RunFolder:
         return self.path / "identity.safetensors"
 
     @property
+    def corrections_file(self) -> Path:
+        return self.path / "corrections.csv"
+
+    @property
     def checkpoint_file(self) -> Path:
         return self.path / "checkpoint.safetensors"
 

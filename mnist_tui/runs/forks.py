@@ -103,6 +103,8 @@ def create_fork(
         for step in source.kept_steps():
             if step < plan.step:
                 shutil.copyfile(source.kept_file(step), fork.kept_file(step))
+        if run.info.data.corrected:
+            shutil.copyfile(source.corrections_file, fork.corrections_file)
         fork.write_code({name: (source.code_folder / name).read_bytes() for name in run.info.code})
 
     info = msgspec.structs.replace(

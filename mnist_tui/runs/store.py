@@ -13,7 +13,7 @@ import numpy as np
 from mnist_tui.data.arrays import Ints
 from mnist_tui.errors import InputError, RunError, cause, did_you_mean
 from mnist_tui.runs.checkpoint import read_header
-from mnist_tui.runs.events import UNDER_WAY, Epoch, Status, Steps
+from mnist_tui.runs.events import DONE, UNDER_WAY, Epoch, Status, Steps
 from mnist_tui.runs.folder import NewerRunError, RunFolder
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.definition import parse
@@ -33,6 +33,7 @@ def create(info: RunInfo, labels: Ints, root: Path, fill: Callable[[RunFolder], 
         draft.write_info(info)
         np.save(draft.labels_file, labels)
         draft.log_file.touch()
+        draft.logits_file(1).parent.mkdir()
         fill(draft)
 
     if info.settings.name:
@@ -47,7 +48,7 @@ def add(
     """A folder that appears whole. Its name gets a number if it `is_numbered`, or is taken."""
     draft = RunFolder(draft_of(root / "run"))
     try:
-        draft.logits_file(1).parent.mkdir(parents=True)
+        draft.path.mkdir(parents=True)
         fill(draft)
         for number in count(1):
             is_bare = number == 1 and not is_numbered
@@ -81,6 +82,7 @@ class Summary:
     info: RunInfo | None = None
     last: Epoch | None = None
     problem: str = ""
+    sweep: str = ""  # what it varies, if this row stands for a whole sweep
 
     @property
     def created(self) -> float:
@@ -126,6 +128,22 @@ def summaries() -> list[Summary]:
     return sorted(map(summarise, _folders()), key=lambda run: run.created, reverse=True)
 
 
+class Watch:
+    """The stored runs, for a screen that asks often. Only those that may change are read again."""
+
+    def __init__(self) -> None:
+        self._known: dict[RunFolder, Summary] = {}
+
+    def summaries(self, *also: RunFolder) -> list[Summary]:
+        """A finished run is read again only if it is named `also`."""
+        known = self._known
+        self._known = {}
+        for folder in _folders():
+            is_settled = folder in known and known[folder].state in DONE and folder not in also
+            self._known[folder] = known[folder] if is_settled else summarise(folder)
+        return sorted(self._known.values(), key=lambda run: run.created, reverse=True)
+
+
 def parent_of(info: RunInfo) -> RunFolder | None:
     """The run that a fork left, if it is still stored under the name that it had."""
     if info.parent is None:
@@ -134,8 +152,8 @@ def parent_of(info: RunInfo) -> RunFolder | None:
     return run.folder if run.info and run.info.created == info.parent.created else None
 
 
-def latest_unfinished() -> Summary | None:
-    return next((run for run in summaries() if run.state in ("stopped", "failed")), None)
+def latest_unfinished(runs: list[Summary]) -> Summary | None:
+    return next((run for run in runs if run.state in ("stopped", "failed")), None)
 
 
 def find(run: str) -> RunFolder:

@@ -10,6 +10,7 @@ from mnist_tui.data.splits import leaks, training_positions
 from mnist_tui.errors import InputError, safer_rate
 from mnist_tui.runs.hints import hint
 from mnist_tui.runs.history import History
+from mnist_tui.runs.info import RunInfo
 from mnist_tui.text.figures import counted, percent
 
 SMALL_TEST = 1000  # with fewer images, chance alone moves a score by points
@@ -29,8 +30,8 @@ def result(run: History) -> str:
         if count < SMALL_TEST:
             low, high = wilson_interval(count - last.mistakes, count)
             line += f". On {counted(count, 'image')}, the 95% interval is {low:.0%} to {high:.0%}"
-        if leaking := on_leaks(run, last.epoch):
-            line += f". {leaking}".removesuffix(".")
+        for caveat in filter(None, (on_leaks(run, last.epoch), on_corrections(run.info))):
+            line += f". {caveat}".removesuffix(".")
     return f"{line}. {run.message}".strip()
 
 
@@ -64,6 +65,29 @@ def on_leaks(run: History, epoch: int) -> str:
         return "Every test image repeats one in training, so the score may not hold on new ones."
     leaking = counted(count, "test image")
     return f"Without the {leaking} with a repeat in training, it scores {percent(accuracy)}."
+
+
+def on_corrections(info: RunInfo) -> str:
+    """A test set that was corrected with a model's help flatters it."""
+    if (counts := info.data.corrected) is None:
+        return ""
+    sentences = []
+    if counts.test_relabelled or counts.test_dropped:
+        changes = [f"changed {counted(counts.test_relabelled, 'test label')}"]
+        if counts.test_dropped:
+            changes.append(f"dropped {counted(counts.test_dropped, 'test image')}")
+        sentences.append(f"Corrections {' and '.join(changes)}, which flatters the score.")
+    if counts.unmatched:
+        sentences.append(f"No image matches {counted(counts.unmatched, 'correction')}.")
+    return " ".join(sentences)
+
+
+def correction_counts(info: RunInfo) -> dict[str, dict[str, int]]:
+    """The same for a line of JSON. Empty if the run has no corrections."""
+    if (counts := info.data.corrected) is None:
+        return {}
+    names = ("relabelled", "dropped", "test_relabelled", "test_dropped", "unmatched")
+    return {"corrections": {name: getattr(counts, name) for name in names}}
 
 
 def lineage(run: History) -> str:

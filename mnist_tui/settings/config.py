@@ -68,6 +68,8 @@ def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
         values["dataset"] = str(path)
     if values.get("weights", Settings.weights) != Settings.weights:
         values["weights"] = str(_absolute("weights", values["weights"], base))
+    if values.get("corrections"):
+        values["corrections"] = str(_absolute("corrections", values["corrections"], base))
     file = ModelFile.parse(values.get("model", Settings.model))
     if file and not file.is_object:
         values["model"] = str(ModelFile(_absolute("model", file.path, base), file.name))

@@ -36,6 +36,7 @@ from mnist_tui.settings.schedules import SCHEDULES
 from mnist_tui.text.figures import as_text, dashed
 
 MAX_PARAMETERS = 200_000_000
+SEEDS = 3  # for each combination of a sweep, unless the user says otherwise
 
 DATASETS = {
     "mnist": "70,000 handwritten digits.",
@@ -169,6 +170,9 @@ class Settings:
     group: str = setting(
         "", "Group", Text(200),
         "Keep samples in one split by a table's column, or a pattern in their names.")
+    corrections: str = setting(
+        "", "Corrections", Text(4096),
+        "A CSV file of images to relabel or drop. In the app, k, l and d fill it.")
     patience: int = setting(
         0, "Patience", Number(1, 100_000, int, {"off": 0}),
         "Stop once validation has not improved for this many epochs.", live=True)

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from mnist_tui.data.catalogue import dataset_for, load_dataset
-from mnist_tui.data.dataset import Report, Sizing, quietly
+from mnist_tui.data.catalogue import dataset_for, load_dataset, with_corrections
+from mnist_tui.data.dataset import Dataset, Report, Sizing, quietly
 from mnist_tui.data.splits import check_sizes
 from mnist_tui.errors import InputError, memory_errors_explained
-from mnist_tui.runs.events import Changed
+from mnist_tui.runs.events import DONE, UNDER_WAY, Changed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.info import CodeFile, RunInfo
 from mnist_tui.runs.store import Summary, summaries, summarise
@@ -25,13 +25,12 @@ from mnist_tui.settings.definition import Settings
 from mnist_tui.stored import Overrides, StoredRun
 from mnist_tui.sweeps.plan import Combination
 from mnist_tui.system.signals import StopRequest
-from mnist_tui.system.storage import home, runs_folder
+from mnist_tui.system.storage import runs_folder, sweeps_folder
 from mnist_tui.text.figures import dashed
 
 if TYPE_CHECKING:
     from mnist_tui.training.active_run import ActiveRun
 
-DONE = ("finished", "diverged")
 LONGEST_NAME = 34  # before the seed
 
 
@@ -55,9 +54,14 @@ class Ending:
 
 
 def list_jobs(combinations: list[Combination], seeds: int, report: Report = quietly) -> list[Job]:
-    read = cache(lambda sizing: load_dataset(combinations[0].settings.dataset, report, sizing))
+    first = combinations[0].settings
+
+    @cache
+    def read(sizing: Sizing) -> Dataset:
+        return with_corrections(load_dataset(first.dataset, report, sizing), first.corrections)
+
     by_progress = sorted(summaries(), key=lambda run: run.state in DONE)
-    stored = {_key_of(run): run for run in by_progress}
+    stored = {_key_if_idle(run): run for run in by_progress}
     names = _names(combinations)
     jobs = []
     for offset in range(seeds):
@@ -98,10 +102,15 @@ def _key(settings: Settings, fingerprint: str, classes: tuple[str, ...]) -> str:
     return hashlib.sha256(repr((settings.recipe(), fingerprint, classes)).encode()).hexdigest()[:24]
 
 
-def _key_of(run: Summary) -> str:
+def _key_if_idle(run: Summary) -> str:
+    """A run that another process is training is of no use to a job."""
+    return "" if run.state in UNDER_WAY else key_of(run)
+
+
+def key_of(run: Summary) -> str:
     """The key of the job that a stored run does. Empty if it was edited, or its code has been."""
     info = run.info
-    if info is None or run.state not in (*DONE, "stopped", "failed") or run.folder.last(Changed):
+    if info is None or run.folder.last(Changed):
         return ""
     if info.settings.own_model and not _is_code_current(info):
         return ""
@@ -125,7 +134,7 @@ def _is_unchanged(source: CodeFile) -> bool:
 @contextmanager
 def _claimed(job: Job, stop: StopRequest) -> Iterator[Path]:
     """Wait while another sweep does this job. Yields the file that names the job's run."""
-    claim = home() / "sweeps" / job.key
+    claim = sweeps_folder() / job.key
     claim.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(claim.with_suffix(".lock"))
     while not (lock.is_locked or stop.is_made()):
@@ -147,7 +156,9 @@ def do_job(job: Job, stop: StopRequest) -> Ending | None:
         folders = [job.stored.folder] if job.stored else []
         if claim.exists():
             folders.insert(0, RunFolder(runs_folder() / claim.read_text(encoding="utf-8")))
-        stored = next((run for run in map(summarise, folders) if _key_of(run) == job.key), None)
+        stored = next(
+            (run for run in map(summarise, folders) if _key_if_idle(run) == job.key), None
+        )
         if stored and stored.state in DONE:
             return Ending(stored)
         if stored:
@@ -183,3 +194,4 @@ def tally(combination: Combination, run: Summary) -> None:
     if run.state == "finished" and run.last:
         combination.results.append(run.last)
         combination.runs.append(run.folder.name)
+        combination.info = run.info

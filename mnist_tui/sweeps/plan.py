@@ -1,6 +1,7 @@
 """The combinations of settings that a sweep tries."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import product
@@ -9,9 +10,11 @@ from typing import Any
 
 from mnist_tui.errors import InputError, SettingError
 from mnist_tui.runs.events import Epoch
+from mnist_tui.runs.info import RunInfo
 from mnist_tui.settings.config import Suited, anchored, resolve
-from mnist_tui.settings.definition import Settings, setting_name
-from mnist_tui.text.figures import dashed
+from mnist_tui.settings.definition import SPECS, Settings, parse, setting_name
+from mnist_tui.settings.rules import ChoiceOrPath, Text
+from mnist_tui.text.figures import as_text, dashed
 
 MAX_RUNS = 10_000
 FIXED = {
@@ -20,6 +23,7 @@ FIXED = {
     "preset": "vary the settings in which the presets differ",
     "dataset": "runs are ranked on the same validation images",
     "group": "runs are ranked on the same validation images",
+    "corrections": "runs are ranked on the same validation images",
     "validation": "runs are ranked on the same validation images",
 }
 
@@ -31,6 +35,7 @@ class Combination:
     results: list[Epoch] = field(default_factory=list)  # the last row of each finished run
     runs: list[str] = field(default_factory=list)  # their names
     endings: Counter[str] = field(default_factory=Counter)  # how many runs ended in each state
+    info: RunInfo | None = None  # of one of its finished runs
 
     @property
     def label(self) -> str:
@@ -54,8 +59,38 @@ class Combination:
         return name
 
     @property
+    def tally(self) -> str:
+        """How its runs ended, such as "2 finished, 1 diverged"."""
+        states = [state for state in ("finished", "diverged", "failed") if self.endings[state]]
+        return ", ".join(f"{self.endings[state]} {state}" for state in states)
+
+    @property
     def is_sound(self) -> bool:
         return bool(self.results) and set(self.endings) <= {"finished"}
+
+
+def several_values(name: str, text: str) -> list[str]:
+    """The values typed into one field of the form, checked, and as --vary takes them.
+
+    Commas part them, unless they are widths, which hold commas of their own: then semicolons do.
+    """
+    rule = SPECS[name].rule
+    is_path = isinstance(rule, ChoiceOrPath) and not all(
+        each.strip().lower() in rule.options for each in text.split(",")
+    )
+    if isinstance(rule, Text) or is_path:
+        return [text]
+    parts = [each.strip() for each in re.split(";" if name == "hidden" else "[,;]", text)]
+    if len(parts := list(filter(None, parts))) < 2:
+        return parts or [text]
+    if name in FIXED and name != "seed":
+        raise SettingError(name, f"takes one value, since {FIXED[name]}")
+    if any(re.fullmatch("0[0-9]+", each) for each in parts):
+        raise SettingError(name, "commas part the values to try, so write 1000 or 0.01 without one")
+    values = list(dict.fromkeys(parse(name, each) for each in parts))
+    if name == "seed" and values != list(range(values[0], values[0] + len(values))):
+        raise SettingError(name, "several seeds must count up, as in 0,1,2,3")
+    return [as_text(value).replace(",", "x") for value in values]
 
 
 def plan(

@@ -4,7 +4,12 @@ import math
 from statistics import fmean, stdev
 
 from mnist_tui.analysis.significance import LEVEL, p_text, welch
+from mnist_tui.runs.wording import on_corrections
 from mnist_tui.sweeps.plan import Combination
+from mnist_tui.text.figures import counted, listed
+
+FEW_STEPS = 50
+FITTED = 0.9  # a training accuracy which shows that a few steps were enough
 
 
 def mean_and_deviation(values: list[float]) -> tuple[float | None, float | None]:
@@ -24,6 +29,20 @@ def winner(combinations: list[Combination]) -> str | None:
     """The best run, on validation, of the best combination."""
     first = ranked(combinations)[0]
     return first.best_run if first.is_sound else None
+
+
+def cautions(combinations: list[Combination]) -> list[str]:
+    """What else must be known to read the results rightly."""
+    cut_short = []
+    for each in combinations:
+        steps = each.info.steps_per_epoch * each.settings.epochs if each.info else FEW_STEPS
+        if steps < FEW_STEPS and fmean(row.train_accuracy for row in each.results) < FITTED:
+            cut_short.append(f"{each.label} had {counted(steps, 'step')}")
+    found = []
+    if cut_short:
+        found.append(f"Too few steps to learn: {listed(cut_short)}. Give more epochs.")
+    infos = [each.info for each in combinations if each.info]
+    return found + [note for note in map(on_corrections, infos[:1]) if note]
 
 
 def verdict(combinations: list[Combination]) -> str:

@@ -24,6 +24,10 @@ def runs_folder() -> Path:
     return home() / "runs"
 
 
+def sweeps_folder() -> Path:
+    return home() / "sweeps"
+
+
 def arrays_folder() -> Path:
     """For the datasets that were handed over in Python."""
     return home().resolve() / "datasets"

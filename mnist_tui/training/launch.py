@@ -11,7 +11,8 @@ import torch
 from msgspec.structs import replace
 
 from mnist_tui import __version__
-from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.catalogue import load_dataset, with_corrections
+from mnist_tui.data.corrections_file import write_corrections
 from mnist_tui.data.dataset import Dataset, Input, Report, quietly
 from mnist_tui.data.identity import DataIdentity
 from mnist_tui.data.splits import check_sizes, training_positions
@@ -102,13 +103,16 @@ def _as_taken_by(model: OwnModel, dataset: Dataset, settings: Settings, report: 
             f"The model gets {wanted}, not the data's {had}: give it a shape or in_channels "
             "parameter to keep that."
         )
-    return load_dataset(settings.dataset, report, replace(wanted.sizing, group=settings.group))
+    data = load_dataset(settings.dataset, report, replace(wanted.sizing, group=settings.group))
+    return with_corrections(data, settings.corrections)
 
 
 def _store_inputs(folder: RunFolder, setup: Setup) -> None:
-    """Note which images the run has, and copy a user's code, unless that has been done."""
+    """Store its images' identity, its corrections and a user's code, unless that is done."""
     if setup.dataset.has_sources and not folder.identity_file.exists():
         folder.write_identity(DataIdentity.of(setup.dataset))
+    if setup.info.data.corrected and not folder.corrections_file.exists():
+        write_corrections(folder.corrections_file, list(setup.dataset.corrections))
     if isinstance(setup.model, OwnModel) and not folder.code_folder.exists():
         folder.write_code(setup.model.code.contents)
 

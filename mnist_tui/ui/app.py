@@ -17,13 +17,15 @@ from textual.dom import DOMNode
 from textual.geometry import Size
 from textual.screen import Screen
 
+from mnist_tui.analysis.selection import Selection
 from mnist_tui.runs import store
+from mnist_tui.sweeps.record import rows_of_list
 from mnist_tui.system.signals import STOP_SIGNALS
 from mnist_tui.ui.exporting import export_dialog
 from mnist_tui.ui.keys import GROUPS, WITHOUT_KEYS, works
 from mnist_tui.ui.main_screen import MainScreen
 from mnist_tui.ui.panes.inspector import Inspector
-from mnist_tui.ui.pickers import filter_dialog
+from mnist_tui.ui.pickers import filter_dialog, label_dialog
 from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.synced_app import SyncedApp
 from mnist_tui.ui.views.help import HelpView, documented
@@ -82,7 +84,7 @@ class MnistApp(SyncedApp):
     def _prepare(self) -> None:
         import_module("plotext")  # now, rather than while training
         import_views()
-        if unfinished := store.latest_unfinished():
+        if unfinished := store.latest_unfinished(rows_of_list(store.summaries())):
             self.session.offer = unfinished.folder
             self.post_message(messages.Attempt())
 
@@ -142,7 +144,7 @@ class MnistApp(SyncedApp):
 
     def on_resume_run(self, message: messages.ResumeRun) -> None:
         def resume() -> None:
-            self.session.resume(message.run)
+            self.session.resume_stored(message.folder)
             self.action_close_view()
 
         self.attempt(resume)
@@ -159,6 +161,7 @@ class MnistApp(SyncedApp):
 
     def action_unpin(self) -> None:
         self.session.shown.pins = []
+        self.session.sweep.is_charted = self.session.sweep.is_training
 
     # Browsing
 
@@ -188,6 +191,33 @@ class MnistApp(SyncedApp):
 
     def action_epoch(self, by: int) -> None:
         self.session.browser.move_epoch(by)
+
+    # Fixing labels
+
+    def action_suspects(self) -> None:
+        self._require_consent()
+        self.session.browser.select(Selection("suspect"))
+        if not len(self.session.browser.indices):
+            self.session.browser.go_to_undecided()
+
+    def action_decide(self, action: str) -> None:
+        self.session.review.decide(action)
+
+    def action_relabel(self) -> None:
+        if suggestion := self.session.review.suggestion:
+            self.session.review.decide("relabel", suggestion)
+        else:
+            self.action_give_label()
+
+    def action_give_label(self) -> None:
+        self.on_open_dialog(label_dialog(self.session.browser, self.session.review))
+
+    def action_undo(self) -> None:
+        self.session.review.undo()
+
+    def action_train_corrected(self) -> None:
+        self.session.train_corrected()
+        self.action_close_view(every=True)
 
     # Views
 

@@ -15,17 +15,20 @@ from mnist_tui.ui.widgets.dialogs import Choose, Confirm, Prompt
 from mnist_tui.ui.widgets.messages import OpenDialog, send
 
 
-def _words(session: Session, output: Path) -> list[str]:
+def _words(session: Session, output: Path, *, is_of_sweep: bool) -> list[str]:
     run = session.shown.viewed
     chosen = FORMATS.get(output.suffix.lower())
     assert run
-    words = ["export", str(run.folder.path), str(output), "--force"]
-    if chosen and chosen.module == "report":
+    sweep = session.sweep.shown if is_of_sweep else None
+    words = ["export", str((sweep or run).folder.path), str(output), "--force"]
+    if chosen and chosen.has_others and not sweep:
         words += [f"--beside={pin.folder.path}" for pin in session.shown.other_pins]
-    if chosen and chosen.has_weights and session.browser.epoch:
+    if chosen and chosen.has_weights and session.browser.epoch and not sweep:
         words.append(f"--epoch={session.browser.shown_epoch}")
     if chosen and chosen.has_weights and run.settings.own_model:
         words.append(f"--model={session.consent.model_of(run.settings)}")
+    elif run.settings.own_model and (model := session.consent.given_for(run.settings)):
+        words.append(f"--model={model}")  # for a report's evidence
     return words
 
 
@@ -33,8 +36,17 @@ def export_dialog(app: App[None], session: Session) -> OpenDialog:
     if session.shown.viewed is None:
         raise InputError("there is no run to export yet")
 
+    # While a sweep's runs are on the chart it is exported whole, unless one of them was opened.
+    is_of_sweep = session.sweep.is_charted or app.screen.name == "sweep"
+
     def write(output: Path) -> None:
-        command = [sys.executable, "-P", "-m", "mnist_tui", *_words(session, output)]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "mnist_tui",
+            *_words(session, output, is_of_sweep=is_of_sweep),
+        ]
 
         def work() -> None:
             done = subprocess.run(

@@ -12,6 +12,7 @@ from mnist_tui.runs.curves import can_share_loss_axis
 from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.views.registry import TABS, VIEWS
 from mnist_tui.ui.views.screen import ViewScreen
+from mnist_tui.ui.widgets.canvas import LABEL_KEYS, BrowsingCanvas
 
 
 def _key(keys: str, action: str, label: str, tooltip: str, *, show: bool = False) -> Binding:
@@ -38,6 +39,15 @@ GROUPS = {
         _key("left_square_bracket", "epoch(-1)", "Earlier", "One epoch earlier"),
         _key("right_square_bracket", "epoch(1)", "Later", "One epoch later"),
     ],
+    "Fixing labels": [
+        _key("s", "suspects", "Suspects", "Suspect labels, worst first", show=True),
+        _key("k", "decide('keep')", "Keep", "Keep this image's label", show=True),
+        _key("l", "relabel", "Relabel", "Label it as suggested", show=True),
+        _key("g", "give_label", "Give", "Give it another label"),
+        _key("d", "decide('drop')", "Drop", "Drop it", show=True),
+        _key("u", "undo", "Undo", "Undo the last of these", show=True),
+        _key("t", "train_corrected", "Train again", "Train again, and compare", show=True),
+    ],
     "Moving about": [
         Binding("1", "tab(1)", key_display="1…6", show=False, tooltip="A tab, then its next view"),
         *(Binding(str(at + 1), f"tab({at + 1})", show=False) for at in range(1, len(TABS))),
@@ -57,7 +67,7 @@ WITHOUT_KEYS = {
 }
 
 # The actions that work on the main screen, and only in those views that name them in `shared_keys`.
-LOCAL = ("browse", "mistakes", "filter", "evidence", "epoch", "measure", "unpin")
+LOCAL = (*BrowsingCanvas.shared_keys, *LABEL_KEYS, "measure", "unpin")
 
 
 def works(action: str, screen: Screen[Any], session: Session) -> bool:
@@ -67,8 +77,14 @@ def works(action: str, screen: Screen[Any], session: Session) -> bool:
         return False
     runs = session.shown.charted
     match action:
-        case "mistakes" | "evidence":
+        case "mistakes" | "evidence" | "suspects":
             return session.browser.evaluation is not None
+        case "decide" | "relabel" | "give_label":
+            return session.review.can_decide
+        case "undo":
+            return session.review.can_undo
+        case "train_corrected":
+            return bool(session.shown.viewed and session.browser.decided)
         case "measure":
             return bool(runs) and can_share_loss_axis(runs)
         case "unpin":

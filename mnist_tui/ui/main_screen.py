@@ -39,7 +39,7 @@ class MainScreen(Screen[None]):
         session = self._session
         self._panes = Container(
             Inspector(session.browser, session.queries, session.live),
-            Chart(session.shown, session.live),
+            Chart(session.shown, session.live, session.sweep),
             SettingsPane(session.form, session.consent, session.browser, session.live),
             Epochs(session.browser, session.form),
             id="panes",
@@ -48,7 +48,7 @@ class MainScreen(Screen[None]):
         yield header(session)
         yield self._panes
         yield MessageLine(partial(advice, session))
-        yield KeyBar(lambda: session.space, FIRST_KEYS)
+        yield KeyBar(session, FIRST_KEYS)
 
     def on_resize(self) -> None:
         self._share_out()
@@ -89,9 +89,14 @@ class MainScreen(Screen[None]):
         if pane is not self._pane or self.focused is None:
             self.set_focus(pane, scroll_visible=False)
 
+    @property
+    def _is_live(self) -> bool:
+        session = self._session
+        return session.browser.epoch is None if session.sweep.is_charted else session.shown.is_live
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "back":
-            return self._is_editing or self._is_zoomed or not self._session.shown.is_live
+            return self._is_editing or self._is_zoomed or not self._is_live
         return True
 
     def action_next_pane(self, by: int) -> None:
@@ -113,6 +118,8 @@ class MainScreen(Screen[None]):
             self.show_inspector()
         elif self._is_zoomed:
             self._turn_to(self._pane, is_zoomed=False)
+        elif self._session.sweep.is_charted:
+            self._session.browser.show_epoch(None)
         else:
             self._session.shown.back_to_live()
 

@@ -1,4 +1,4 @@
-"""The dialogs that narrow and order the images being browsed."""
+"""The dialogs that narrow and order the images being browsed, or relabel one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from mnist_tui.analysis.selection import FILTERS, ORDERS, Selection
+from mnist_tui.errors import InputError
 from mnist_tui.ui.session.browser import Browser
+from mnist_tui.ui.session.review import Review
 from mnist_tui.ui.widgets.dialogs import Choose, Prompt
 from mnist_tui.ui.widgets.messages import OpenDialog
 
@@ -89,6 +91,19 @@ def _picker(browser: Browser, field: str) -> OpenDialog:
 
     name_of = dict(zip(values, options, strict=True))
     return OpenDialog(Choose(TITLES[field], options, name_of.get(getattr(now, field))), select)
+
+
+def label_dialog(browser: Browser, review: Review) -> OpenDialog:
+    classes = browser.classes
+    image = browser.data, browser.split, browser.sample
+
+    def relabel(position: int) -> None:
+        if image != (browser.data, browser.split, browser.sample):
+            raise InputError("another image has come into view, so nothing was relabelled")
+        review.decide("relabel", classes[position])
+
+    options = dict.fromkeys(classes, "")
+    return OpenDialog(Choose("Its true class", options, review.suggestion), relabel)
 
 
 def _jump(browser: Browser) -> OpenDialog:

@@ -17,7 +17,7 @@ from mnist_tui.ui.session.consent import ConsentNeededError
 from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.widgets.canvas import Canvas
 from mnist_tui.ui.widgets.dialogs import Commands, Confirm
-from mnist_tui.ui.widgets.messages import Attempt, OpenDialog
+from mnist_tui.ui.widgets.messages import Attempt, GoTo, OpenDialog
 
 POLL_SECONDS = 0.025
 
@@ -32,6 +32,11 @@ class SyncedApp(App[None]):
     def _poll(self) -> None:
         if self.session.poll():
             self._redraw()
+        if view := self.session.wanted_view:
+            self.session.wanted_view = ""
+            is_typing = self.focused is not None and self.focused.has_class("field")
+            if not (self.screen.is_modal or is_typing):
+                self.post_message(GoTo(view))
 
     def sync(self) -> None:
         self.session.poll(after_key=True)

@@ -13,7 +13,9 @@ from mnist_tui.runs.history import History
 from mnist_tui.runs.wording import result, way_on
 from mnist_tui.settings.config import chosen, resolve, with_consent
 from mnist_tui.settings.definition import Settings
-from mnist_tui.text.escaping import plain
+from mnist_tui.sweeps.record import Sweep
+from mnist_tui.text.escaping import command_line, plain
+from mnist_tui.text.figures import counted
 from mnist_tui.ui.session.session import Session
 from mnist_tui.worker.client import Worker
 
@@ -35,13 +37,17 @@ def run(arguments: Namespace, out: Output) -> int:
     return show(resolve(arguments.settings, arguments.config), None, arguments, out)
 
 
-def show(settings: Settings, stored: History | None, arguments: Namespace, out: Output) -> int:
+def show(
+    settings: Settings, stored: History | Sweep | None, arguments: Namespace, out: Output
+) -> int:
     """Run the app, then leave the run's result on the terminal."""
     agreed = with_consent(settings, arguments.model).model if arguments.model else None
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):  # Textual draws on stderr
         raise InputError("the app needs a terminal. To train without one, use: mnist-tui train")
     given = None if stored else chosen(arguments.settings, arguments.config)
-    session = Session(Worker(), settings, stored, given)
+    session = Session(Worker(), settings, stored if isinstance(stored, History) else None, given)
+    if isinstance(stored, Sweep):
+        session.open_sweep(stored.folder)
     if agreed:
         session.consent.give(settings.model, agreed)
     # Textual makes objects by the hundred thousand up to its first frame, and none is garbage.
@@ -57,10 +63,16 @@ def show(settings: Settings, stored: History | None, arguments: Namespace, out: 
         gc.enable()
         session.close()
     live = session.live.history
+    lines = []
     if run := live or session.shown.viewed:
-        with suppress(OSError):  # after a hang-up there is no terminal to print to
-            for line in filter(None, (result(run), session.live.notice, way_on(run))):
-                out.line(plain(line))
+        lines = [result(run), session.live.notice, way_on(run)]
+    if sweep := session.sweep.shown:
+        lines = [f"{sweep.name}: {sweep.done} of {counted(len(sweep.runs), 'run')} done."]
+        if sweep.state == "stopped":
+            lines.append(f"Go on with: {command_line('resume', sweep.name)}")
+    with suppress(OSError):  # after a hang-up there is no terminal to print to
+        for line in filter(None, lines):
+            out.line(plain(line))
     for name, problem in session.live.unsaved.items():
         with suppress(OSError):
             say(f"mnist-tui: the end of run {name} was not saved. {problem}")

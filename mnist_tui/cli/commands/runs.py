@@ -1,15 +1,18 @@
 """`mnist-tui runs`"""
 
 from argparse import Namespace
+from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
 from mnist_tui.cli.output import Output, say
 from mnist_tui.drawing.tables import run_columns
 from mnist_tui.runs.store import Summary, summaries
+from mnist_tui.runs.wording import correction_counts
+from mnist_tui.sweeps.record import all_sweeps, rows_of_list
 
 
-def _record(run: Summary) -> dict[str, Any]:
+def _record(run: Summary, sweeps: list[str]) -> dict[str, Any]:
     record: dict[str, Any] = {
         "run": run.folder.name,
         "state": run.state,
@@ -17,8 +20,11 @@ def _record(run: Summary) -> dict[str, Any]:
         "epochs": run.last.epoch if run.last else 0,
         "test_accuracy": run.last.test_accuracy if run.last else None,
     }
+    if sweeps:
+        record["sweeps"] = sweeps
     if run.info is None:
         return record | {"problem": run.problem}
+    record |= correction_counts(run.info)
     if run.info.warning:
         record["warning"] = run.info.warning
     if parent := run.info.parent:
@@ -29,9 +35,13 @@ def _record(run: Summary) -> dict[str, Any]:
 def run(arguments: Namespace, out: Output) -> int:
     runs = summaries()
     if arguments.json:
+        sweeps_of = defaultdict(list)
+        for sweep in all_sweeps(runs):
+            for member in filter(None, sweep.runs):
+                sweeps_of[member.folder].append(sweep.name)
         for each in runs:
-            out.json(_record(each))
-    elif runs:
+            out.json(_record(each, sweeps_of[each.folder]))
+    elif runs := rows_of_list(runs):
         columns = run_columns(runs)
         rows = [[column.cell(each) for column in columns] for each in runs]
         numbers = [i for i, column in enumerate(columns) if not column.is_text]

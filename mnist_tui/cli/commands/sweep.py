@@ -3,21 +3,26 @@
 import sys
 import textwrap
 from argparse import Namespace
-from contextlib import AbstractContextManager, closing
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 
 from mnist_tui.cli.output import Output, say
 from mnist_tui.data.catalogue import dataset_and_preset
 from mnist_tui.data.dataset import Report
 from mnist_tui.data.recipe import suited, why_chosen
+from mnist_tui.drawing.sweep import sweep_chart
 from mnist_tui.errors import InputError
-from mnist_tui.runs.store import Summary
+from mnist_tui.runs.folder import RunFolder
+from mnist_tui.runs.store import Summary, delete, summaries
 from mnist_tui.settings.config import chosen, with_consent
 from mnist_tui.sweeps.cluster import cluster_pool
 from mnist_tui.sweeps.jobs import check_code, list_jobs, tally
+from mnist_tui.sweeps.picture import picture_of
 from mnist_tui.sweeps.plan import Combination, plan
 from mnist_tui.sweeps.pool import local_pool
-from mnist_tui.sweeps.ranking import mean_and_deviation, ranked, verdict, winner
+from mnist_tui.sweeps.ranking import cautions, mean_and_deviation, ranked, verdict, winner
+from mnist_tui.sweeps.record import Record, Sweep, read_record, store_sweep
 from mnist_tui.sweeps.running import Pool, run_jobs
 from mnist_tui.system.signals import StopRequest, stop_requests
 from mnist_tui.text.escaping import plain
@@ -40,15 +45,39 @@ def run(arguments: Namespace, out: Output) -> int:
     values |= preset
     say(dataset.describe_with_notes())
     combinations = plan(values, arguments.vary, arguments.seeds, partial(suited, dataset))
+    return _conduct(combinations, arguments.seeds, arguments, out)
+
+
+def resume(folder: RunFolder, arguments: Namespace, out: Output) -> int:
+    """`mnist-tui resume SWEEP`, which trains on this machine's cores."""
+    if any((arguments.epochs, arguments.device, arguments.dataset, arguments.weights)):
+        raise InputError(f"{folder.name} is a sweep, which goes on only with its own settings")
+    record = read_record(folder)
+    combinations = record.combinations()
+    for settings in (each.settings for each in combinations if each.settings.own_model):
+        if with_consent(settings, arguments.model).model != settings.model:
+            raise InputError(f"this sweep also runs {settings.model}: give its command again")
+    return _conduct(
+        combinations, record.seeds, Namespace(jobs=None, cluster=None, json=arguments.json), out
+    )
+
+
+def _conduct(combinations: list[Combination], seeds: int, arguments: Namespace, out: Output) -> int:
     with out.progress() as report:
-        jobs = list_jobs(combinations, arguments.seeds, report)
-    say(f"{counted(len(jobs), 'run')}, of which {sum(j.is_done for j in jobs):,} done already.")
+        jobs = list_jobs(combinations, seeds, report)
+    folder, record = store_sweep(combinations, seeds, jobs)
+    slots = {slot.key: slot for slot in record.slots}
+    already = sum(job.is_done for job in jobs)
+    say(f"{folder.name}: {counted(len(jobs), 'run')}, of which {already:,} done already.")
+    if arguments.json:
+        out.json({"event": "started", "sweep": folder.name, "folder": str(folder.path)})
 
     done = 0
     said: set[str] = set()
     code: dict[str, object] = {}
     with (
         stop_requests() as stop,
+        _kept_up(folder, record),
         out.progress() as report,
         closing(run_jobs(jobs, partial(_pool, arguments, stop, report), stop)) as endings,
     ):
@@ -58,6 +87,7 @@ def run(arguments: Namespace, out: Output) -> int:
             combination = combinations[job.combination]
             check_code(ending.run, code)
             tally(combination, ending.run)
+            slots[job.key].note(ending.run)
             for remark in (each for each in ending.remarks if each not in said):
                 say(remark)
             said.update(ending.remarks)
@@ -67,8 +97,23 @@ def run(arguments: Namespace, out: Output) -> int:
     if done < len(jobs):
         say("Interrupted. The same command goes on from here.")
         return 130
-    _print_ranking(combinations, out, as_json=arguments.json)
+    _print_ranking(folder.name, combinations, out, as_json=arguments.json)
     return int(any(each.endings["failed"] for each in combinations))
+
+
+@contextmanager
+def _kept_up(folder: RunFolder, record: Record) -> Iterator[None]:
+    """Write the record at the end. One that is not written still finds its runs, by their keys."""
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            record.write(folder)
+        if not any(
+            Sweep.among(folder, record, summaries()).runs
+        ):  # it was refused, or left at once
+            with suppress(InputError):
+                delete(folder)
 
 
 def _pool(arguments: Namespace, stop: StopRequest, report: Report) -> AbstractContextManager[Pool]:
@@ -99,7 +144,9 @@ def _print_run(
         say(f"{count} {result.folder.name}: {outcome}")
 
 
-def _print_ranking(combinations: list[Combination], out: Output, *, as_json: bool) -> None:
+def _print_ranking(
+    name: str, combinations: list[Combination], out: Output, *, as_json: bool
+) -> None:
     rows = [["", "settings", "validation", "±", "test", "±", "runs"]]
     for rank, each in enumerate(ranked(combinations), start=1):
         figures = (*mean_and_deviation(each.validation), *mean_and_deviation(each.test))
@@ -109,12 +156,16 @@ def _print_ranking(combinations: list[Combination], out: Output, *, as_json: boo
             record = {"event": "combination", "rank": rank, "settings": each.values}
             record |= {"runs": sorted(each.runs), "best_run": each.best_run}
             out.json(record | dict(zip(names, figures, strict=True)) | counts)
-        runs = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
-        rows.append([str(rank), each.label, *map(percent, figures), runs])
+        rows.append([str(rank), each.label, *map(percent, figures), each.tally])
     best = winner(combinations)
     if as_json:
-        out.json({"event": "finished", "verdict": verdict(combinations), "run": best})
+        record = {"event": "finished", "sweep": name, "verdict": verdict(combinations), "run": best}
+        out.json(record | {"cautions": cautions(combinations)})
     else:
+        if any(each.results for each in combinations):
+            out.drawing(partial(sweep_chart, picture_of(combinations)))
+            out.line()
         out.table(rows, right=(0, 2, 3, 4, 5))
         out.line(f"\nThe winner's best run on validation is {plain(best)}\n" if best else "")
-        out.line(textwrap.fill(verdict(combinations), 79))
+        for sentence in (*cautions(combinations), verdict(combinations)):
+            out.line(textwrap.fill(plain(sentence), 79))

@@ -17,7 +17,12 @@ MOST_COLUMNS = 110  # with more, it is a table of pixels
 MOST_JSON_BYTES = 500_000_000
 # How the tables that we write begin. Users leave them beside their pictures, where only the
 # heading tells them from a table of labels: they too name files, with a class for each.
-OUR_HEADINGS = ("finding split index file", "source truth prediction", "left out file detail")
+OUR_HEADINGS = (
+    "finding split index file",
+    "source truth prediction",
+    "left out file detail",
+    "file row action",
+)
 
 
 class Row(NamedTuple):

@@ -83,3 +83,13 @@ def distorted(images: Pixels, levels: Mapping[str, int]) -> Pixels:
         if level := levels.get(name):
             values = each.apply(values, each.amount(level, images))
     return np.rint(values).clip(0, 255).astype(np.uint8, order="C").reshape(images.shape)
+
+
+def attack_size(level: int, images: Pixels) -> float:
+    """How far an attack moves every pixel, in percent. Large images give way to far less."""
+    return level * (4 if _unit(images) < 2 else 0.4)
+
+
+def nudged(images: Pixels, signs: Floats, percent: float) -> Pixels:
+    """Each pixel that much brighter or darker, as its sign says."""
+    return np.asarray((images + signs * round(2.55 * percent)).clip(0, 255), np.uint8)

@@ -99,7 +99,8 @@ class Inspector(BrowsingCanvas, can_focus=True):
             return title, self._evidence.problem
         shown = " · ".join(filter(None, (browser.remark, browser.describe())))
         shorter = shown.replace(", predicted ", " → ").partition(" · by ")[0]
-        return title, first_that_fits(room, shown, shorter)
+        shortest = shorter.replace(f"{browser.split}: ", "").replace("likely ", "→ ")
+        return title, first_that_fits(room, shown, shorter, shortest)
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser

@@ -1,6 +1,7 @@
 """The settings form. Its fields come from the settings' definition."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from rich.text import Text
@@ -17,12 +18,13 @@ from mnist_tui.settings.architectures import ARCHITECTURES
 from mnist_tui.settings.definition import DATASETS, SPECS, from_preset
 from mnist_tui.settings.presets import PRESETS
 from mnist_tui.settings.rules import Choice, ChoiceOrPath
+from mnist_tui.sweeps.plan import FIXED
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.consent import Consent
 from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.widgets.canvas import Canvas
-from mnist_tui.ui.widgets.dialogs import Choose, PathPrompt
+from mnist_tui.ui.widgets.dialogs import Choose, PathPrompt, Prompt
 from mnist_tui.ui.widgets.messages import Attempt, GoTo, OpenDialog, send
 
 ABOUT = {
@@ -33,6 +35,7 @@ ABOUT = {
 # The fields that are always shown, as far as the pane has rows. The rest are behind `More`.
 ESSENTIAL = ("preset", "dataset", "model", "lr", "batch_size", "epochs", "hidden", "optimizer")
 IN_ORDER = (*ESSENTIAL, *(name for name in SPECS if name not in ESSENTIAL))
+SEVERAL = "several…"
 YOUR_OWN = {
     "dataset": "Pictures, IDX, CSV, NumPy or parquet, or an archive.",
     "weights": "The network's .safetensors or .pth file.",
@@ -81,14 +84,19 @@ class ChoiceField(Canvas, can_focus=True):
         options = {name: about.get(name, "") for name in self._rule.options}
         if isinstance(self._rule, ChoiceOrPath):
             options["your own…"] = YOUR_OWN[self._setting]
+        if self._setting not in FIXED:
+            options[SEVERAL] = "Train with each of them, as a sweep."
 
         def chosen(position: int) -> None:
             if position < len(self._rule.options):
                 self._form.edit(self._setting, list(options)[position])
+            elif list(options)[position] == SEVERAL:
+                every = ",".join(each for each in self._rule.options if ":" not in each)
+                prompt = Prompt("The values to try, with commas between", every)
+                send(self, OpenDialog(prompt, partial(self._form.edit, self._setting)))
             else:
                 typed = "" if self.value in options else self.value
-                prompt = PathPrompt(YOUR_OWN[self._setting], typed)
-                send(self, OpenDialog(prompt, self._set_path))
+                send(self, OpenDialog(PathPrompt(YOUR_OWN[self._setting], typed), self._set_path))
 
         send(self, OpenDialog(Choose(SPECS[self._setting].label, options, self.value), chosen))
 
@@ -106,7 +114,7 @@ class TextField(Input):
     BINDINGS = [Binding("enter", "screen.back", show=False)]
 
     def __init__(self, setting: str, text: str) -> None:
-        super().__init__(text, name=setting, classes="field", compact=True, max_length=200)
+        super().__init__(text, name=setting, classes="field", compact=True, max_length=4096)
         self.cursor_blink = False  # a blinking cursor would keep an idle app busy
 
 
@@ -206,7 +214,7 @@ class SettingsPane(VerticalScroll):
         run = self._browser.run
         errors = self._form.errors()
         edited = []
-        if run and not self._live.phase.is_starting:
+        if run and not (self._live.phase.is_starting or (form.lists and run.info.sweep_data)):
             edited = form.differences(run.settings)
         data = form.loader.data if form.loader else None
         shown = self._shown()

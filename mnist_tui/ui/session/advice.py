@@ -1,5 +1,6 @@
 """The one thing most worth saying on the message line."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Literal
@@ -7,10 +8,11 @@ from typing import Literal
 from mnist_tui.analysis.findings import summary
 from mnist_tui.analysis.step_report import StepReport
 from mnist_tui.runs.hints import hint
-from mnist_tui.runs.wording import lineage, on_leaks
-from mnist_tui.settings.definition import DATASETS, SPECS, Settings
+from mnist_tui.runs.wording import lineage, on_corrections, on_leaks
+from mnist_tui.settings.definition import DATASETS, SEEDS, SPECS, Settings
 from mnist_tui.settings.presets import PRESETS
-from mnist_tui.text.figures import number
+from mnist_tui.sweeps.ranking import cautions, ranked
+from mnist_tui.text.figures import counted, number
 from mnist_tui.ui.session.session import Session
 
 GO_BACK = "c goes back to the last good state."
@@ -69,7 +71,32 @@ def _about_field(settings: Settings, name: str) -> str:
         return PRESETS[settings.preset].about
     if name in ("dataset", "model") and "/" in getattr(settings, name):
         return str(getattr(settings, name))
+    if name == "lr":
+        return f"{SPECS[name].help} Type 0.01,0.1 to try both."
     return SPECS[name].help
+
+
+def _on_lists(session: Session) -> str:
+    """What the form's several values will do."""
+    if not (lists := session.form.lists):
+        return ""
+    seeds = len(lists.pop("seed", ())) or SEEDS
+    count = math.prod(map(len, lists.values()))
+    key = "space" if session.space == "Sweep" else "r"
+    return f"{key} sweeps {counted(count, 'recipe')}, with {seeds} seeds each."
+
+
+def _on_sweep(session: Session) -> str:
+    sweep = session.sweep.shown
+    if not session.sweep.is_charted:
+        return ""
+    if sweep is None:
+        return "Starting the sweep." if session.sweep.is_training else "The sweep is paused."
+    if sweep.state != "finished":
+        return "The chart has each recipe's first seed. 5 5 5 shows the whole sweep."
+    best = ranked(sweep.combinations)[0]
+    outcome = f"{best.label} is best on validation." if best.is_sound else "No recipe finished."
+    return " ".join([*cautions(sweep.combinations), outcome, "5 5 5 shows the whole sweep."])
 
 
 def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
@@ -80,6 +107,7 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
     run = session.shown.viewed
 
     yield live.problem, "bad"
+    yield in_fields(session.sweep.problem), "bad"
     yield browser.problem, "bad"
     for loader in (form.loader, browser.loader):
         if loader:
@@ -90,12 +118,17 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
             )
     yield live.progress, "accent"
     yield browser.news, "accent"
+    yield session.review.problem, "bad"
+    if browser.decided and session.review.news:
+        yield f"{session.review.news} t trains again.", "accent"
     if browser.findings:
-        yield f"{summary(browser.findings)} f shows other splits.", "accent"
+        yield summary(browser.findings), "accent"
     if live.phase.is_starting:
         yield "Starting: PyTorch takes a moment to load.", "muted"
     for reason in live.unsaved.values():
         yield f"{reason} Saving is tried until it works.", "bad"
+    yield _on_lists(session) if form.typed else "", "accent"
+    yield _on_sweep(session), "accent"
     if run and run.state == "diverged":
         yield f"{run.message} {GO_BACK}", "bad"
     if run and run.state == "failed":
@@ -114,7 +147,8 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
         if run.stepped and run.stepped.step == run.step:
             yield _step(run.stepped), "accent"
         leaking = on_leaks(run, run.last.epoch) if run.last else ""
-        yield f"{leaking} {in_fields(hint(run))}".strip(), "warning"
+        caveats = (on_corrections(run.info), leaking, in_fields(hint(run)))
+        yield " ".join(filter(None, caveats)), "warning"
         yield run.message, "accent"
         yield in_fields(" ".join([lineage(run), *run.info.notes]).strip()), "accent"
         if not run.epochs:
@@ -137,6 +171,8 @@ def advice(session: Session, field: str | None = None) -> tuple[str, Tone]:
     if errors := form.errors():
         name = field if field and field in errors else next(iter(errors))
         return f"✗ {SPECS[name].label}: {in_fields(errors[name])}", "bad"
+    if field in form.lists:
+        return _on_lists(session), "accent"
     if field:
         is_edited = run is not None and field in form.differences(run.settings)
         if is_edited and field != "preset" and (edits := _edits(session)):

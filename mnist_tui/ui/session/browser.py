@@ -47,6 +47,7 @@ class Browser:
         self.evaluation: Evaluation | None = None
         self.problem = ""
         self.news = ""
+        self.decided: dict[tuple[str, int], str] = {}  # what the user made of a split's sample
         self._scored: Answer[SplitLogits] | None = None  # for a split whose logits are not stored
         self._audited: Answer[list[Finding]] | None = None
         self._indices: Ints | None = None
@@ -107,7 +108,7 @@ class Browser:
         wanted = []
         if self.split != "test":
             wanted.append(SCORES.query(partial(Score, self.split), key=self.split))
-        if FILTERS[self.selection.show].needs == "audit":
+        if self.is_auditing:
             wanted.append(AUDIT.query(Audit))
         return wanted
 
@@ -123,6 +124,8 @@ class Browser:
             self._indices = None
             if audited and is_first:
                 self.select(self.selection)
+                if not len(self.indices):
+                    self.go_to_undecided()
 
     def update(self) -> None:
         """Take up a newer evaluation, if there is one. The sample in view stays."""
@@ -150,7 +153,7 @@ class Browser:
                 self.evaluation = run.evaluation(self.shown_epoch)
         except InputError as error:
             self.problem = str(error)
-        if is_first and self.evaluation and self.is_filtered:
+        if is_first and self.evaluation and self.is_filtered and self.rank is None:
             self.select(self.selection)
 
     @property
@@ -205,21 +208,53 @@ class Browser:
         return self._audited.value
 
     @property
-    def remark(self) -> str:
+    def is_auditing(self) -> bool:
+        return FILTERS[self.selection.show].needs == "audit"
+
+    @property
+    def undecided(self) -> list[Finding]:
+        """The findings that the filter in use asks about, in every split."""
+        kinds = FILTERS[self.selection.show].kinds
+        return [
+            each
+            for each in self.findings
+            if each.finding in kinds and (each.split, each.index) not in self.decided
+        ]
+
+    @property
+    def finding(self) -> Finding | None:
         """What the audit says of the sample."""
-        kinds = {"suspect": ("label",), "odd": ("blank", "stray")}.get(
-            self.selection.show, ("leak", "duplicate")
-        )
-        for each in self.findings:
-            if each.split == self.split and each.index == self.sample and each.finding in kinds:
-                return each.remark
-        return ""
+        here = self.split, self.sample
+        return next((each for each in self.undecided if (each.split, each.index) == here), None)
+
+    @property
+    def remark(self) -> str:
+        """The user's decision on the sample, or else the audit's finding."""
+        if decision := self.decided.get((self.split, self.sample)):
+            return decision
+        return self.finding.remark if self.finding else ""
+
+    def take_decisions(self, decided: dict[tuple[str, int], str]) -> None:
+        if decided != self.decided:
+            self._rank = self.rank if self.rank is not None else self._rank
+            self.decided = decided
+            self._indices = None
+
+    def go_to_undecided(self) -> None:
+        """On to the next image of the selection that has no decision, in any split if need be."""
+        if self.is_auditing and not len(self.indices) and self.undecided:
+            self.turn_to_split(self.undecided[0].split)
+            return
+        for _ in range(min(len(self.indices), len(self.decided) + 1)):
+            self.move(1)
+            if (self.split, self.sample) not in self.decided:
+                return
 
     @property
     def state(self) -> object:
         """Differs whenever what is in view does."""
         looking = self.sample, self.selection, self.other, self.epoch, len(self.labels)
-        asked = self.split, self._audited, self.news
+        asked = self.split, self._audited, self.news, self.decided
         return self.data, self.loading_problem, self.evaluation, looking, asked
 
     @property
@@ -233,8 +268,10 @@ class Browser:
             return "No images to show." if self.loading_problem else "Reading the images."
         if not len(self.indices):
             is_audited = self._audited is not None and self._audited.value is not None
-            if FILTERS[self.selection.show].needs == "audit" and not is_audited:
+            if self.is_auditing and not is_audited:
                 return self.news or "Auditing."
+            if self.is_auditing and self.decided and not self.undecided:
+                return "Nothing is left to decide. t trains again with your corrections."
             wanted = self.selection.describe(self.classes)
             return f"No {self.split} image matches “{wanted}”. f chooses others."
         return ""
@@ -292,14 +329,14 @@ class Browser:
     @property
     def indices(self) -> Ints:
         if self._indices is None:
-            if self.evaluation is None:  # only the true class can be told yet
-                if self.selection.true is None:
-                    self._indices = np.arange(len(self.labels))
-                else:
-                    self._indices = np.flatnonzero(self.labels == self.selection.true)
+            flagged = [each.index for each in self.undecided if each.split == self.split]
+            if self.evaluation is None:  # only the audit and the true class can tell yet
+                chosen = np.array(flagged, int) if self.is_auditing else np.arange(len(self.labels))
+                if self.selection.true is not None:
+                    chosen = chosen[self.labels[chosen] == self.selection.true]
+                self._indices = chosen
             else:
-                found = [each for each in self.findings if each.split == self.split]
-                outcomes = Outcomes(self.evaluation, self._right_before, self.other, found)
+                outcomes = Outcomes(self.evaluation, self._right_before, self.other, flagged)
                 self._indices = self.selection.indices(outcomes)
         return self._indices
 
@@ -313,10 +350,12 @@ class Browser:
         """What is being browsed, such as `mistakes 12/441`."""
         if self.why_empty():
             return ""
+        split = "" if self.split == "test" else f"{self.split}: "
+        if self.is_auditing:
+            return f"{split}{len(self.undecided):,} left"
         selection = self.selection if self.evaluation else Selection(true=self.selection.true)
         place = "–" if self.rank is None else f"{self.rank + 1:,}"
         order = "" if selection.order == "index" else f" · by {selection.order}"
-        split = "" if self.split == "test" else f"{self.split}: "
         return f"{split}{selection.describe(self.classes)} {place}/{len(self.indices):,}{order}"
 
     def move(self, by: int) -> None:

@@ -7,12 +7,16 @@ from mnist_tui.data.dataset import Dataset, Sizing
 from mnist_tui.data.recipe import leaves_model_open, suited
 from mnist_tui.data.splits import check_sizes
 from mnist_tui.errors import SettingError
+from mnist_tui.runs.differences import to_be_given
 from mnist_tui.settings.config import anchored, resolve
-from mnist_tui.settings.definition import DATASETS, SPECS, Settings, from_preset
+from mnist_tui.settings.definition import DATASETS, SEEDS, SPECS, Settings, from_preset
+from mnist_tui.sweeps.plan import several_values
+from mnist_tui.sweeps.record import Record
+from mnist_tui.text.figures import dashed
 from mnist_tui.ui.session.loading import NewDataLoader
 
 KEPT_ACROSS_PRESETS = ("seed", "device", "precision", "threads", "name")
-KEPT_IF_CHOSEN = ("image_size", "grey", "weights", "group")
+KEPT_IF_CHOSEN = ("image_size", "grey", "weights", "group", "corrections")
 
 
 def recipe_for(loader: NewDataLoader, settings: Settings, chosen: dict[str, Any]) -> dict[str, Any]:
@@ -41,11 +45,21 @@ class SettingsForm:
         self._fill(settings)
         self.read_data()
 
+    def load_sweep(self, record: Record) -> None:
+        settings = [each.settings for each in record.planned]
+        self.load(settings[0].changed({"name": ""}))
+        for name in record.varied:
+            texts = dict.fromkeys(each.text(name) for each in settings)
+            self.put(name, (";" if name == "hidden" else ",").join(texts))
+        if record.seeds not in (1, SEEDS):
+            self.put("seed", ",".join(str(settings[0].seed + n) for n in range(record.seeds)))
+
     def _fill(self, settings: Settings) -> None:
         self.revision += 1
         self.settings = settings  # a field with an error keeps its last good value here
         self.texts = {name: settings.text(name) for name in SPECS}
         self._errors: dict[str, str] = {}
+        self._lists: dict[str, list[str]] = {}  # the fields that hold several values
         self.typed: set[str] = set()  # the fields edited by hand since a run began
 
     @property
@@ -75,6 +89,7 @@ class SettingsForm:
     def follow(self, values: dict[str, Any]) -> None:
         """Take up values from the data or from a fork's plan, where the user has typed none."""
         values = {name: value for name, value in values.items() if name not in self.typed}
+        values = {name: value for name, value in values.items() if name not in self._lists}
         self.settings = self.settings.changed(values)
         self.revision += 1
         self.texts |= {name: self.settings.text(name) for name in values}
@@ -112,10 +127,16 @@ class SettingsForm:
             kept |= {k: v for k, v in (self._chosen or {}).items() if k in KEPT_IF_CHOSEN}
             self.load(from_preset(text).changed(kept), kept | {"preset": text})
             return
+        if name == "dataset" and self.settings.corrections:  # which were for other images
+            self.put("corrections", "")
         self.texts[name] = text
         self.typed.add(name)
         self._errors.pop(name, None)
+        self._lists.pop(name, None)
         try:
+            if len(values := several_values(name, text)) > 1:
+                self._lists[name] = values
+            text = values[0]
             self.settings = self.settings.changed(anchored({name: text}, Path.cwd()))
         except SettingError as error:
             self._errors[name] = error.problem
@@ -130,6 +151,27 @@ class SettingsForm:
             for brought in ("hidden", "dropout"):
                 self.texts[brought] = self.settings.text(brought)
                 self._errors.pop(brought, None)
+                self._lists.pop(brought, None)
+
+    @property
+    def lists(self) -> dict[str, list[str]]:
+        """The settings that have several values to try. `settings` holds the first of each."""
+        return {k: v for k, v in self._lists.items() if SPECS[k].applies(self.settings)}
+
+    def sweep_words(self, model: str) -> list[str]:
+        """The command that tries every value in `lists`. `model` is as the user agreed to it."""
+        lists = self.lists
+        given = to_be_given(self.settings) if self._chosen is None else list(self._chosen)
+        flags = {name: self.settings.text(name) for name in (*given, "name") if name not in lists}
+        if self.settings.own_model:
+            flags["model"] = model
+        if "model" in lists and "hidden" not in self.typed:  # each model brings its own widths
+            flags.pop("hidden", None)
+        if seeds := lists.pop("seed", None):
+            flags |= {"seed": seeds[0], "seeds": str(len(seeds))}
+        words = [f"--{dashed(name)}={text}" for name, text in flags.items()]
+        varied = [f"--vary={dashed(name)}={','.join(texts)}" for name, texts in lists.items()]
+        return ["sweep", *words, *varied]
 
     def put(self, name: str, text: str) -> None:
         """Fill in a field as if the user had typed it."""
@@ -145,5 +187,7 @@ class SettingsForm:
         return {
             name: getattr(self.settings, name)
             for name in self.differences(running)
-            if name in self.typed and SPECS[name].live and SPECS[name].applies(running)
+            if name in self.typed - self._lists.keys()
+            and SPECS[name].live
+            and SPECS[name].applies(running)
         }

@@ -56,8 +56,10 @@ class NewDataLoader(DatasetLoader):
         self.preset = ""  # once the data has been read, if it was left open
         self.news = ""  # on the pretrained network, for photos
 
+        uncorrected = settings.changed({"corrections": ""})  # they are read as a run starts
+
         def load(report: Report) -> Dataset:
-            data, preset = dataset_and_preset(settings, chosen, report, self._tell)
+            data, preset = dataset_and_preset(uncorrected, chosen, report, self._tell)
             self.preset = preset.get("preset", "")
             self.news = (
                 why_chosen(data.about, self.preset)

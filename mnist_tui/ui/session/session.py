@@ -8,8 +8,9 @@ from mnist_tui.runs.differences import repeatable
 from mnist_tui.runs.events import UNDER_WAY, Changed
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.forks import ForkPlan, plan_fork
-from mnist_tui.runs.history import History, open_history
+from mnist_tui.runs.history import History
 from mnist_tui.settings.definition import DATASETS, Settings
+from mnist_tui.sweeps.record import is_sweep
 from mnist_tui.ui.session.browser import AUDIT, SCORES, Browser
 from mnist_tui.ui.session.consent import Consent
 from mnist_tui.ui.session.form import SettingsForm, recipe_for
@@ -17,7 +18,9 @@ from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.session.loading import NewDataLoader
 from mnist_tui.ui.session.phase import DataRead, Queued
 from mnist_tui.ui.session.queries import ModelQueries
+from mnist_tui.ui.session.review import Review
 from mnist_tui.ui.session.shown_runs import ShownRuns
+from mnist_tui.ui.session.sweep import ShownSweep
 from mnist_tui.worker.client import Worker
 from mnist_tui.worker.protocol import Answer, Continue, Died, Fork, Opened, Pause, Resume, Working
 
@@ -46,17 +49,25 @@ class Session:
         self.live = LiveRun(worker)
         self.shown = ShownRuns(self.browser, self.live, self.form)
         self.queries = ModelQueries(worker, self.consent)
+        self.sweep = ShownSweep(self.shown)
+        self.review = Review(self.browser, self.form)
+        self.wanted_view = ""  # that the app is to open, now that it has something to show
+        self._uncorrected: History | None = None  # to compare with the run that is under way
         self.offer: RunFolder | None = None  # an unfinished run, for as long as none is in view
         self._loading: object = None
         self.shown.view(run)
 
     @property
-    def space(self) -> Literal["Start", "Pause", "Continue", "Resume", ""]:
+    def space(self) -> Literal["Start", "Sweep", "Pause", "Continue", "Resume", ""]:
         """What the space bar does just now. It never trains the run in view over again."""
         phase = self.live.phase
         run = self.shown.viewed
+        if self.sweep.is_training or self.sweep.is_paused:
+            return "Pause" if self.sweep.is_training else "Continue"
         if phase.is_busy:
             return "Pause" if phase.is_training else "Continue"
+        if self.form.lists:
+            return "Sweep"
         if run and run.state in ("finished", "diverged"):
             _, edits = repeatable(run)
             # A run that was edited on the way is not what the form would train.
@@ -66,6 +77,10 @@ class Session:
 
     def press_space(self) -> None:
         match self.space:
+            case "Pause" if self.sweep.is_training:
+                self.sweep.pause()
+            case "Continue" if self.sweep.is_paused:
+                self._go_on_with_sweep()
             case "Pause":
                 self.live.advance(Pause())
             case "Continue":
@@ -74,13 +89,15 @@ class Session:
                 self.resume()
             case "Start" if self.shown.is_following:
                 raise InputError("another process is training this run; r starts a new one")
-            case "Start":
+            case "Start" | "Sweep":
                 self.start()
             case _:
                 raise InputError("nothing has changed since this run: e edits, and r repeats it")
 
     def one_batch(self) -> None:
         """Of the run under way, or else of the one that space would resume or start."""
+        if self.sweep.is_training or self.sweep.is_paused or self.space == "Sweep":
+            raise InputError("a sweep can't be trained a batch at a time")
         if self.space == "Resume":
             self.resume()
         elif not self.space:
@@ -98,9 +115,52 @@ class Session:
         form.read_data(afresh=has_failed or settings.dataset not in DATASETS)
         form.check()
         model = self.consent.model_of(settings)
-        queued = Queued(settings.changed({"model": model}), chosen=form.chosen_before_recipe)
-        self.live.advance(queued)
+        if form.lists:
+            self.live.advance(Pause())
+            self.sweep.start(form.sweep_words(model))
+        else:
+            chosen = form.chosen_before_recipe
+            self._begin(Queued(settings.changed({"model": model}), chosen=chosen))
         form.typed.clear()
+        self._uncorrected = None
+
+    def _begin(self, run: Queued | Resume | Fork) -> None:
+        self.sweep.leave()
+        self.live.advance(run)
+
+    def open_sweep(self, folder: RunFolder) -> None:
+        self.sweep.open(folder)
+        self.wanted_view = "sweep"
+
+    def _go_on_with_sweep(self) -> None:
+        words = []
+        if sweep := self.sweep.shown:
+            words = ["resume", str(sweep.folder.path)]
+            for settings in (each.settings for each in sweep.combinations):
+                if settings.own_model:
+                    words.append(f"--model={self.consent.model_of(settings)}")
+        self.live.advance(Pause())
+        self.sweep.go_on(words)
+
+    def resume_stored(self, folder: RunFolder) -> None:
+        """A run, or a sweep."""
+        if not is_sweep(folder):
+            self.resume(self.shown.history_of(folder))
+            return
+        self.sweep.open(folder)
+        if not (self.sweep.is_paused or self.sweep.problem):
+            raise InputError(f"sweep {folder.name} has nothing more to train just now")
+        self._go_on_with_sweep()
+
+    def train_corrected(self) -> None:
+        """The run in view again, with every decision so far. Then the two are compared."""
+        run = self.shown.viewed
+        assert run
+        self.consent.model_of(run.settings)
+        settings, _ = repeatable(run)
+        self.form.load(settings.changed({"name": "", "corrections": str(self.review.file)}))
+        self.start()
+        self._uncorrected = run
 
     def go_on(self, *, one_batch: bool = False) -> None:
         changes = {}
@@ -117,7 +177,7 @@ class Session:
         viewed = self.shown.viewed
         run = run or viewed
         if run is None and self.offer:
-            run = open_history(self.offer)
+            return self.resume_stored(self.offer)
         if run is None or self.live.is_writing(run.folder):
             raise InputError("there is no stopped run to resume")
         if run.state == "diverged":
@@ -126,7 +186,7 @@ class Session:
         changes = {"epochs": edits["epochs"]} if "epochs" in edits else {}
         if run.state == "finished" and changes.get("epochs", 0) <= run.settings.epochs:
             raise InputError("this run has finished; raise Epochs in the form to extend it")
-        self.live.advance(Resume(run.folder.path, self.consent.model_of(run.settings), changes))
+        self._begin(Resume(run.folder.path, self.consent.model_of(run.settings), changes))
         return self.form.load(run.settings.changed({"name": ""} | changes))
 
     def fork(self) -> None:
@@ -140,13 +200,15 @@ class Session:
         """From an earlier epoch, that takes a fork."""
         if self.browser.epoch is not None:
             self.fork()
+        elif self.sweep.is_paused:
+            self._go_on_with_sweep()
         elif self.space == "Continue" and self.shown.is_live:
             self.go_on()
         else:
             self.resume()
 
     def _fork(self, run: History, plan: ForkPlan) -> None:
-        self.live.advance(Fork(run.folder.path, self.consent.model_of(run.settings), plan))
+        self._begin(Fork(run.folder.path, self.consent.model_of(run.settings), plan))
         self.form.load(plan.settings.changed({"name": ""}))
 
     def poll(self, *, after_key: bool = False) -> bool:
@@ -165,11 +227,24 @@ class Session:
         if self.offer and (self.shown.viewed or (after_key and not self.offer.path.exists())):
             self.offer = None
         has_run_changed = self.shown.follow(even_if_ended=after_key)
+        has_run_changed |= self.sweep.poll()
         has_loading_changed = self._poll_loaders()
         self.browser.take(self.queries.latest(SCORES), self.queries.latest(AUDIT))
         self.browser.news = self.queries.news(SCORES) or self.queries.news(AUDIT)
         self.browser.update()
+        if after_key or replies or has_loading_changed:
+            self.review.refresh()
+        self._compare_once_ended()
         return bool(replies) or has_run_changed or has_loading_changed
+
+    def _compare_once_ended(self) -> None:
+        before = self._uncorrected
+        after = self.live.history
+        if before and not self.live.phase.is_busy:
+            self._uncorrected = None
+            if after and after is not before and after.state == "finished" and before.epochs:
+                self.shown.compare(before, after)
+                self.wanted_view = "compare"
 
     def _poll_loaders(self) -> bool:
         loader = self.form.loader
@@ -194,6 +269,7 @@ class Session:
         return has_news
 
     def close(self) -> None:
+        self.sweep.close()
         live = self.live
         is_under_way = live.history is not None and live.history.state in UNDER_WAY
         for reply in self.worker.close(needs_saving=is_under_way or bool(live.unsaved)):

@@ -55,7 +55,11 @@ class ShownRuns:
 
     @property
     def charted(self) -> list[History]:
-        return [*self.other_pins, self.viewed] if self.viewed else self.other_pins
+        """A pinned run keeps its place, and so its colour, when it comes into view."""
+        run = self.viewed
+        if run is None or self.is_pinned(run.folder):
+            return [run if run and pin.folder == run.folder else pin for pin in self.pins]
+        return [*self.pins, run]
 
     @property
     def is_live(self) -> bool:
@@ -116,7 +120,7 @@ class ShownRuns:
 
     def _pin_previous(self, run: History) -> None:
         """The oldest pin makes way for it: one that the user did not set, if there is any."""
-        if len(self.pins) == MOST_PINS:
+        while len(self.pins) >= MOST_PINS:
             self.unpin(min(self.pins, key=lambda pin: pin.folder in self._chosen).folder)
         self.pins = [*self.pins, run]
 

@@ -1,6 +1,7 @@
 """What breaks the model: the image in view distorted, and test accuracy against each distortion."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from rich.style import Style
@@ -10,7 +11,7 @@ from textual.binding import Binding
 
 from mnist_tui.analysis.evaluation import scores
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.data.pictures.distortions import DISTORTIONS, LEVELS, distorted
+from mnist_tui.data.pictures.distortions import DISTORTIONS, LEVELS, attack_size, distorted
 from mnist_tui.drawing.axes import Axis, percent_label
 from mnist_tui.drawing.bars import Bars, card
 from mnist_tui.drawing.chart import look_of
@@ -18,7 +19,7 @@ from mnist_tui.drawing.image import TILE, picture, side_for
 from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.plot import RULE, Series, plot
-from mnist_tui.inference.questions import Classify, Distort
+from mnist_tui.inference.questions import Attack, Distort
 from mnist_tui.runs.differences import legends
 from mnist_tui.runs.history import History
 from mnist_tui.ui.session.browser import Browser
@@ -27,9 +28,9 @@ from mnist_tui.ui.session.shown_runs import ShownRuns
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt
 
-KINDS = list(DISTORTIONS)
-ROOM_FOR_ALL = (170, 40)  # the width and height from which all four curves are drawn
-LOGITS: Topic[Floats] = Topic("distorted")
+KINDS = [*DISTORTIONS, "attack"]
+ROOM_FOR_ALL = (170, 40)  # the width and height from which all the curves are drawn
+SEEN: Topic[tuple[Pixels, Floats]] = Topic("distorted")
 
 
 def _accuracies(kind: str, mark: str) -> Topic[Floats]:
@@ -37,11 +38,19 @@ def _accuracies(kind: str, mark: str) -> Topic[Floats]:
     return Topic(f"{kind} {mark}")
 
 
+def _amount(kind: str, level: int, images: Pixels) -> float:
+    if kind == "attack":
+        return attack_size(level, images)
+    return DISTORTIONS[kind].amount(level, images)
+
+
 class DistortView(BrowsingCanvas):
     BINDINGS = [
         Binding("right", "level(1)", "Amount", key_display="←→", tooltip="Distort it more"),
         Binding("left", "level(-1)", show=False),
-        Binding("down", "move(1)", "Kind", key_display="↑↓", tooltip="Shift, turn, blur or noise"),
+        Binding(
+            "down", "move(1)", "Kind", key_display="↑↓", tooltip="Another distortion, or attack"
+        ),
         Binding("up", "move(-1)", show=False),
         Binding("u", "undo", "Undo", tooltip="Undo every distortion"),
     ]
@@ -79,15 +88,17 @@ class DistortView(BrowsingCanvas):
         runs = [(run, *look_of(at, self.palette)) for at, run in enumerate(self._shown.charted)]
         return [each for each in runs if each[0].epochs or each[0] is self._browser.run]
 
-    def _seen(self, image: Pixels) -> Pixels:
-        return np.asarray(distorted(image[None], self._levels))
+    def _distorted(self, image: Pixels) -> Pixels:
+        return np.asarray(distorted(image[None], self._levels)[0])
 
     def queries_for_model(self) -> list[Query]:
         browser = self._browser
         if (image := browser.image) is None:
             return []
         key = browser.split, browser.sample, tuple(self._levels.values())
-        queries = [LOGITS.query(lambda: Classify(self._seen(image)), key=key)]
+        label = int(browser.labels[browser.sample])
+        level = self._levels["attack"]
+        queries = [SEEN.query(lambda: Attack(self._distorted(image), label, level), key=key)]
         for kind in self._charted:
             for run, mark, _ in reversed(self._runs):
                 pinned = None if run is browser.run else run
@@ -95,7 +106,7 @@ class DistortView(BrowsingCanvas):
         return queries
 
     def state(self) -> object:
-        topics = [LOGITS]
+        topics: list[Topic[Any]] = [SEEN]
         for kind in self._charted:
             topics += [_accuracies(kind, mark) for _, mark, _ in self._runs]
         answers = [(self._queries.latest(topic), self._queries.news(topic)) for topic in topics]
@@ -104,7 +115,7 @@ class DistortView(BrowsingCanvas):
     def titles(self) -> tuple[str, str]:
         browser = self._browser
         place = browser.describe()
-        return f"Distort · #{browser.sample}{self._whose(LOGITS)}", place
+        return f"Distort · #{browser.sample}{self._whose(SEEN)}", place
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
@@ -112,15 +123,17 @@ class DistortView(BrowsingCanvas):
         image = self._browser.image
         if (reason := browser.why_no_image()) or image is None:
             return self.say(reason)
-        logits = self._queries.value(LOGITS)
+        seen = self._distorted(image)
         true = int(browser.labels[browser.sample])
         found = None
-        if browser.run and logits is not None:
-            found = scores(logits[0], browser.run.settings)
+        if browser.run and (answer := self._queries.value(SEEN)):
+            attacked, logits = answer
+            seen = attacked if self._levels["attack"] else seen
+            found = scores(logits, browser.run.settings)
         side = side_for(image.shape, max(TILE, width * 3 // 10), height - len(KINDS))
         wide = side + (19 if width < 100 else 27)
         bars = Bars(browser.classes, found, browser.loss, true)
-        left = card(picture(self._seen(image)[0], palette, side), bars, wide, palette)
+        left = card(picture(seen, palette, side), bars, wide, palette)
         if len(left) + len(KINDS) < height:
             left.append(Text())
         left += [self._slider(kind, image) for kind in KINDS]
@@ -130,14 +143,16 @@ class DistortView(BrowsingCanvas):
         if len(kinds) == 1:
             right = self._curves(kinds[0], image, room, min(height, len(left) + 2))
         else:
-            size = (room - 2) // 2, height // 2 - 1
+            size = (room - 2) // 2, height // 3 - 1
             charts = [self._curves(kind, image, *size) for kind in kinds]
-            right = [*beside(charts[:2], gap=2), Text(), *beside(charts[2:], gap=2)]
+            right = []
+            for first in range(0, len(charts), 2):
+                right += [*beside(charts[first : first + 2], gap=2), Text()]
         return beside([centred(left, wide, height), centred(right, room, height)], gap=2)
 
     def _amount(self, kind: str, image: Pixels) -> str:
-        each = DISTORTIONS[kind]
-        return f"{each.amount(self._levels[kind], image[None]):.3g}{each.unit}"
+        unit = DISTORTIONS[kind].unit if kind in DISTORTIONS else "%"
+        return f"{_amount(kind, self._levels[kind], image[None]):.3g}{unit}"
 
     def _slider(self, kind: str, image: Pixels) -> Text:
         level = self._levels[kind]
@@ -155,7 +170,7 @@ class DistortView(BrowsingCanvas):
         palette = self.palette
         level = self._levels[kind]
         runs = self._runs
-        amounts = [DISTORTIONS[kind].amount(each, image[None]) for each in range(LEVELS + 1)]
+        amounts = [_amount(kind, each, image[None]) for each in range(LEVELS + 1)]
         series = [Series([amounts[level]], [0], palette.muted, RULE)]
         title = f"test accuracy, {kind} {self._amount(kind, image)}"
         heading = [fit(title, width, BOLD if kind == self._kind else palette.muted)]
@@ -166,18 +181,23 @@ class DistortView(BrowsingCanvas):
             if answer is None or answer.value is None:
                 heading.append(fit(f"{mark} {news or 'waiting'}", width, style))
                 continue
-            accuracies = answer.value
+            accuracies, *with_noise = np.atleast_2d(answer.value)
             shape = run.info.data.input
             no_images = np.empty((0, shape.height, shape.width), np.uint8)
-            own = DISTORTIONS[kind].amount(level, no_images)
-            # For a run on larger images, the same level is more pixels.
-            size = "" if own == amounts[level] else f" at {own:.3g} px"
+            own = _amount(kind, level, no_images)
+            # For a run on larger images, the same level is another amount.
+            size = "" if own == amounts[level] else f" at {own:.3g}"
             line = f"{mark} {accuracies[level]:5.1%}{size} "
             when = f", {run.info.moment(answer.step)}"
             room = max(4, width - len(line + when))
             heading.append(fit(f"{line}{abridged(label, room)}{when}", width, style))
+            for noisy in with_noise:
+                noise = f"╌ {noisy[level]:5.1%} with noise of that size"
+                heading.append(fit(noise, width, style))
+                series.append(Series(amounts, noisy, style, "dashes"))
             series.append(Series(amounts, accuracies, style, "bold"))
             series.append(Series([amounts[level]], [accuracies[level]], style, mark))
         x = Axis(0, amounts[-1])
         y = Axis(0, 1, label=percent_label)
+        heading = heading[: height - 5]
         return heading + plot(series, x, y, (width, height - len(heading)), palette.muted)

@@ -13,7 +13,7 @@ from mnist_tui.drawing.lines import Lines, abridged, centred
 from mnist_tui.drawing.tiles import Caption, Grid, best_grid, captioned, grid, in_rows
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.queries import ModelQueries
-from mnist_tui.ui.widgets.canvas import BrowsingCanvas
+from mnist_tui.ui.widgets.canvas import LABEL_KEYS, BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt, GoTo, send
 
 ENOUGH_TILES = 12  # the images are as large as lets this many fit
@@ -28,6 +28,7 @@ class GalleryView(BrowsingCanvas):
         Binding("pagedown", "pages(1)", show=False),
         Binding("pageup", "pages(-1)", show=False),
     ]
+    shared_keys = (*BrowsingCanvas.shared_keys, *LABEL_KEYS)
     _zooms = 0
     _page: object = None
     _images: dict[int, Lines] = {}
@@ -54,7 +55,9 @@ class GalleryView(BrowsingCanvas):
         shape = (TILE, TILE) if image is None else image.shape
         width, height = size = self.size
         lines = self._caption_lines
-        count = min(ENOUGH_TILES, max(1, len(self._browser.indices)))
+        # An audit's list shrinks with each decision, and the pictures must hold still.
+        count = ENOUGH_TILES if self._browser.is_auditing else len(self._browser.indices)
+        count = min(ENOUGH_TILES, max(1, count))
         usual = best_grid((width, height), shape, lines, count).side
         largest = side_for(shape, width, height - lines)
         sides = dict.fromkeys([*(min(largest, usual * 2**n) for n in range(5)), TILE // 2])
@@ -101,6 +104,9 @@ class GalleryView(BrowsingCanvas):
         if now := browser.evaluation:
             mark, style = ("✓", palette.good) if now.right[sample] else ("✗", palette.bad)
             predicted = f"→ {abridged(names[now.predicted[sample]], width - 4)} {mark}"
+        if decision := browser.decided.get((browser.split, sample)):
+            predicted = decision.replace("relabelled", "now")
+            style = palette.warning
         if sample == browser.sample:
             style = palette.cursor
         if self._has_long_names:

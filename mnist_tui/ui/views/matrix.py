@@ -1,4 +1,4 @@
-"""The confusion matrix, as a heat map to move over."""
+"""The confusion matrix, as a heat map to move over, beside accuracy against confidence."""
 
 from rich.cells import cell_len
 from rich.style import Style
@@ -7,9 +7,11 @@ from textual import events
 from textual.binding import Binding
 from textual.color import Color
 
+from mnist_tui.analysis.calibration import Calibration
 from mnist_tui.analysis.confusion import Confusion
 from mnist_tui.analysis.selection import Selection
-from mnist_tui.drawing.lines import Lines, centred, fit, window
+from mnist_tui.drawing.calibration import calibration_chart
+from mnist_tui.drawing.lines import Lines, beside, centred, first_that_fits, fit, window
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.text.figures import counted
 from mnist_tui.ui.widgets.canvas import BrowsingCanvas
@@ -17,13 +19,16 @@ from mnist_tui.ui.widgets.messages import Attempt, GoTo, send
 
 SHARE_WIDTH = 6
 OTHER_LINES = 7  # two above the cells, and five below
+LEAST_CHART_WIDTH = 22
 
 
-def _share(fraction: float | None) -> str:
+def _share(fraction: float | None, width: int = SHARE_WIDTH) -> str:
     if fraction is None:
         return "–"
     if fraction == 1:
         return "100%"
+    if width < len("99.9%"):
+        return f"{min(fraction, 0.99):.0%}"
     return f"{min(fraction, 0.999):.1%}"  # so that rounding never hides a mistake
 
 
@@ -113,14 +118,15 @@ class MatrixView(BrowsingCanvas):
         confusion = self.confusion
         names = self._browser.classes
         palette = self.palette
-        if confusion is None:
+        now = self._browser.evaluation
+        if confusion is None or now is None:
             return self.say(
                 "The matrix appears with the first evaluation: train, or start and pause."
             )
         true, predicted = self.cell(confusion)
-        name_width = max(9, min(14, max(map(cell_len, names))))
-        room = width - name_width - 1 - SHARE_WIDTH
-        wide = max(6, len(str(confusion.counts.max())) + 1, min(13, room // len(names)))
+        name_width = max(5 if width < 100 else 9, min(width // 9, max(map(cell_len, names))))
+        room = width - name_width - 1 - SHARE_WIDTH - max(LEAST_CHART_WIDTH, width // 4) - 2
+        wide = max(4, len(str(confusion.counts.max())), min(13, room // len(names)))
         tall = max(1, min(wide // 2 - 1, (height - OTHER_LINES) // len(names)))
         self._columns = window(len(names), predicted, room // wide, self._columns.start)
         self._rows = window(len(names), true, (height - OTHER_LINES) // tall, self._rows.start)
@@ -157,9 +163,18 @@ class MatrixView(BrowsingCanvas):
                 name = names[row] if is_middle else ""
                 recall = _share(confusion.recall(row)) if is_middle else ""
                 lines.append(line(name, cells, recall, lit if row == true else BOLD))
-        shares = [small(_share(confusion.precision(c)), palette.muted) for c in self._columns]
-        table = centred([*lines, line("precision", shares)], width)
-        return centred([*table, Text(), *self._summary(confusion, width)], width, height)
+        shares = [
+            fit(_share(confusion.precision(c), wide - 1), wide, palette.muted, "center")
+            for c in shown
+        ]
+        table = [*lines, line(first_that_fits(name_width, "precision", "prec."), shares)]
+        calibration = Calibration.of(now)
+        chart_width = min(60, width - table[0].cell_len - 2)
+        size = chart_width, min(height - 4, max(13, chart_width // 2))
+        chart = centred(calibration_chart(calibration, size, palette), 0, len(table))
+        both = centred(beside([centred(table, 0, len(chart)), chart], gap=2), width)
+        sentence = fit(calibration.sentence(), width, palette.accent, "center")
+        return centred([*both, Text(), *self._summary(confusion, width), sentence], width, height)
 
     def _summary(self, confusion: Confusion, width: int) -> Lines:
         names = self._browser.classes

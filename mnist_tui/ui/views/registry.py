@@ -82,6 +82,13 @@ def step(session: Session) -> Canvas:
     return StepView(session.browser, session.queries)
 
 
+@view("Inside", "Map", "the classes, pulling apart", runs_model="viewed")
+def map(session: Session) -> Canvas:
+    from mnist_tui.ui.views.map import MapView
+
+    return MapView(session.browser, session.queries)
+
+
 @view("Try", "Draw", "your own digit, or your own files", runs_model="viewed")
 def pad(session: Session) -> Canvas:
     from mnist_tui.ui.views.pad import PadView
@@ -100,7 +107,7 @@ def distort(session: Session) -> Canvas:
 def runs(session: Session) -> Canvas:
     from mnist_tui.ui.views.runs import RunsView
 
-    return RunsView(session.shown, session.live, session.form)
+    return RunsView(session.shown, session.live, session.form, session.sweep)
 
 
 @view("Runs", "Compare", "which of two runs is better")
@@ -108,6 +115,13 @@ def compare(session: Session) -> Canvas:
     from mnist_tui.ui.views.compare import CompareView
 
     return CompareView(session.shown, session.browser)
+
+
+@view("Runs", "Sweep", "accuracy against a setting")
+def sweep(session: Session) -> Canvas:
+    from mnist_tui.ui.views.sweep import SweepView
+
+    return SweepView(session.sweep, session.shown)
 
 
 @view("Setup", "Data", "what the dataset holds")

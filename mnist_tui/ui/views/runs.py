@@ -12,14 +12,15 @@ from mnist_tui.drawing.tables import Column, run_columns
 from mnist_tui.errors import InputError
 from mnist_tui.inference.comparison import compare
 from mnist_tui.runs import store
-from mnist_tui.runs.events import UNDER_WAY
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.info import RunInfo
 from mnist_tui.runs.store import Summary
+from mnist_tui.sweeps.record import delete_sweep, is_sweep, read_record, rows_of_list
 from mnist_tui.text.figures import counted
 from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.live_run import LiveRun
 from mnist_tui.ui.session.shown_runs import ShownRuns
+from mnist_tui.ui.session.sweep import ShownSweep
 from mnist_tui.ui.widgets.dialogs import Choose, Confirm, Prompt
 from mnist_tui.ui.widgets.messages import GoTo, OpenDialog, ResumeRun, send
 from mnist_tui.ui.widgets.table import Table
@@ -37,12 +38,16 @@ class RunsView(Table[Summary]):
         Binding("f", "sort", "Sort", tooltip="Sort; again to reverse"),
     ]
 
-    def __init__(self, shown: ShownRuns, live: LiveRun, form: SettingsForm) -> None:
+    def __init__(
+        self, shown: ShownRuns, live: LiveRun, form: SettingsForm, sweep: ShownSweep
+    ) -> None:
         super().__init__()
         self._shown_runs = shown
         self._live = live
         self._form = form
-        self._runs = store.summaries()
+        self._sweep = sweep
+        self._watch = store.Watch()
+        self._runs = rows_of_list(self._watch.summaries())
         self._order = "started"
         self._is_descending = True
         self._marked: RunFolder | None = None
@@ -53,16 +58,16 @@ class RunsView(Table[Summary]):
         self.set_interval(1, self._refresh_active)
 
     def _refresh_active(self) -> None:
-        """Keep up with the runs that are training, without reading all the others again."""
+        """Keep up with what is training. The rows keep their order, and new ones go on top."""
         live = self._live.history
-        listed = [run.folder for run in self._runs]
-        if live and live.folder not in listed:
-            self._runs.insert(0, store.summarise(live.folder))
-            if listed:
-                self._cursor += 1  # so that it stays on the same run
-        for position, run in enumerate(self._runs):
-            if run.state in UNDER_WAY or (live and run.folder == live.folder):
-                self._runs[position] = store.summarise(run.folder)
+        rows = rows_of_list(self._watch.summaries(*([live.folder] if live else [])))
+        today = {row.folder: row for row in rows}
+        chosen = self._chosen.folder if self._runs else None
+        kept = [today.pop(row.folder) for row in self._runs if row.folder in today]
+        self._runs = [*today.values(), *kept]
+        folders = [row.folder for row in self._runs]
+        if chosen in folders:
+            self._cursor = folders.index(chosen)
         self.sync()
 
     def rows(self) -> Sequence[Summary]:
@@ -116,22 +121,31 @@ class RunsView(Table[Summary]):
         return self._runs[self.cursor]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return bool(self._runs)
+        return bool(self._runs) and not (action in ("pin", "compare") and self._chosen.sweep)
 
     def action_open(self) -> None:
-        self._shown_runs.view(self._shown_runs.history_of(self._chosen.folder))
-        send(self, GoTo("inspector"))
+        folder = self._chosen.folder
+        if is_sweep(folder):
+            self._sweep.open(folder)
+            send(self, GoTo("sweep"))
+        else:
+            self._sweep.is_charted = False
+            self._shown_runs.view(self._shown_runs.history_of(folder))
+            send(self, GoTo("inspector"))
 
     def action_pin(self) -> None:
         self._shown_runs.toggle_pin(self._chosen.folder)
 
     def action_load(self) -> None:
-        settings = self._shown_runs.history_of(self._chosen.folder).info.settings
-        self._form.load(settings.changed({"name": ""}))
+        folder = self._chosen.folder
+        if is_sweep(folder):
+            self._form.load_sweep(read_record(folder))
+        else:
+            self._form.load(self._shown_runs.history_of(folder).info.settings.changed({"name": ""}))
         send(self, GoTo("main"))
 
     def action_resume(self) -> None:
-        send(self, ResumeRun(self._shown_runs.history_of(self._chosen.folder)))
+        send(self, ResumeRun(self._chosen.folder))
 
     def action_compare(self) -> None:
         chosen = self._chosen.folder
@@ -163,16 +177,16 @@ class RunsView(Table[Summary]):
 
     def _replace(self, folder: RunFolder, by: RunFolder | None) -> None:
         self._shown_runs.moved(folder, by)
-        position = [run.folder for run in self._runs].index(folder)
-        if by:
-            self._runs[position] = store.summarise(by)
-        else:
-            del self._runs[position]
+        self._sweep.moved(folder, by)
+        self._runs = [
+            replace(row, folder=by) if by and row.folder == folder else row for row in self._runs
+        ]
         self._marked = None
+        self._refresh_active()
 
     def _idle_folder(self) -> RunFolder:
         folder = self._chosen.folder
-        if self._live.is_writing(folder):
+        if self._live.is_writing(folder) or self._sweep.is_writing(folder):
             raise InputError(f"{folder.name} is under way: let it finish, or start another run")
         return folder
 
@@ -188,8 +202,14 @@ class RunsView(Table[Summary]):
         folder = self._idle_folder()
 
         def delete(_answer: object) -> None:
-            store.delete(folder)
+            if is_sweep(folder):
+                for run in delete_sweep(folder):
+                    self._shown_runs.moved(run, None)
+            else:
+                store.delete(folder)
             self._replace(folder, None)
 
-        question = f"Delete {folder.name} and its weights for good?"
+        question = (
+            f"Delete {folder.name} and its {'runs' if is_sweep(folder) else 'weights'} for good?"
+        )
         send(self, OpenDialog(Confirm("Delete", question), delete))

@@ -38,7 +38,7 @@ class ViewScreen(Screen[None]):
         if self._entry:
             yield ViewRow(str(self.name))
         yield self.body
-        yield KeyBar(lambda: session.space)
+        yield KeyBar(session)
 
     def on_mount(self) -> None:
         self.post_message(Attempt())  # the view may have a question for the model

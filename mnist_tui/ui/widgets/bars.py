@@ -5,14 +5,20 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from mnist_tui.drawing.lines import Lines, fit, wrapped
+from mnist_tui.drawing.lines import Lines, abridged, fit, wrapped
 from mnist_tui.drawing.palette import BOLD
+from mnist_tui.text.escaping import plain
 from mnist_tui.ui.session.advice import Tone
+from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.widgets.canvas import Canvas
 
 STEADY_KEYS = ("help", "quit")  # these keep their place at the right
 LAST_KEYS = ("edit", "new_run", "browse(-1)")  # unless a screen puts them first
-IDLE = {"train": ("",), "one_batch": ("", "Pause")}  # keys left out, by what space does just now
+WHILE_FIXING = ("decide('keep')", "relabel", "decide('drop')", "undo", "train_corrected")
+IDLE = {
+    "train": ("",),
+    "one_batch": ("", "Pause", "Sweep"),
+}  # keys left out, by what space does just now
 MOST_MESSAGE_LINES = 4
 
 
@@ -48,22 +54,31 @@ class KeyBar(Canvas):
     Textual's Footer scrolls instead, which at 80 columns cuts a key in two and hides Help and Quit.
     """
 
-    def __init__(self, space: Callable[[], str], first: Sequence[str] = ("train",)) -> None:
+    def __init__(self, session: Session, first: Sequence[str] = ("train",)) -> None:
         super().__init__()
-        self._space = space
+        self._session = session
         self._first = first
 
     def state(self) -> list[ShownKey]:
+        session = self._session
+        labels: dict[str, str] = {"train": session.space}
+        first = self._first
+        if session.review.suggestion:
+            labels["relabel"] = f"Label {abridged(plain(session.review.suggestion), 12)}"
+        if session.browser.is_auditing or session.review.news:
+            first = (*WHILE_FIXING, *first)
+
         keys: dict[str, ShownKey] = {}
-        space = self._space()
         for _, binding, is_enabled, _ in self.screen.active_bindings.values():
-            is_idle = space in IDLE.get(binding.action, ())
-            if binding.show and is_enabled and not is_idle and binding.action not in keys:
-                label = space if binding.action == "train" else binding.description
-                shown = self.app.get_key_display(binding)
-                keys[binding.action] = ShownKey(binding.key, shown, label, binding.action)
-        first = [keys.pop(action) for action in self._first if action in keys]
-        return [*first, *sorted(keys.values(), key=lambda each: each.action in LAST_KEYS)]
+            action = binding.action
+            is_idle = session.space in IDLE.get(action, ())
+            if binding.show and is_enabled and not is_idle and action not in keys:
+                label = labels.get(action, binding.description)
+                keys[action] = ShownKey(
+                    binding.key, self.app.get_key_display(binding), label, action
+                )
+        leading = [keys.pop(action) for action in first if action in keys]
+        return [*leading, *sorted(keys.values(), key=lambda each: each.action in LAST_KEYS)]
 
     def draw(self, width: int, height: int) -> Lines:
         items = {

@@ -15,6 +15,8 @@ from mnist_tui.ui.session.queries import ModelQueries, Query, Topic
 from mnist_tui.ui.widgets.messages import Attempt
 from mnist_tui.ui.widgets.themes import palette_of
 
+LABEL_KEYS = ("suspects", "decide", "relabel", "give_label", "undo", "train_corrected")
+
 
 class Canvas(Widget):
     """Says what it depends on in `state`, and is drawn again only when that changes.

@@ -7,7 +7,7 @@ from typing import Any
 from textual.message import Message
 from textual.widget import Widget
 
-from mnist_tui.runs.history import History
+from mnist_tui.runs.folder import RunFolder
 from mnist_tui.ui.widgets.dialogs import Dialog
 
 
@@ -34,4 +34,4 @@ class GoTo(Message):
 
 @dataclass
 class ResumeRun(Message):
-    run: History
+    folder: RunFolder  # or a sweep's

@@ -11,6 +11,7 @@ from mnist_tui.text.figures import clock, percent, speed
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.form import SettingsForm
 from mnist_tui.ui.session.live_run import LiveRun
+from mnist_tui.ui.session.sweep import ShownSweep
 from mnist_tui.ui.widgets.canvas import Canvas
 
 TONES = {"paused": "warning", "stopped": "warning", "finished": "good"}
@@ -19,11 +20,14 @@ ROOMY = 60  # cells, from which the progress is written out
 
 
 class StatusLine(Canvas):
-    def __init__(self, browser: Browser, live: LiveRun, form: SettingsForm) -> None:
+    def __init__(
+        self, browser: Browser, live: LiveRun, form: SettingsForm, sweep: ShownSweep
+    ) -> None:
         super().__init__()
         self._browser = browser
         self._live = live
         self._form = form
+        self._sweep = sweep
 
     @property
     def _run(self) -> History | None:
@@ -31,6 +35,12 @@ class StatusLine(Canvas):
 
     @property
     def _word(self) -> str:
+        if self._sweep.is_charted:
+            if self._sweep.is_training:
+                return "sweeping"
+            if self._sweep.problem:
+                return "failed"
+            return "paused" if self._sweep.is_paused else "finished"
         if run := self._run:
             return run.state
         if self._form.loader and not self._form.loader.is_done:
@@ -39,12 +49,24 @@ class StatusLine(Canvas):
 
     def state(self) -> object:
         revision = self._run.revision if self._run else None
-        return revision, self._word, self._form.settings.preset, self._browser.data
+        return (
+            revision,
+            self._word,
+            self._form.settings.preset,
+            self._browser.data,
+            self._sweep.state,
+        )
 
     def draw(self, width: int, height: int) -> Lines:
         tone: Style = getattr(self.palette, TONES.get(self._word, "accent"))
         status = Text.assemble((f" {self._word.upper()} ", tone + Style(reverse=True, bold=True)))
-        if run := self._run:
+        details: list[str]
+        if self._sweep.is_charted:
+            sweep = self._sweep.shown
+            status.append(f" {sweep.done}/{len(sweep.runs)} " if sweep else "", BOLD)
+            name = sweep.name if sweep else "sweep"
+            details = []
+        elif run := self._run:
             status.append_text(self._progress(run, width, tone))
             hardware = run.info.hardware
             name, *details = run.name, run.info.data.title, hardware.device, hardware.precision
