@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from mnist_tui.data.arrays import Floats
 
+THIRD = 1 / 3  # of a decade, for ticks at 1, 2 and 5
+WIDEST_THIRD = 4  # cells; any further apart, those would be seen to be uneven
 SLACK = 1e-6  # in ticks, for rounding
 
 
@@ -41,7 +43,7 @@ class Axis:
         return -at if self.is_flipped else at
 
     def value(self, position: float) -> float:
-        """That of a tick. Half a decade is rounded from 3.16 to 3."""
+        """That of a tick. On a log axis, 3.16 is rounded to 3, and 4.64 to 5."""
         at = -position if self.is_flipped else position
         return float(f"{10**at:.1g}") if self.is_log else at + 0.0
 
@@ -67,7 +69,7 @@ class Ruler:
 def _steps(axis: Axis, span: float) -> Iterator[float]:
     """The distances that ticks may have, from the finest up."""
     if axis.is_log:
-        yield 0.5
+        yield from (THIRD, 0.5)
         yield from count(1)
     for power in count(math.floor(math.log10(span)) - 2):
         yield from (step for m in (1, 2, 5) if (step := m * 10.0**power) >= axis.least_step)
@@ -82,6 +84,8 @@ def ruled(axis: Axis, cells: int, least_gap: int) -> Ruler:
     rulers: list[Ruler] = []
     for step in _steps(axis, span):
         gap = math.floor(max(1, cells - 1) * step / span + SLACK)
+        if step == THIRD:
+            gap = min(gap, WIDEST_THIRD)
         if gap < (least_gap if step < axis.most_step else 1):
             continue
         density = gap / step
@@ -96,7 +100,9 @@ def ruled(axis: Axis, cells: int, least_gap: int) -> Ruler:
         rulers.append(Ruler(axis, start, density, ticks))
     # A finer step is kept unless a coarser one uses the room much better.
     best = max(ruler.density for ruler in rulers)
-    chosen = next(ruler for ruler in rulers if ruler.density >= 0.87 * best)
+    chosen = next(
+        ruler for ruler in rulers if ruler.density >= (0.7 if axis.is_log else 0.87) * best
+    )
     if axis.is_log:
         return chosen
     return replace(chosen, ticks=tuple(t for t in chosen.ticks if t <= axis.high + span * SLACK))

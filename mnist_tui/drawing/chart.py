@@ -54,6 +54,17 @@ class _Stroke:
     pen: str
 
 
+@dataclass(frozen=True)
+class _Marked:
+    """One of several runs, with its line and all that stands for it."""
+
+    run: History
+    line: Points
+    label: str
+    mark: str
+    style: Style
+
+
 def look_of(position: int, palette: Palette) -> tuple[str, Style]:
     """The mark and the colour of one among several runs."""
     return MARKS[position % len(MARKS)], palette.series[position % len(palette.series)]
@@ -69,6 +80,8 @@ def chart_caption(runs: Sequence[History], scale: Scale) -> str:
     _, unit, _ = _time_axis(runs)
     if scale.suited_to(runs) != scale:
         return f"their kinds of loss differ · {unit} →"
+    if not curves.have_one_test_set(runs):
+        return f"their test sets differ · {unit} →"
     is_unsmoothed = any(run.settings.smoothing and curves.has_plain_loss(run) for run in runs)
     if scale.measure == "loss" and is_unsmoothed:
         return f"without label smoothing · {unit} →"
@@ -80,18 +93,34 @@ def chart(
     size: tuple[int, int],
     scale: Scale,
     palette: Palette,
-    labels: Sequence[str] = (),
+    looks: Sequence[int] = (),
+    names: Sequence[str] = (),
 ) -> Lines:
-    """At least one of the runs must have trained a step. The last one's edits are marked."""
-    width, _ = size
+    """At least one of the runs must have trained a step. The last one's edits are marked.
+
+    Of several runs, each has the mark and colour that `looks` numbers. Where `names` are given in
+    place of what differs between them, the caller also says which is the best.
+    """
+    width, height = size
     scale = scale.suited_to(runs)
     x, _, per_epoch = _time_axis(runs)
     epochs_per_cell = x.high / per_epoch / (width - 4)
     if len(runs) == 1:
         strokes, legend = _one_run(runs[0], scale, epochs_per_cell, palette)
     else:
-        names = [abridged(each, max(18, width // 3)) for each in labels or legends(runs)]
-        strokes, legend = _several(runs, names, scale, epochs_per_cell, palette)
+        labels = [abridged(each, max(18, width // 3)) for each in names or legends(runs)]
+        marked = [
+            _Marked(
+                run,
+                curves.unseen(run, scale.measure, epochs_per_cell / 2),
+                label,
+                *look_of(look, palette),
+            )
+            for run, label, look in zip(runs, labels, looks or range(len(runs)), strict=True)
+        ]
+        ranked = _ranked(marked, scale)
+        strokes = _lines(ranked, pen="bold" if height > 14 else "line")
+        legend = _legend(ranked, scale, names_the_best=not names and curves.have_one_test_set(runs))
 
     series = [
         Series(
@@ -115,13 +144,11 @@ def _one_run(
     validation = curves.held_out(run, measure, "validation")
     test = curves.held_out(run, measure, "test")
     every = math.ceil(CELLS_PER_POINT * epochs_per_cell)
-    marks = {"val": _Stroke(_thinned(validation, every), PLAIN, "◇")}
-    if run.preview and (measure == "accuracy" or curves.has_plain_loss(run)):
-        value = run.preview.test_loss if measure == "loss" else run.preview.test_accuracy
-        pause = Points(np.array([run.preview.step / run.info.steps_per_epoch]), np.array([value]))
-        marks["pause"] = _Stroke(pause, palette.warning, "○")
-    marks["test"] = _Stroke(_thinned(test, every), palette.warning, "●")
-
+    marks = {
+        "val": _Stroke(_thinned(validation, every), PLAIN, "◇"),
+        "pause": _Stroke(curves.paused(run, measure), palette.warning, "○"),
+        "test": _Stroke(_thinned(test, every), palette.warning, "●"),
+    }
     strokes = [_Stroke(train, palette.accent, "bold"), *marks.values()]
     if every > 1:  # a thin line takes in the epochs that have no mark
         strokes.insert(0, _Stroke(test, palette.warning, "line"))
@@ -141,37 +168,38 @@ def _thinned(points: Points, every: int) -> Points:
     return Points(points.epochs[::-every][::-1], points.values[::-every][::-1])
 
 
-def _several(
-    runs: Sequence[History],
-    names: Sequence[str],
-    scale: Scale,
-    epochs_per_cell: float,
-    palette: Palette,
-) -> tuple[list[_Stroke], list[Text]]:
-    """The legend is ranked by each line's last value, and the best is drawn over the others."""
-    lines = [curves.unseen(run, scale.measure, epochs_per_cell / 2) for run in runs]
-    begun = [at for at, line in enumerate(lines) if len(line.values)]
+def _ranked(marked: list[_Marked], scale: Scale) -> list[_Marked]:
+    """Those that have begun, by where their lines end, the best first."""
     sign = 1 if scale.measure == "loss" else -1
-    ranked = sorted(
-        begun, key=lambda at: (runs[at].state == "diverged", sign * lines[at].values[-1])
+    begun = [each for each in marked if len(each.line.values)]
+    return sorted(
+        begun, key=lambda each: (each.run.state == "diverged", sign * each.line.values[-1])
     )
 
-    strokes = []
-    for at in reversed(ranked):
-        mark, style = look_of(at, palette)
-        line = _since_fork(runs[at], lines[at], runs)
-        strokes.append(_Stroke(line, style, "bold"))
-        strokes.append(_Stroke(Points(line.epochs[-1:], line.values[-1:]), style, mark))
 
-    legend = []
-    for at in ranked:
-        mark, style = look_of(at, palette)
-        has_diverged = runs[at].state == "diverged"
-        value = "diverged" if has_diverged else scale.text(lines[at].values[-1])
-        is_best = at == ranked[0] and len(ranked) > 1 and not has_diverged
-        entry = plain(f"{mark} {value}  {names[at]}")
-        legend.append(Text(f"{entry} (best)", style + BOLD) if is_best else Text(entry, style))
-    return strokes, legend
+def _lines(ranked: list[_Marked], pen: str) -> list[_Stroke]:
+    """The best is drawn last, over the others, and always in bold."""
+    runs = [each.run for each in ranked]
+    strokes = []
+    for each in reversed(ranked):
+        line = _since_fork(each.run, each.line, runs)
+        strokes.append(_Stroke(line, each.style, "bold" if each is ranked[0] else pen))
+        strokes.append(_Stroke(Points(line.epochs[-1:], line.values[-1:]), each.style, each.mark))
+    return strokes
+
+
+def _legend(ranked: list[_Marked], scale: Scale, *, names_the_best: bool) -> list[Text]:
+    values = [
+        "diverged" if each.run.state == "diverged" else scale.text(each.line.values[-1])
+        for each in ranked
+    ]
+    legend = [
+        Text(plain(f"{each.mark} {value}  {each.label}"), each.style)
+        for each, value in zip(ranked, values, strict=True)
+    ]
+    if names_the_best and len(values) > 1 and values[0] != values[1]:
+        legend[0].append(" (best)").stylize(BOLD)
+    return legend
 
 
 def _since_fork(run: History, line: Points, runs: Sequence[History]) -> Points:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from rich.style import Style
 from rich.text import Text
 
-from mnist_tui.data.arrays import Floats, Ints, Mask
+from mnist_tui.data.arrays import Floats, Ints
 from mnist_tui.drawing.axes import Axis, Ruler, ruled
 from mnist_tui.drawing.lines import Lines, fit
 
@@ -23,6 +23,7 @@ CELL = np.array([2, 4])  # braille dots across and up
 UP = np.array([0, 1])  # by one dot
 LINES = ("line", "bold", "dashes")
 RULE = "┊"
+HIDING_COSTS = {"dots": 0, RULE: 1} | dict.fromkeys(LINES, 5)  # of a cell; a mark costs far more
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,14 @@ def _strokes(each: Series, x: Ruler, y: Ruler, cells: Ints) -> list[tuple[Series
     return [(each, dots), *arrows]
 
 
+def _cost(each: Series) -> int:
+    return HIDING_COSTS.get(each.pen, 50)
+
+
 def _owners(strokes: list[tuple[Series, Ints]], cells: Ints) -> Ints:
     """Which stroke is seen in each cell, or −1: marks over lines over dots, and then the later."""
-    ranks = {"dots": 0, RULE: 1} | dict.fromkeys(LINES, 2)
     owners = np.full(cells, -1)
-    for number in sorted(range(len(strokes)), key=lambda at: ranks.get(strokes[at][0].pen, 3)):
+    for number in sorted(range(len(strokes)), key=lambda at: _cost(strokes[at][0])):
         owners[tuple((strokes[number][1] // CELL).T)] = number
     return owners
 
@@ -98,7 +102,8 @@ def plot(
         strokes += [(part, found) for part, found in _strokes(each, x, y, cells) if len(found)]
     owners = _owners(strokes, cells)
     lines = _drawn(strokes, owners)
-    _place_legend(lines, legend, is_taken=owners.T[::-1] >= 0)
+    costs = np.array([*(_cost(each) for each, _ in strokes), 0])
+    _place_legend(lines, legend, costs[owners].T[::-1])
 
     labels = dict(zip(rows - 1 - y.cells(y.ticks).astype(int), y.labels, strict=True))
     edges = [f"{labels[row]}┤" if row in labels else "│" for row in range(rows)]
@@ -141,21 +146,37 @@ def _restyled(line: str, styles: dict[str, Style]) -> Text:
     return restyled
 
 
-def _place_legend(lines: Lines, legend: Sequence[Text], is_taken: Mask) -> None:
-    """Write it where it hides the fewest cells, and of those places the nearest to a corner."""
-    rows, columns = is_taken.shape
+def _place_legend(lines: Lines, legend: Sequence[Text], costs: Ints) -> None:
+    """In one block if that hides nothing. Otherwise each entry goes where it hides the least."""
+    rows, _ = costs.shape
     if not (legend := legend[:rows]):
         return
-    width = min(columns, 2 + max(line.cell_len for line in legend))
-    hidden = sliding_window_view(is_taken, (len(legend), width)).sum((2, 3))
-    down, across = np.indices(hidden.shape)
-    from_corner = np.minimum(down, down[::-1] + 0.4) + np.minimum(across + 0.2, across[:, ::-1])
-    place = np.lexsort([from_corner.ravel(), hidden.ravel()])[0]
-    top, left = divmod(int(place), hidden.shape[1])
-    for row, entry in enumerate(legend, start=top):
+    top, left, cost = _emptiest(costs, legend)
+    places = [(top + below, left) for below in range(len(legend))]
+    if cost:
+        top = 0
+        for at, entry in enumerate(legend):  # they stay in order, from the top down
+            room = costs[top : rows - (len(legend) - 1 - at)]
+            row, left, _ = _emptiest(room, [entry], prefers_top=True)
+            places[at] = top + row, left
+            top += row + 1
+    for (row, left), entry in zip(places, legend, strict=True):
         line = lines[row]
-        text = fit(Text.assemble(" ", entry), width)
-        lines[row] = Text.assemble(line[:left], text, line[left + width :])
+        text = fit(Text.assemble(" ", entry), min(len(line) - left, entry.cell_len + 1))
+        lines[row] = Text.assemble(line[:left], text, line[left + text.cell_len :])
+
+
+def _emptiest(
+    costs: Ints, block: Sequence[Text], *, prefers_top: bool = False
+) -> tuple[int, int, int]:
+    """The row and column at which `block` hides the least, nearest to a corner; and that cost."""
+    width = min(costs.shape[1], 1 + max(line.cell_len for line in block))
+    hidden = sliding_window_view(costs, (len(block), width)).sum((2, 3))
+    down, across = np.indices(hidden.shape)
+    from_edge = 100 * down if prefers_top else np.minimum(down, down[::-1] + 0.4)
+    from_corner = from_edge + np.minimum(across + 0.2, across[:, ::-1])
+    row, column = divmod(int(np.lexsort([from_corner.ravel(), hidden.ravel()])[0]), hidden.shape[1])
+    return row, column, int(hidden[row, column])
 
 
 def _bottom(x: Ruler, margin: int, width: int) -> str:

@@ -13,6 +13,7 @@ from mnist_tui.data.arrays import Ints
 from mnist_tui.data.identity import matched
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
+from mnist_tui.runs.curves import have_one_test_set
 from mnist_tui.runs.differences import corrections_text, hardware_settings
 from mnist_tui.runs.history import History
 from mnist_tui.runs.wording import on_corrections
@@ -101,7 +102,7 @@ def _have_the_same_files(a: History, b: History) -> bool:
 
 def _places(a: History, b: History) -> Ints:
     """For each of B's test images, its place among A's, or −1."""
-    if a.info.data.test_fingerprint == b.info.data.test_fingerprint or _have_the_same_files(a, b):
+    if have_one_test_set([a, b]):
         return np.arange(len(b.labels))
     different = f"{a.name} and {b.name} were tested on different images"
     images = []

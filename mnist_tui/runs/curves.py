@@ -32,6 +32,13 @@ def can_share_loss_axis(runs: Sequence[History]) -> bool:
     return len(kinds) <= 1
 
 
+def have_one_test_set(runs: Sequence[History]) -> bool:
+    """Whatever shape each gave its images."""
+    tests = {run.info.data.test_fingerprint for run in runs}
+    files = {run.info.data.files_fingerprint for run in runs}
+    return len(tests) == 1 or (len(files) == 1 and "" not in files)
+
+
 def training(run: History, measure: Measure, epochs_per_point: float) -> Points:
     """A smoothed line through the batches, each measured before it was trained on."""
     if measure == "accuracy":
@@ -61,15 +68,25 @@ def held_out(run: History, measure: Measure, split: Literal["test", "validation"
     return Points(np.flatnonzero(is_known) + 1.0, values[is_known])
 
 
+def paused(run: History, measure: Measure) -> Points:
+    """The test result of a pause since the last epoch, if there was one."""
+    if run.preview is None or (measure == "loss" and not has_plain_loss(run)):
+        return Points(np.empty(0), np.empty(0))
+    value = run.preview.test_loss if measure == "loss" else run.preview.test_accuracy
+    return Points(np.array([run.preview.step / run.info.steps_per_epoch]), np.array([value]))
+
+
 def unseen(run: History, measure: Measure, epochs_per_point: float) -> Points:
     """One line for a run: how it does on images that it has not trained on.
 
     Within the first epoch, every batch is such images. From its end on, the test set is.
     """
     batches = training(run, measure, epochs_per_point)
-    test = held_out(run, measure, "test")
+    later = (held_out(run, measure, "test"), paused(run, measure))
     is_new = batches.epochs < 1
-    return Points(
-        np.concatenate([batches.epochs[is_new], test.epochs]),
-        np.concatenate([batches.values[is_new], test.values]),
-    )
+    epochs = np.concatenate([batches.epochs[is_new], *(each.epochs for each in later)])
+    values = np.concatenate([batches.values[is_new], *(each.values for each in later)])
+    if len(values) and len(values) == is_new.sum():
+        values[-1] = latest_training(run, measure)
+    in_order = np.argsort(epochs, kind="stable")
+    return Points(epochs[in_order], values[in_order])

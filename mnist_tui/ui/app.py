@@ -226,8 +226,8 @@ class MnistApp(SyncedApp):
             self.session.consent.model_of(run.settings)
 
     def _open_view(self, name: str, body: Canvas) -> None:
-        if name != "help":
-            self.action_close_view(every=True)
+        while name != "help" and isinstance(self.screen, ViewScreen):
+            self.pop_screen()
         self.push_screen(ViewScreen(name, body, self.session))
 
     def action_view(self, name: str) -> None:
@@ -254,13 +254,13 @@ class MnistApp(SyncedApp):
             self.pop_screen()
             if not every:
                 break
+        if self.screen is self.main:
+            self.session.browser.drop_unasked_filter()
 
     def on_go_to(self, message: messages.GoTo) -> None:
-        self.action_close_view(every=True)
+        self.attempt(lambda: self.action_view(message.place))
         if message.place == "inspector":
             self.main.show_inspector()
-        elif message.place in VIEWS:
-            self.attempt(lambda: self.action_view(message.place))
 
     # Which keys work where
 

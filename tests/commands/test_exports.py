@@ -1,14 +1,18 @@
 """The report, the script, and what the weights' files say of themselves."""
 
 import json
+import os
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import nn
@@ -26,6 +30,7 @@ from tests.support import (
     outcome,
     photos,
     run_command,
+    train,
     write_folders,
 )
 
@@ -159,3 +164,46 @@ def test_the_metadata_is_enough_to_rebuild_the_model(small, tmp_path, mnist):
     formula = json.loads(about["preparation"])["scaling"].replace("−", "-")
     images = eval(formula, {"pixel": torch.tensor(mnist.test.images[:300])[:, None].float()})
     assert model.eval()(images).detach().numpy() == pytest.approx(run.history.logits(1), abs=1e-4)
+
+
+def test_a_report_of_several_runs_has_one_table_their_layers_and_evidence(small, tmp_path, capsys):
+    run = train(small)
+    others = [train(small.changed({"hidden": width, "name": "w" * 50})) for width in (8, 9, 10)]
+    beside = [f"--beside={other.name}" for other in others]
+    assert run_command(capsys, "export", run.name, tmp_path / "r.html", *beside)[0] == 0
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert page.count("McNemar") == 1 and page.count('alt="Its evidence"') == 12
+    assert (
+        all(f"nn.Linear(784, {width})" in page for width in (32, 8, 9, 10)) and "backward()" in page
+    )
+    is_right = run.evaluation(3).right
+    for other in others:
+        now = other.evaluation(3).right
+        figures = [f"{now.mean():.2%}", (now > is_right).sum(), (now < is_right).sum()]
+        assert "".join(f"<td>{each}</td>" for each in figures) in page
+
+    run_command(capsys, "export", run.name, tmp_path / "c.png", *beside)
+    pixels = np.asarray(Image.open(tmp_path / "c.png").convert("L"))
+    assert (pixels[:, [0, -1]] == 255).all() and (pixels[-1] == 255).all()  # nothing is cut off
+
+
+def test_a_figure_has_no_tex_and_needs_no_backend(small, tmp_path):
+    run = train(small)
+    command = [sys.executable, "-m", "mnist_tui", "export", run.name, tmp_path / "c.svg"]
+    jupyter = {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    for backend in (jupyter, {"MPLBACKEND": "inline"}):
+        subprocess.run([*command, "--force"], check=True, env=os.environ | backend)
+    figure = (tmp_path / "c.svg").read_text(encoding="utf-8")
+    assert ">0.5</text>" in figure and "mathdefault" not in figure and "$" not in figure
+
+
+def test_a_report_defuses_control_characters_in_file_names(tmp_path, mnist):
+    for number, (image, label) in enumerate(
+        zip(mnist.test.images[:60], mnist.test.labels, strict=False)
+    ):
+        (folder := tmp_path / "d" / f"c\x07{label % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"\x1b[31m{number}.png")
+    run = mnist_tui.train(dataset=tmp_path / "d", preset="tutorial", hidden="4", epochs=1)
+    run.export(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "\ufffd[31m" in page and not re.search("[\x07\x1b]", page)

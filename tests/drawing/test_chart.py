@@ -179,10 +179,28 @@ def test_several_runs_are_ranked_by_their_last_test_value_and_the_best_is_on_top
     ends = {"worst": 0.9, "winner": 0.3, "second": 0.301}
     runs = [made_up([1.0] * 64, [0.5, end]) for end in ends.values()]
     runs[0].apply(Steps(96, (0.001,) * 32, 1, 1.0))  # what it has memorised counts for nothing
-    lines = chart(runs, SMALLEST, Scale(), PALETTE, list(ends))
+    lines = chart(runs, SMALLEST, Scale(), PALETTE, names=list(ends))
     text = "\n".join(map(str, lines))
-    assert text.index("◆ 0.300  winner (best)") < text.index("▲ 0.301") < text.index("● 0.900")
+    assert text.index("◆ 0.300  winner") < text.index("▲ 0.301") < text.index("● 0.900")
     assert len(read_off(lines, "◆")) == 1 and not len(read_off(lines, "▲"))
+
+
+def test_the_legend_hides_no_line_that_has_room_beside_it(made_up):
+    runs = [made_up([level] * 32 + [1.0] * 160, [level] * 6) for level in (2.3, 0.4, 0.1, 0.03)]
+    names = ["lr 0.001", "lr 0.01", "lr 0.1", "lr 1"]
+    lines = chart(runs, SMALLEST, Scale(), PALETTE, names=names)
+    for style in PALETTE.series[:4]:
+        assert len(np.unique(read_off(only(lines, style), BRAILLE)[:, 0].round(2))) >= 40
+    assert all(any(name in line.plain for line in lines) for name in names)
+
+
+def test_a_tie_has_no_best(made_up):
+    runs = [made_up([1.0] * 32, [end]) for end in (0.5, 0.5, 0.4)]
+    for count, expected in ((2, 0), (3, 1)):
+        assert (
+            "".join(map(str, chart(runs[:count], (80, 20), Scale(), PALETTE))).count("best")
+            == expected
+        )
 
 
 def test_another_kind_of_loss_is_compared_by_accuracy(small):

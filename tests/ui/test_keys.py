@@ -14,6 +14,7 @@ from tests.ui.driving import running
 
 # The views' own names for what one letter means.
 SAME_MEANING = {"worst": "browse", "load": "edit", "resume": "continue", "sort": "filter"}
+SAME_MEANING |= {"point": "browse"}
 
 
 def footer(ui):
@@ -61,6 +62,10 @@ async def test_the_mistakes_tab_opens_on_mistakes(stored_run):
     async with running(folder=stored_run, size=(80, 24)) as ui:
         await ui.press("2")
         assert ui.text().count("✗") == 10 and "✓" not in ui.text()
+        await ui.press("n", "escape")
+        assert " all " in ui.text() and "✗" in ui.text()
+        await ui.press("2", "enter")
+        assert "mistakes 2/" in ui.text()
 
 
 async def test_the_form_folds_away_all_but_a_few_fields(small):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import softmax
+from sklearn.neighbors import KNeighborsClassifier
 
 from mnist_tui.cli.parser import parse_arguments
 from mnist_tui.runs.hints import hint
@@ -17,7 +19,7 @@ from tests.ui.driving import running
 PAGE = (Path(__file__).parents[2] / "docs" / "classroom.md").read_text(encoding="utf-8")
 LESSONS = {lesson.partition(".")[0]: lesson for lesson in PAGE.split("\n## ")[1:]}
 KEYS = {"Esc": "escape", "Enter": "enter", "space": "space", ".": "full_stop"}
-KEYS |= {"↓": "down", "→": "right", "←": "left"}
+KEYS |= {"↓": "down", "→": "right", "←": "left", "↑": "up"}
 
 
 def accuracies(ui):
@@ -82,6 +84,31 @@ async def the_suggested_rate_is_better(ui):
     assert usual == pytest.approx(0.90, abs=0.015) and suggested > 0.94
 
 
+async def the_logits_part_what_the_pixels_mix(ui):
+    def purity(places):
+        labels = ui.run.labels[ui.app.screen.body._described.samples]
+        is_pair = np.isin(labels, (4, 9))
+        return KNeighborsClassifier(15).fit(places, labels).score(places[is_pair], labels[is_pair])
+
+    layouts = {layer: places for (_, _, layer), places in ui.app.screen.body._remembered.items()}
+    assert purity(layouts[0]) < 0.8 and purity(layouts[3]) > 0.9
+
+
+async def an_attack_beats_noise(ui):
+    aimed, unaimed = re.search(r"([\d.]+)% quick.*?([\d.]+)% noise", ui.text(), re.S).groups()
+    assert float(aimed) < 20 and float(unaimed) > 90
+    assert accuracies(ui) == pytest.approx([0.97], abs=0.01)
+
+
+async def it_is_too_sure(ui):
+    assert softmax(ui.run.logits(15), 1).max(1).mean() > 0.9 and ui.run.last.test_accuracy < 0.85
+
+
+async def more_data_buys_less_and_less(ui):
+    gains = np.diff([np.mean(each.validation) for each in ui.session.sweep.shown.combinations])
+    assert gains[0] > gains[1] > 0
+
+
 # What each lesson says of its runs, checked in their numbers.
 CLAIMS = {
     "1": softmax_beats_least_squares,
@@ -92,6 +119,10 @@ CLAIMS = {
     "6": a_mistake_lies_among_another_class,
     "7": three_steps_sketch_the_templates,
     "8": the_suggested_rate_is_better,
+    "9": the_logits_part_what_the_pixels_mix,
+    "10": an_attack_beats_noise,
+    "11": it_is_too_sure,
+    "12": more_data_buys_less_and_less,
 }
 
 
@@ -103,7 +134,7 @@ async def test_a_lesson_shows_what_the_page_says(cached_mnist, number):
     async with running(resolve(arguments.settings | {"threads": 1}), size=(80, 24)) as ui:
         for presses, watch in rows:
             before = ui.run
-            for key, label in re.findall(r"`(.+?)`(?: to (\w+))?", presses):
+            for key, label in re.findall(r"`(.+?)`(?: to (\w+(?: \w+)?))?", presses):
                 for _ in SPECS if label else "1":
                     await ui.press(*([KEYS[key]] if key in KEYS else key))
                     if label and label == getattr(SPECS.get(ui.app.focused.name), "label", ""):

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 
 import psutil
 import pytest
@@ -104,6 +105,7 @@ async def test_r_keeps_the_last_four_runs_on_the_chart(small):
                 lambda seed=seed: ui.run and ui.run.settings.seed == seed and ui.run.last
             )
         await ui.until(lambda: ui.text().count("  seed ") == 5)
+        assert re.search(r"◆ [\d.]+  seed 1", ui.text())  # as it was when it came second
         assert "seed 0" not in ui.text()
         await ui.press("minus")
         assert "seed" not in ui.text() and "━ train" in ui.text()
@@ -303,7 +305,7 @@ async def test_own_pictures_get_their_recipe_in_the_form_and_work_in_every_view(
 
 
 KEYS = [
-    *"npmfvezrcxyuoia" + "123456" * 3,
+    *"npmfvezrcxyuoiaskldgt" + "123456" * 3,
     *("shift+left", "shift+right", "plus", "minus", "equals_sign", "delete", "f2"),
     *("space", "full_stop", "question_mark", "left_square_bracket", "right_square_bracket", "f5"),
     *("tab", "shift+tab", "up", "down", "left", "right", "pageup", "pagedown", "home", "end"),

@@ -36,4 +36,4 @@ class Chart(Canvas, can_focus=True):
         if not any(run.step for run in runs):
             is_busy = self._is_busy
             return self.say("Waiting for the first batch." if is_busy else "Press space to train.")
-        return chart(runs, (width, height), self._shown.scale, self.palette)
+        return chart(runs, (width, height), self._shown.scale, self.palette, self._shown.looks)

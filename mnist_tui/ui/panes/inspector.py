@@ -94,7 +94,8 @@ class Inspector(BrowsingCanvas, can_focus=True):
         title = first_that_fits(room, f"Inspector · {short}", short)
         if source := browser.source(browser.sample):
             full = f"#{browser.sample} {source} · {moment}"
-            title = first_that_fits(room, full, f"{source} · {moment}", abridged(source, room))
+            name = abridged(source, max(8, room - len(moment) - 3))
+            title = first_that_fits(room, full, f"{name} · {moment}")
         if self._evidence and self._evidence.problem:
             return title, self._evidence.problem
         shown = " · ".join(filter(None, (browser.remark, browser.describe())))

@@ -37,6 +37,7 @@ def _parts(data: Dataset, run: History | None) -> dict[str, Part]:
 class Browser:
     def __init__(self) -> None:
         self.selection = Selection()
+        self.is_filter_unasked = False  # it came with the gallery, and not from the user
         self.split = "test"
         self.sample = 0  # its index in the split
         self.epoch: int | None = None  # None follows the latest evaluation
@@ -69,10 +70,10 @@ class Browser:
         if not np.array_equal(labels, self.labels):
             self.selection = Selection()
             self.sample = 0
-            self._toured_to = 0
             self._rank = 0
         if FILTERS[self.selection.show].needs in ("other", "audit"):
             self.selection = Selection()
+        self._toured_to = self.sample
         self.split = "test"
         self._scored = None
         self._audited = None
@@ -378,6 +379,7 @@ class Browser:
 
     def select(self, selection: Selection) -> None:
         self.selection = selection
+        self.is_filter_unasked = False
         self._indices = None
         self._rank = 0
         if len(self.indices):
@@ -396,8 +398,16 @@ class Browser:
         sample = self.sample
         if not self.is_filtered:
             self.select(MISTAKES)
+            self.is_filter_unasked = True
             if sample in self.indices:
                 self.sample = sample
+
+    def drop_unasked_filter(self) -> None:
+        """The sample stays."""
+        if self.is_filter_unasked:
+            sample = self.sample
+            self.select(Selection())
+            self.sample = sample
 
     def jump(self, index: int) -> None:
         if not 0 <= index < len(self.labels):

@@ -67,7 +67,8 @@ class Session:
         if phase.is_busy:
             return "Pause" if phase.is_training else "Continue"
         if self.form.lists:
-            return "Sweep"
+            is_as_swept = self.sweep.shown and self.sweep.shown.state == "finished"
+            return "" if is_as_swept and not self.form.typed else "Sweep"
         if run and run.state in ("finished", "diverged"):
             _, edits = repeatable(run)
             # A run that was edited on the way is not what the form would train.
@@ -96,7 +97,7 @@ class Session:
 
     def one_batch(self) -> None:
         """Of the run under way, or else of the one that space would resume or start."""
-        if self.sweep.is_training or self.sweep.is_paused or self.space == "Sweep":
+        if self.sweep.is_training or self.sweep.is_paused or self.form.lists:
             raise InputError("a sweep can't be trained a batch at a time")
         if self.space == "Resume":
             self.resume()

@@ -2,7 +2,9 @@
 
 import time
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
+from itertools import count
 
 from mnist_tui.data.dataset import Dataset, Report
 from mnist_tui.drawing.chart import Scale
@@ -44,6 +46,7 @@ class ShownRuns:
         self._pair: tuple[History, History] | None = None
         self._chosen: set[RunFolder] = set()  # the pins that the user set, which go last
         self._followed_at = 0.0
+        self._looks: dict[datetime, int] = {}  # of the runs on the chart, by when they began
 
     @property
     def viewed(self) -> History | None:
@@ -60,6 +63,16 @@ class ShownRuns:
         if run is None or self.is_pinned(run.folder):
             return [run if run and pin.folder == run.folder else pin for pin in self.pins]
         return [*self.pins, run]
+
+    @property
+    def looks(self) -> list[int]:
+        """A number for each charted run's mark and colour, which it keeps while it is there."""
+        began = [run.info.created for run in self.charted]
+        looks = {each: self._looks[each] for each in began if each in self._looks}
+        for each in began:
+            looks.setdefault(each, next(n for n in count() if n not in looks.values()))
+        self._looks = looks
+        return [looks[each] for each in began]
 
     @property
     def is_live(self) -> bool:

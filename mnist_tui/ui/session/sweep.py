@@ -156,7 +156,7 @@ class ShownSweep:
                 self._chart(self.shown)
 
     def _chart(self, sweep: Sweep) -> None:
-        """The first seed of each combination. One of them is in view."""
+        """The first seed of each combination."""
         known = {pin.folder: pin for pin in self._runs.pins}
         pins: list[History] = []
         for run in filter(None, sweep.runs[: min(len(sweep.combinations), len(MARKS))]):
@@ -164,8 +164,12 @@ class ShownSweep:
             if pins[-1].state not in DONE:
                 pins[-1].follow()
         self._runs.pins = pins
-        if pins and self._runs.viewed not in pins:
-            self._runs.view(pins[0])
+        # The inspector has the best that there is so far, on validation.
+        best = max(
+            pins, key=lambda pin: (pin.last and pin.last.validation_accuracy) or 0, default=None
+        )
+        if best and best is not self._runs.viewed:
+            self._runs.view(best)
 
     def close(self) -> None:
         self.pause()

@@ -37,7 +37,6 @@ class CompareView(Canvas):
         Binding("right", "browse('broken')", "Browse broken", tooltip="Browse what B broke"),
         Binding("equals_sign", "swap", "Swap", tooltip="Compare the other way round"),
     ]
-    shared_keys = ("measure",)
 
     def __init__(self, shown: ShownRuns, browser: Browser) -> None:
         super().__init__()
@@ -56,6 +55,10 @@ class CompareView(Canvas):
             self._shown.scale,
             self._browser.data,
         )
+
+    @property
+    def shared_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("measure",) if self._shown.pair else ()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self._shown.pair is not None
@@ -106,7 +109,7 @@ class CompareView(Canvas):
         unit = chart_caption([a, b], scale).rpartition(" · ")[2]
         return [
             fit(chart_title([a, b], scale), width, self.palette.muted),
-            *chart([a, b], (width, height - 2), scale, self.palette, labels="AB"),
+            *chart([a, b], (width, height - 2), scale, self.palette, names="AB"),
             fit(unit, width, self.palette.muted, "right"),
         ]
 

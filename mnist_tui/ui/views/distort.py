@@ -48,9 +48,7 @@ class DistortView(BrowsingCanvas):
     BINDINGS = [
         Binding("right", "level(1)", "Amount", key_display="←→", tooltip="Distort it more"),
         Binding("left", "level(-1)", show=False),
-        Binding(
-            "down", "move(1)", "Kind", key_display="↑↓", tooltip="Another distortion, or attack"
-        ),
+        Binding("down", "move(1)", "Kind", key_display="↑↓", tooltip="Another distortion"),
         Binding("up", "move(-1)", show=False),
         Binding("u", "undo", "Undo", tooltip="Undo every distortion"),
     ]
@@ -85,7 +83,8 @@ class DistortView(BrowsingCanvas):
     @property
     def _runs(self) -> list[tuple[History, str, Style]]:
         """The pinned ones, then the one in view."""
-        runs = [(run, *look_of(at, self.palette)) for at, run in enumerate(self._shown.charted)]
+        pairs = zip(self._shown.charted, self._shown.looks, strict=True)
+        runs = [(run, *look_of(look, self.palette)) for run, look in pairs]
         return [each for each in runs if each[0].epochs or each[0] is self._browser.run]
 
     def _distorted(self, image: Pixels) -> Pixels:
@@ -192,7 +191,7 @@ class DistortView(BrowsingCanvas):
             room = max(4, width - len(line + when))
             heading.append(fit(f"{line}{abridged(label, room)}{when}", width, style))
             for noisy in with_noise:
-                noise = f"╌ {noisy[level]:5.1%} with noise of that size"
+                noise = f"╌ {noisy[level]:5.1%} noise of that size"
                 heading.append(fit(noise, width, style))
                 series.append(Series(amounts, noisy, style, "dashes"))
             series.append(Series(amounts, accuracies, style, "bold"))

@@ -74,6 +74,7 @@ class GalleryView(BrowsingCanvas):
         return f"Gallery · true → predicted · {browser.moment}", said
 
     def action_inspect(self) -> None:
+        self._browser.is_filter_unasked = False  # so that n goes on through the mistakes
         send(self, GoTo("inspector"))
 
     def action_zoom(self) -> None:

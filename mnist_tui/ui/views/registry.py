@@ -61,7 +61,7 @@ def alike(session: Session) -> Canvas:
     return AlikeView(session.browser, session.queries)
 
 
-@view("Inside", "Units", "one image, from pixels to logits", runs_model="viewed")
+@view("Inside", "Units", "one image, from its pixels to its scores", runs_model="viewed")
 def units(session: Session) -> Canvas:
     from mnist_tui.ui.views.units import UnitsView
 

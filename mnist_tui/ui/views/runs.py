@@ -82,8 +82,8 @@ class RunsView(Table[Summary]):
         return self._columns
 
     def columns(self) -> list[Column[Summary]]:
-        charted = self._shown_runs.charted
-        marks = {run.folder: look_of(at, self.palette)[0] for at, run in enumerate(charted)}
+        charted = zip(self._shown_runs.charted, self._shown_runs.looks, strict=True)
+        marks = {run.folder: look_of(look, self.palette)[0] for run, look in charted}
 
         def name(run: Summary) -> str:
             mark = "=" if run.folder == self._marked else marks.get(run.folder, " ")
