@@ -47,8 +47,8 @@ def shoot(terminal, name, *keys):
 def main_screens():
     for width, height in ((80, 24), (120, 36)):
         with app(size=(width, height)) as terminal:
-            terminal.press("space", "l")
-            terminal.wait_for("epoch 8/")
+            terminal.press("space")
+            terminal.wait_for(" 8/10")
             shoot(terminal, f"main-{width}x{height}", "m", "n", "n")
 
 
@@ -56,33 +56,43 @@ def views():
     with app("--epochs=5", size=(100, 30)) as terminal:
         terminal.press("space")
         terminal.wait_for("FINISHED")
-        shoot(terminal, "confusion", "m", "c")
-        shoot(terminal, "gallery", "g")
-        shoot(terminal, "maths", "right", "right", "x")
-        shoot(terminal, "slopes", "L")
-        terminal.press("A")
+        shoot(terminal, "gallery", "2")
+        shoot(terminal, "confusion", "right", "right", "2")
+        terminal.press("2")
         terminal.wait_for("most alike")
         shoot(terminal, "alike")
-        terminal.press("R")
+        shoot(terminal, "slopes", "3", "3", "enter")
+        shoot(terminal, "maths", "3", "enter")
+        terminal.press("3")
+        terminal.wait_for("mistakes among")
+        shoot(terminal, "map", "down")
+        terminal.press("6", "6")
         terminal.wait_for("Suggested")
         shoot(terminal, "rate")
-        terminal.press("d", pause=1)
+        terminal.press("4", pause=1)
         for stroke in (
             [(14, 10), (19, 9), (22, 11), (17, 14)],
             [(17, 14), (23, 16), (19, 19), (12, 18)],
         ):
             terminal.drag(stroke)
         shoot(terminal, "draw")
-        terminal.press("escape", "e", *["down"] * 6, "0.05", "escape", "r")
+        terminal.press("escape", "s")
+        terminal.wait_for(" left")
+        shoot(terminal, "fixing", "2", "l", "k")
+        terminal.press("u", "u", "escape", "e", *["down"] * 3, "0.05", "escape", "r")
         terminal.wait_for("tutorial-2")
         terminal.wait_for("FINISHED")
-        shoot(terminal, "compare", "C")
+        shoot(terminal, "compare", "5", "5")
+    with app("--preset=quick", "--batch-size=32", size=(100, 30)) as terminal:
+        terminal.press("e", *["down"] * 3, "0.0003,0.001,0.003,0.01,0.03", "escape", "space")
+        terminal.wait_for("FINISHED")
+        shoot(terminal, "sweep", "5", "5", "5")
     with app(
         "--preset=least-squares", "--loss=cross-entropy", "--weight-decay=0.001", size=(100, 30)
     ) as terminal:
         terminal.press("space")
         terminal.wait_for("FINISHED")
-        shoot(terminal, "layers", "w")
+        shoot(terminal, "layers", "3", "3")
     with app("--preset=quick") as terminal:
         terminal.press("space")
         terminal.wait_for("FINISHED")
@@ -91,31 +101,31 @@ def views():
         shoot(terminal, "step", ".", ".")
         terminal.press("space")
         terminal.wait_for("FINISHED")
-        terminal.press("D", *["right"] * 4)
+        terminal.press("4", "4", *["right"] * 4)
         terminal.wait_for("% quick")
         shoot(terminal, "distort")
     with app("--preset=fast", "--model=cnn", "--hidden=8,16") as terminal:
         terminal.press("space")
         terminal.wait_for("FINISHED")
-        terminal.press("n", "U")
+        terminal.press("n", "3")
         terminal.wait_for("excite it most")
         shoot(terminal, "units")
     with app("--preset=one-hidden", theme="mnist-light") as terminal:
         terminal.press("space")
         terminal.wait_for("FINISHED")
-        terminal.press("e", *["down"] * 4, "right", "escape", "r")
+        terminal.press("e", *["down"] * 9, "right", "escape", "r")
         terminal.wait_for("one-hidden-2")
         terminal.wait_for("FINISHED")
-        shoot(terminal, "light", "l", "m", "n")
+        shoot(terminal, "light", "m", "n")
 
 
 def recording():
     with app() as terminal:
-        frames = [(look(terminal), 1000), (look(terminal, "space", "l"), 500)]
+        frames = [(look(terminal), 1000), (look(terminal, "space"), 500)]
         while "FINISHED" not in terminal.text():
             frames.append((look(terminal), 500))
-        frames += [(look(terminal, key), 1400) for key in "mnvcgU"]
-        terminal.press("d", pause=1)
+        frames += [(look(terminal, key), 1400) for key in "mnv223"]
+        terminal.press("4", pause=1)
         for stroke in A_THREE:
             terminal.drag(stroke)
             frames.append((look(terminal), 600))

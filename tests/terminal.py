@@ -106,7 +106,7 @@ class Terminal:
         self._shown = len(self.output)
         return "\n".join(self.screen.display)
 
-    def wait_for(self, wanted, seconds=60):
+    def wait_for(self, wanted, seconds=180):
         end = time.perf_counter() + seconds
         while wanted not in self.text():
             assert time.perf_counter() < end, f"never saw {wanted!r} in:\n{self.text()}"

@@ -1,6 +1,5 @@
 """The chart of one run's training and test results, or of several runs with a line each."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -21,7 +20,9 @@ from mnist_tui.text.escaping import plain
 from mnist_tui.text.figures import number, percent
 
 MARKS = "●◆▲■✚▼★◗◖✖"  # that end each run's line, so that it is known without its colour
-FLOOR = 0.0005  # of a log axis, which has no zero; lower values are drawn here
+FLOOR = 0.001  # of a log axis, which has no zero
+DEPTH = 20  # times below the best test result, from where the training line runs off a log axis
+TURNED = 1.1  # once the test loss is this many times its lowest, the legend gives that too
 MOST_EDITS = 12
 CELLS_PER_POINT = 4  # at least, between two test points
 
@@ -39,9 +40,7 @@ class Scale:
 
     def heights(self, values: Floats) -> Floats:
         """A log axis of accuracy is one of the share that is wrong, upside down."""
-        if not self.is_log:
-            return values
-        return np.maximum(FLOOR, 1 - values if self.measure == "accuracy" else values)
+        return 1 - values if self.is_log and self.measure == "accuracy" else values
 
     def text(self, value: float) -> str:
         return number(value) if self.measure == "loss" else percent(value)
@@ -143,29 +142,38 @@ def _one_run(
     train = curves.training(run, measure, epochs_per_cell / 2)
     validation = curves.held_out(run, measure, "validation")
     test = curves.held_out(run, measure, "test")
-    every = math.ceil(CELLS_PER_POINT * epochs_per_cell)
+    is_crowded = CELLS_PER_POINT * epochs_per_cell > 1
     marks = {
-        "val": _Stroke(_thinned(validation, every), PLAIN, "◇"),
+        "val": _Stroke(_thinned(validation, measure) if is_crowded else validation, PLAIN, "◇"),
         "pause": _Stroke(curves.paused(run, measure), palette.warning, "○"),
-        "test": _Stroke(_thinned(test, every), palette.warning, "●"),
+        "test": _Stroke(_thinned(test, measure) if is_crowded else test, palette.warning, "●"),
     }
     strokes = [_Stroke(train, palette.accent, "bold"), *marks.values()]
-    if every > 1:  # a thin line takes in the epochs that have no mark
-        strokes.insert(0, _Stroke(test, palette.warning, "line"))
+    if is_crowded:
+        strokes = [
+            _Stroke(validation, PLAIN, "dashes"),
+            _Stroke(test, palette.warning, "bold"),
+            *strokes,
+        ]
     legend = [
         Text(f"{each.pen} {name:5} {scale.text(each.points.values[-1])}", each.style + BOLD)
         for name, each in reversed(marks.items())
         if len(each.points.values)
     ]
+    if measure == "loss" and len(test.values) and test.values[-1] > TURNED * test.values.min() > 0:
+        legend[0].append(f", was {scale.text(test.values.min())}")
     if len(train.values):
         value = curves.latest_training(run, measure)
         legend.append(Text(f"━ train {scale.text(value)}", palette.accent + BOLD))
     return strokes, legend
 
 
-def _thinned(points: Points, every: int) -> Points:
-    """The last point always stays."""
-    return Points(points.epochs[::-every][::-1], points.values[::-every][::-1])
+def _thinned(points: Points, measure: Measure) -> Points:
+    """The best and the last."""
+    if not len(points.values):
+        return points
+    kept = [points.values.argmin() if measure == "loss" else points.values.argmax(), -1]
+    return Points(points.epochs[kept], points.values[kept])
 
 
 def _ranked(marked: list[_Marked], scale: Scale) -> list[_Marked]:
@@ -232,11 +240,13 @@ def _reach(run: History) -> int:
 
 
 def _upright_axis(heights: Floats, runs: Sequence[History], scale: Scale) -> Axis:
-    """It takes in every value, except that a loss which has blown up runs off the top."""
+    """It takes in every value, but for a loss that has blown up or has all but vanished."""
     if scale.measure == "loss":
         heights = heights[heights <= BLOWN_UP * max(FLOOR, *(run.curve.first for run in runs))]
     high = float(heights.max(initial=FLOOR))
-    low = float(heights.min(initial=high))
+    tests = [scale.heights(curves.held_out(run, scale.measure, "test").values) for run in runs]
+    deepest = min((float(each.min()) for each in tests if len(each)), default=0) / DEPTH
+    low = min(high, max(float(heights.min(initial=high)), deepest, FLOOR))
     if scale.measure == "accuracy" and scale.is_log:
         high = max(high, 0.9)
         return Axis(low, high, is_log=True, label=_accuracy_label, is_flipped=True)

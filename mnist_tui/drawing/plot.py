@@ -65,6 +65,8 @@ def _strokes(each: Series, x: Ruler, y: Ruler, cells: Ints) -> list[tuple[Series
         dots = dots[dots[:, 0] % 6 < 4]
     if each.pen == "dots":
         return [(each, dots)]
+    if each.pen in LINES:  # a few arrows say as much as a row of them
+        above, below = (off[off[:, 0] % (3 * CELL[0]) < CELL[0]] for off in (above, below))
     arrows = [(Series((), (), each.style, "↑"), above), (Series((), (), each.style, "↓"), below)]
     return [(each, dots), *arrows]
 

@@ -184,7 +184,8 @@ def _sweep(sweep: Sweep) -> dict[str, object]:
 
 
 def _as_text(value: object) -> object:
-    return plain(value) if isinstance(value, str) else value
+    """A macro's result is markup already."""
+    return plain(value) if type(value) is str else value
 
 
 def content(request: Request) -> bytes:

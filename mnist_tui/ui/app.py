@@ -17,7 +17,6 @@ from textual.dom import DOMNode
 from textual.geometry import Size
 from textual.screen import Screen
 
-from mnist_tui.analysis.selection import Selection
 from mnist_tui.runs import store
 from mnist_tui.sweeps.record import rows_of_list
 from mnist_tui.system.signals import STOP_SIGNALS
@@ -196,9 +195,7 @@ class MnistApp(SyncedApp):
 
     def action_suspects(self) -> None:
         self._require_consent()
-        self.session.browser.select(Selection("suspect"))
-        if not len(self.session.browser.indices):
-            self.session.browser.go_to_undecided()
+        self.session.browser.show_findings("suspect")
 
     def action_decide(self, action: str) -> None:
         self.session.review.decide(action)

@@ -7,6 +7,7 @@ from typing import Any
 
 from textual.binding import Binding
 from textual.screen import Screen
+from textual.widgets import Input
 
 from mnist_tui.runs.curves import can_share_loss_axis
 from mnist_tui.ui.session.session import Session
@@ -85,8 +86,10 @@ def works(action: str, screen: Screen[Any], session: Session) -> bool:
             return session.review.can_undo
         case "train_corrected":
             return bool(session.shown.viewed and session.browser.decided)
+        case "browse" | "filter":
+            return bool(len(session.browser.labels))
         case "measure":
             return bool(runs) and can_share_loss_axis(runs)
         case "unpin":
-            return bool(session.shown.other_pins)
+            return bool(session.shown.other_pins) and not isinstance(screen.focused, Input)
     return True

@@ -37,11 +37,11 @@ def filter_dialog(browser: Browser, require_consent: Callable[[], None], ask: As
     def show(name: str) -> None:
         if FILTERS[name].needs == "audit":
             require_consent()
-        if name == "all":
+            browser.show_findings(name)
+        elif name == "all":
             browser.select(Selection())
         else:
-            order = "index" if FILTERS[name].needs == "audit" else browser.selection.order
-            browser.select(replace(browser.selection, show=name, order=order))
+            browser.select(replace(browser.selection, show=name))
 
     def turn_to(split: str) -> None:
         if browser.run:

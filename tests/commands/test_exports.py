@@ -60,7 +60,7 @@ def test_a_report_is_whole_and_safe_and_its_command_repeats_the_run(
     page = Page(tmp_path / "report.html")
     assert "script" not in page.tags and names[3] in page.text and str(tmp_path) not in page.text
     assert all(address.startswith("data:image/") for address in page.addresses)
-    assert len(page.addresses) == 2 + min(24, run.epochs[-1].mistakes)
+    assert len(page.addresses) == 3 + 2 * min(12, run.epochs[-1].mistakes)
     assert all(f"{row.test_accuracy:.2%}" in page.text for row in run.epochs)
 
     assert run_command(capsys, *shlex.split(re.search("mnist-tui (train.*)", page.text)[1]))[0] == 0

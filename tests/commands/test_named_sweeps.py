@@ -64,7 +64,9 @@ async def test_a_sweep_is_named_listed_once_charted_exported_and_opened(small, t
     words = ["sweep", *flags(small.changed({"batch_size": 16})), "--vary=train-size=16,160,all"]
     words += ["--seeds=2", "--jobs=1"]
     _, out, _ = run_command(capsys, *words)
-    assert "Validation accuracy against train-size" in out and re.search("100 +200 +500", out)
+    assert "Validation accuracy against train-size" in out and re.search(
+        "(30|50) +100 +(200|300)", out
+    )
     assert "train-size=16 had 3 steps" in out and "train-size=all had" not in out
 
     events = lines(capsys, *words)

@@ -99,7 +99,7 @@ def test_an_axis_holds_its_values_and_its_ticks_are_evenly_spaced(low, times, ce
 @pytest.mark.parametrize("losses", [[0.0], [0.0] * 9, [2.0] * 9, [3e38, 1e-45, 0.0]], ids=str)
 def test_the_chart_copes_with_any_finite_losses(made_up, losses, is_log):
     lines = chart([made_up(losses)], (40, 12), Scale("loss", is_log), PALETTE)
-    assert len(lines) == 12 and len(heights(lines)) > 0
+    assert len(lines) == 12 and (heights(lines) or "↓" in lines[-2].plain)
 
 
 def test_one_run_is_an_unbroken_line_from_its_first_step_with_marks_on_it(made_up):
@@ -143,9 +143,10 @@ def test_a_pause_just_after_an_epoch_does_not_hide_its_test_point(made_up, is_lo
 def test_overfitting_is_a_visible_rise_on_the_smallest_screen(made_up):
     run = made_up(2.3 * np.exp(-np.arange(1920) / 200), np.linspace(0.45, 0.72, 60))
     lines = chart([run], SMALLEST, Scale(), PALETTE)
-    assert len(heights(only(lines, PALETTE.warning))) >= 2
+    assert len(heights(only(lines, PALETTE.warning))) >= 4
+    assert "test  0.720, was 0.450" in "".join(map(str, lines)) and "↓" in lines[-2].plain
     assert (
-        max(heights(only(lines, PALETTE.accent))) > max(heights(only(lines, PALETTE.warning))) + 20
+        max(heights(only(lines, PALETTE.accent))) > max(heights(only(lines, PALETTE.warning))) + 12
     )
 
 

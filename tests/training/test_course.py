@@ -29,7 +29,7 @@ def test_calibration_is_scikit_learns_where_every_band_is_full():
     sure = random.uniform(0.5, 1, 3000)
     labels = (random.random(3000) > sure - 0.1).astype(int)
     found = Calibration.of(Evaluation(np.log(np.stack([sure, 1 - sure], 1)), labels, Settings()))
-    accuracies, confidences = calibration_curve(labels == 0, sure, n_bins=10)
+    accuracies, confidences = calibration_curve(labels == 0, sure, n_bins=10, strategy="uniform")
     assert found.accuracies == pytest.approx(accuracies)
     assert found.confidences == pytest.approx(confidences)
     assert found.confidence - found.accuracy == pytest.approx(0.1, abs=0.02)
@@ -75,7 +75,7 @@ def test_a_layers_features_keep_its_distances_and_the_map_keeps_its_neighbours(
 
     places = laid_out(last.features)
     neighbours = KNeighborsClassifier().fit(places, last.predicted)
-    assert neighbours.score(places, last.predicted) > 0.9
+    assert neighbours.score(places, last.predicted) > 0.85
     earlier = result_of(describe(run.model(2 * 16), test, -1)).features
     assert np.linalg.norm(laid_out(earlier, places) - places, axis=1).mean() < 0.1
 

@@ -49,8 +49,9 @@ async def test_the_footer_has_only_keys_that_work_here(small):
         assert "Next" in footer(ui) and not re.search(
             "Mistakes|Evidence|Y axis|Clear|Back", footer(ui)
         )
-        await ui.press("5")
-        assert not re.search("Open|Delete|Prev|Filter", footer(ui))
+        for view in ("matrix", "units", "step", "runs", "compare", "sweep"):
+            await ui.go(view)
+            assert not re.search("[←↑⏎]|Delete|Y axis", footer(ui))
     async with running(folder=train(small).folder, size=(200, 40)) as ui:
         assert all(word in footer(ui) for word in ("Mistakes", "Evidence", "Y axis"))
         assert not re.search("space|Step", footer(ui))

@@ -123,10 +123,8 @@ class Browser:
             is_first = self._audited is None
             self._audited = audited
             self._indices = None
-            if audited and is_first:
-                self.select(self.selection)
-                if not len(self.indices):
-                    self.go_to_undecided()
+            if audited and is_first and self.is_auditing:
+                self.show_findings(self.selection.show)
 
     def update(self) -> None:
         """Take up a newer evaluation, if there is one. The sample in view stays."""
@@ -240,6 +238,12 @@ class Browser:
             self._rank = self.rank if self.rank is not None else self._rank
             self.decided = decided
             self._indices = None
+
+    def show_findings(self, show: str) -> None:
+        """Through one of the audit's filters, from the first split that has any."""
+        self.select(Selection(show))
+        if not len(self.indices):
+            self.go_to_undecided()
 
     def go_to_undecided(self) -> None:
         """On to the next image of the selection that has no decision, in any split if need be."""

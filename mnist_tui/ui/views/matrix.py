@@ -65,6 +65,9 @@ class MatrixView(BrowsingCanvas):
         wrong = counted(now.mistakes, "mistake") if now else ""
         return f"Confusion · {self._browser.moment}", wrong
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._browser.evaluation is not None
+
     def action_step(self, down: int, right: int) -> None:
         if confusion := self.confusion:
             row, column = self.cell(confusion)

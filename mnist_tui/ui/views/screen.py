@@ -38,7 +38,9 @@ class ViewScreen(Screen[None]):
         if self._entry:
             yield ViewRow(str(self.name))
         yield self.body
-        yield KeyBar(session)
+        yield KeyBar(
+            session, ("allow", "train", "one_batch") if self.name == "step" else ("allow", "train")
+        )
 
     def on_mount(self) -> None:
         self.post_message(Attempt())  # the view may have a question for the model

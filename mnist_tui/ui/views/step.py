@@ -93,8 +93,8 @@ class StepView(Table[LayerStep], BrowsingCanvas):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "turn":
-            return self.size.height < ROOM_FOR_BOTH
-        return not (action == "move" and self._is_turned)
+            return self.size.height < ROOM_FOR_BOTH and self._browser.run is not None
+        return action != "move" if self._is_turned else self.report is not None
 
     def on_resize(self) -> None:
         self._is_turned = self._is_turned and self.size.height < ROOM_FOR_BOTH

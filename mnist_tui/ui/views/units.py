@@ -100,6 +100,9 @@ class UnitsView(BrowsingCanvas):
         place = browser.describe()
         return f"Units · #{browser.sample}{self._whose(STAGES)}", place
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return bool(self._stages)
+
     def action_layer(self, by: int) -> None:
         self._layer += by
         self._unit = None
