@@ -161,7 +161,7 @@ def _one_run(
         if len(each.points.values)
     ]
     if measure == "loss" and len(test.values) and test.values[-1] > TURNED * test.values.min() > 0:
-        legend[0].append(f", was {scale.text(test.values.min())}")
+        legend[0].append(f", was {scale.text(float(test.values.min()))}")
     if len(train.values):
         value = curves.latest_training(run, measure)
         legend.append(Text(f"━ train {scale.text(value)}", palette.accent + BOLD))
@@ -172,7 +172,8 @@ def _thinned(points: Points, measure: Measure) -> Points:
     """The best and the last."""
     if not len(points.values):
         return points
-    kept = [points.values.argmin() if measure == "loss" else points.values.argmax(), -1]
+    best = points.values.argmin() if measure == "loss" else points.values.argmax()
+    kept = [int(best), -1]
     return Points(points.epochs[kept], points.values[kept])
 
 
