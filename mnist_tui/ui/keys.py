@@ -7,7 +7,6 @@ from typing import Any
 
 from textual.binding import Binding
 from textual.screen import Screen
-from textual.widgets import Input
 
 from mnist_tui.runs.curves import can_share_loss_axis
 from mnist_tui.ui.session.session import Session
@@ -76,6 +75,9 @@ def works(action: str, screen: Screen[Any], session: Session) -> bool:
     action = action.partition("(")[0]
     if isinstance(screen, ViewScreen) and action in LOCAL and action not in screen.body.shared_keys:
         return False
+    is_in_form = screen.focused is not None and screen.focused.has_class("field")
+    if is_in_form and action in (*LABEL_KEYS, "unpin"):  # a stray letter must not relabel an image
+        return False
     runs = session.shown.charted
     match action:
         case "mistakes" | "evidence" | "suspects":
@@ -85,11 +87,11 @@ def works(action: str, screen: Screen[Any], session: Session) -> bool:
         case "undo":
             return session.review.can_undo
         case "train_corrected":
-            return bool(session.shown.viewed and session.browser.decided)
+            return bool(session.shown.viewed and session.browser.findings.decided)
         case "browse" | "filter":
             return bool(len(session.browser.labels))
         case "measure":
             return bool(runs) and can_share_loss_axis(runs)
         case "unpin":
-            return bool(session.shown.other_pins) and not isinstance(screen.focused, Input)
+            return bool(session.shown.other_pins)
     return True

@@ -187,6 +187,7 @@ async def test_decisions_join_the_users_own_file_and_keep_its_columns(root, tmp_
     run = mnist_tui.train(dataset=root, corrections=table, **RECIPE)
     async with running(folder=run.history.folder) as ui:
         await ui.until("relabelled 2")
+        await ui.press("e", "d", "escape")  # which is no decision, within the form
         await ui.press("k", "g", "1", "enter")
     assert table.read_text(encoding="utf-8-sig").splitlines()[1] == "sure;test/0/0000.png;relabel;2"
     found = applied(root, table)

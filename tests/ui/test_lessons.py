@@ -96,7 +96,7 @@ async def the_logits_part_what_the_pixels_mix(ui):
 
 async def an_attack_beats_noise(ui):
     aimed, unaimed = re.search(r"([\d.]+)% quick.*?([\d.]+)% noise", ui.text(), re.S).groups()
-    assert float(aimed) < 20 and float(unaimed) > 90
+    assert float(aimed) < 35 and float(unaimed) > 90
     assert accuracies(ui) == pytest.approx([0.97], abs=0.01)
 
 

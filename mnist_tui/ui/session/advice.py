@@ -119,10 +119,10 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
     yield live.progress, "accent"
     yield browser.news, "accent"
     yield session.review.problem, "bad"
-    if browser.decided and session.review.news:
+    if browser.findings.decided and session.review.news:
         yield f"{session.review.news} t trains again.", "accent"
-    if browser.findings:
-        yield summary(browser.findings), "accent"
+    if browser.findings.every:
+        yield summary(browser.findings.every), "accent"
     if live.phase.is_starting:
         yield "Starting: PyTorch takes a moment to load.", "muted"
     for reason in live.unsaved.values():

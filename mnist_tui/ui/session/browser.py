@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from mnist_tui.analysis.evaluation import Evaluation, scores
+from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.findings import Finding
 from mnist_tui.analysis.selection import FILTERS, MISTAKES, Outcomes, Rival, Selection
 from mnist_tui.data.arrays import Floats, Ints, Mask, Pixels
@@ -17,11 +17,12 @@ from mnist_tui.inference.questions import Audit, Score
 from mnist_tui.runs.history import History
 from mnist_tui.settings.definition import DATASETS, Settings
 from mnist_tui.settings.losses import LOSSES, Loss
+from mnist_tui.ui.session.findings import Findings, Sample
 from mnist_tui.ui.session.loading import DatasetLoader
+from mnist_tui.ui.session.past import Past
 from mnist_tui.ui.session.queries import Query, Topic
 from mnist_tui.worker.protocol import Answer
 
-NEVER = np.iinfo(np.int32).max
 REFRESH_SECONDS = 0.5  # how often a model that is training is asked again
 
 SplitLogits = tuple[str, Floats]  # a split's name, and the logits of its images
@@ -48,15 +49,13 @@ class Browser:
         self.evaluation: Evaluation | None = None
         self.problem = ""
         self.news = ""
-        self.decided: dict[tuple[str, int], str] = {}  # what the user made of a split's sample
+        self.findings = Findings()
         self._scored: Answer[SplitLogits] | None = None  # for a split whose logits are not stored
-        self._audited: Answer[list[Finding]] | None = None
         self._indices: Ints | None = None
         self._source: object = None  # what the evaluation was made from
         self._toured_to = 0  # the sample that `tour` left in view
         self._rank = 0  # where the sample last stood in the selection
-        self._first_right: Ints = np.empty(0, int)  # the first epoch that got each sample right
-        self._scanned = 0  # how many epochs `_first_right` covers
+        self._past: Past | None = None
 
     def look_at(self, run: History | None, loader: DatasetLoader | None) -> None:
         """Turn to another run or test set. On the same images, the sample and the filters stay."""
@@ -76,13 +75,12 @@ class Browser:
         self._toured_to = self.sample
         self.split = "test"
         self._scored = None
-        self._audited = None
+        self.findings = replace(self.findings, answer=None)
         self.run = run
         self.labels = labels
         self.epoch = None
         self.other = None
-        self._first_right = np.full(len(labels), NEVER)
-        self._scanned = 0
+        self._past = Past(run) if run else None
         self._source = object()
         self.update()
 
@@ -119,9 +117,9 @@ class Browser:
         """The newest answers to `queries`."""
         if scored and scored.value and scored.value[0] == self.split:
             self._scored = scored
-        if audited is not self._audited:
-            is_first = self._audited is None
-            self._audited = audited
+        if audited is not self.findings.answer:
+            is_first = self.findings.answer is None
+            self.findings = replace(self.findings, answer=audited)
             self._indices = None
             if audited and is_first and self.is_auditing:
                 self.show_findings(self.selection.show)
@@ -200,43 +198,29 @@ class Browser:
         return str(part.source(sample) or "")
 
     @property
-    def findings(self) -> list[Finding]:
-        """The audit's, in every split."""
-        if self._audited is None or self._audited.value is None:
-            return []
-        return self._audited.value
-
-    @property
     def is_auditing(self) -> bool:
         return FILTERS[self.selection.show].needs == "audit"
 
     @property
     def undecided(self) -> list[Finding]:
-        """The findings that the filter in use asks about, in every split."""
-        kinds = FILTERS[self.selection.show].kinds
-        return [
-            each
-            for each in self.findings
-            if each.finding in kinds and (each.split, each.index) not in self.decided
-        ]
+        return self.findings.undecided(self.selection.show)
 
     @property
     def finding(self) -> Finding | None:
         """What the audit says of the sample."""
-        here = self.split, self.sample
-        return next((each for each in self.undecided if (each.split, each.index) == here), None)
+        return self.findings.about((self.split, self.sample), self.selection.show)
 
     @property
     def remark(self) -> str:
         """The user's decision on the sample, or else the audit's finding."""
-        if decision := self.decided.get((self.split, self.sample)):
+        if decision := self.findings.decided.get((self.split, self.sample)):
             return decision
         return self.finding.remark if self.finding else ""
 
-    def take_decisions(self, decided: dict[tuple[str, int], str]) -> None:
-        if decided != self.decided:
+    def take_decisions(self, decided: dict[Sample, str]) -> None:
+        if decided != self.findings.decided:
             self._rank = self.rank if self.rank is not None else self._rank
-            self.decided = decided
+            self.findings = replace(self.findings, decided=decided)
             self._indices = None
 
     def show_findings(self, show: str) -> None:
@@ -250,16 +234,16 @@ class Browser:
         if self.is_auditing and not len(self.indices) and self.undecided:
             self.turn_to_split(self.undecided[0].split)
             return
-        for _ in range(min(len(self.indices), len(self.decided) + 1)):
+        for _ in range(min(len(self.indices), len(self.findings.decided) + 1)):
             self.move(1)
-            if (self.split, self.sample) not in self.decided:
+            if (self.split, self.sample) not in self.findings.decided:
                 return
 
     @property
     def state(self) -> object:
         """Differs whenever what is in view does."""
         looking = self.sample, self.selection, self.other, self.epoch, len(self.labels)
-        asked = self.split, self._audited, self.news, self.decided
+        asked = self.split, self.findings, self.news
         return self.data, self.loading_problem, self.evaluation, looking, asked
 
     @property
@@ -272,10 +256,9 @@ class Browser:
         if not len(self.labels) or not self.classes:
             return "No images to show." if self.loading_problem else "Reading the images."
         if not len(self.indices):
-            is_audited = self._audited is not None and self._audited.value is not None
-            if self.is_auditing and not is_audited:
+            if self.is_auditing and not self.findings.have_come:
                 return self.news or "Auditing."
-            if self.is_auditing and self.decided and not self.undecided:
+            if self.is_auditing and self.findings.decided and not self.undecided:
                 return "Nothing is left to decide. t trains again with your corrections."
             wanted = self.selection.describe(self.classes)
             return f"No {self.split} image matches “{wanted}”. f chooses others."
@@ -432,20 +415,11 @@ class Browser:
             self.show_epoch(max(1, wanted) if wanted <= len(self.run.epochs) else None)
 
     def true_scores(self, most: int) -> list[float]:
-        """The sample's true-class score in up to `most` epochs, evenly spread over the run."""
-        if self.run is None or not self.run.epochs or self.split != "test":
-            return []
-        count = len(self.run.epochs)
-        epochs = np.linspace(count, 1, min(most, count)).round().astype(int)[::-1]
-        logits = np.array([self.run.logits(int(epoch))[self.sample].copy() for epoch in epochs])
-        true = self.labels[self.sample]
-        return [float(score) for score in scores(logits, self.run.settings)[:, true]]
+        """Only the test set has a past."""
+        return (
+            self._past.true_scores(self.sample, most) if self._past and self.split == "test" else []
+        )
 
     def _right_before(self) -> Mask:
-        assert self.run
-        while self._scanned < self.shown_epoch:
-            waiting = np.flatnonzero(self._first_right == NEVER)  # soon only a few
-            logits = self.run.logits(self._scanned + 1)[waiting]
-            self._scanned += 1
-            self._first_right[waiting[logits.argmax(1) == self.labels[waiting]]] = self._scanned
-        return self._first_right <= self.shown_epoch
+        assert self._past
+        return self._past.right_by(self.shown_epoch)

@@ -105,7 +105,7 @@ class GalleryView(BrowsingCanvas):
         if now := browser.evaluation:
             mark, style = ("✓", palette.good) if now.right[sample] else ("✗", palette.bad)
             predicted = f"→ {abridged(names[now.predicted[sample]], width - 4)} {mark}"
-        if decision := browser.decided.get((browser.split, sample)):
+        if decision := browser.findings.decided.get((browser.split, sample)):
             predicted = decision.replace("relabelled", "now")
             style = palette.warning
         if sample == browser.sample:
