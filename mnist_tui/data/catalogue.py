@@ -107,12 +107,12 @@ def dataset_for(settings: Settings, report: Report = quietly, tell: Tell = untol
     return with_corrections(data, settings.corrections)
 
 
-def with_corrections(data: Dataset, table: str | Path) -> Dataset:
+def with_corrections(data: Dataset, table: str | Path, *, is_stored: bool = False) -> Dataset:
     if not table:
         return data
     from mnist_tui.data.corrections import corrected  # late, for the first frame's sake
 
-    return corrected(data, Path(table))
+    return corrected(data, Path(table), is_stored=is_stored)
 
 
 def dataset_and_preset(

@@ -63,7 +63,7 @@ def matched(
     names = np.array([name for each in spellings for name in each], bytes)
     rows = [each.row or 0 for each in corrections]
 
-    by_key: dict[int, list[Place]] = defaultdict(list)
+    by_key: dict[int | None, list[Place]] = defaultdict(list)
     by_name: dict[tuple[bytes, int], list[Place]] = defaultdict(list)
     for name, split in data.splits.items():
         if (sources := split.sources) is None:
@@ -74,36 +74,50 @@ def matched(
             by_key[key].append(Place(name, position))
             by_name[file, row].append(Place(name, position))
 
+    # For each image that is named, the last row about it, and where it is if it has not moved.
+    last: dict[object, tuple[Correction, Place | None]] = {}
+    for each, its_names in zip(corrections, spellings, strict=True):
+        named = (place for name in its_names for place in by_name.get((name, each.row or 0), ()))
+        home = next((at for at in named if each.key is None or at in by_key[each.key]), None)
+        last.pop(image := (each.file, each.row, each.key), None)
+        last[image] = each, home
+
     found = {}
     unmatched = []
-    for each, its_names in zip(corrections, spellings, strict=True):
-        named = [place for name in its_names for place in by_name.get((name, each.row or 0), ())]
-        places = named[:1] if each.key is None else _by_picture(each, by_key[each.key], named, data)
-        if places:
-            found[places[0]] = each
+    taken = {home for _, home in last.values() if home}
+    for each, home in last.values():
+        place = home or _moved_to(each, by_key.get(each.key, []), taken, data)
+        if place:
+            found[place] = each
+            taken.add(place)
         else:
             unmatched.append(each)
     return found, unmatched
 
 
-def _by_picture(
-    correction: Correction, copies: list[Place], named: list[Place], data: Dataset
-) -> list[Place]:
-    """The copies of its picture that a decision may be about, the likeliest first."""
-    if at_home := [place for place in copies if place in named]:
-        return at_home
-    if len(copies) < correction.copies:  # it has been deleted, and its twin must not take the blame
-        return []
+def _moved_to(
+    correction: Correction, copies: list[Place], taken: set[Place], data: Dataset
+) -> Place | None:
+    """Which of the copies of its picture a decision is about, now that its file has gone."""
+    if len(copies) < correction.copies:  # it has been deleted, and a twin must not take the blame
+        return None
+    free = [place for place in copies if place not in taken or len(copies) == 1]
     name = Path(correction.file).name
-    return sorted(
-        copies,
-        key=lambda at: (_source(data, at).file.name != name, _label(data, at) != correction.was),
-    )
+
+    def unlikeness(place: Place) -> tuple[bool, bool]:
+        return _source(data, place).file.name != name, _label(data, place) != correction.was
+
+    return min(free, key=unlikeness, default=None)
 
 
-def corrected(data: Dataset, table: Path) -> Dataset:
-    """Every image stays in its split, so that runs with and without corrections can be compared."""
+def corrected(data: Dataset, table: Path, *, is_stored: bool = False) -> Dataset:
+    """Every image stays in its split, so that runs with and without corrections can be compared.
+
+    What a run `is_stored` with may name a class that has since been renamed. The run knows it.
+    """
     found, unmatched = matched(read_corrections(table), data, table)
+    if is_stored:
+        found = {at: each for at, each in found.items() if each.label in ("", *data.about.classes)}
     labels = {name: np.array(split.labels) for name, split in data.splits.items()}
     is_kept = {name: np.ones(len(split), bool) for name, split in data.splits.items()}
     applied = []
@@ -122,6 +136,7 @@ def corrected(data: Dataset, table: Path) -> Dataset:
         test_relabelled=relabelled["test"],
         test_dropped=int((~is_kept["test"]).sum()),
         unmatched=len(unmatched),
+        gaps=tuple(np.flatnonzero(~is_kept["train"]).tolist()),
         whole_fingerprint=data.about.whole_fingerprint,
         test_fingerprint=data.about.test_fingerprint,
     )

@@ -40,6 +40,7 @@ class Table:
 
     def add(self, correction: Correction) -> None:
         cells = _cells(correction)
+        self.titles += [""] * (max(map(len, self.rows), default=0) - len(self.titles))
         self.titles += [name for name in COLUMNS if name not in self._names]
         self.rows.append([cells.get(name, "") for name in self._names])
 

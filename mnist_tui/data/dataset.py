@@ -115,6 +115,7 @@ class Corrected(Struct, frozen=True):
     test_relabelled: int
     test_dropped: int
     unmatched: int  # corrections that match no image
+    gaps: tuple[int, ...]  # where the dropped images stood in the training split
     whole_fingerprint: str  # of the dataset without them
     test_fingerprint: str
 
@@ -148,6 +149,10 @@ class DatasetInfo(Struct, frozen=True):
     def sweep_fingerprint(self) -> str:
         """A sweep ranks its runs on a validation split, which the groups decide."""
         return self.whole_fingerprint + self.groups_fingerprint
+
+    @property
+    def gaps(self) -> tuple[int, ...]:
+        return self.corrected.gaps if self.corrected else ()
 
     @property
     def is_unbalanced(self) -> bool:

@@ -1,7 +1,7 @@
 """Splits that never depend on a run's seed, so that runs are scored on the same images."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,10 +39,19 @@ def check_sizes(data: Dataset, settings: Settings) -> None:
         raise SettingError("patience", "needs a validation split, such as --validation 0.1")
 
 
-def training_positions(labels: Ints, groups: Ints | None, settings: Settings) -> tuple[Ints, Ints]:
+def _shuffle_around(gaps: Sequence[int], count: int) -> Ints:
+    """The images keep the turns that they had before corrections dropped any."""
+    order = _fixed_shuffle(count + len(gaps))
+    order = order[~np.isin(order, gaps)]
+    return np.asarray(order - np.searchsorted(gaps, order))
+
+
+def training_positions(
+    labels: Ints, groups: Ints | None, settings: Settings, gaps: Sequence[int] = ()
+) -> tuple[Ints, Ints]:
     """Of the training split's images, those to train on, and those held out for validation."""
     count = len(labels)
-    order = _fixed_shuffle(count)
+    order = _shuffle_around(gaps, count)
     left = _left_to_train_on(count, settings)
     if groups is not None and left < count:
         is_held_out = _whole_groups(labels, groups, count - left)[order]
@@ -116,7 +125,9 @@ def places_of_parts(data: Dataset, settings: Settings | None) -> dict[str, tuple
     if settings:
         if not len(data.train):
             raise InputError("this run's training images are not at hand")
-        used, held_out = training_positions(data.train.labels, data.train.groups, settings)
+        used, held_out = training_positions(
+            data.train.labels, data.train.groups, settings, data.about.gaps
+        )
         places["train"] = "train", used
         if len(held_out):
             places["validation"] = "train", held_out

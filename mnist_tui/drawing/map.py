@@ -8,11 +8,11 @@ from rich.style import Style
 from rich.text import Text
 
 from mnist_tui.data.arrays import Floats, Ints, Mask
-from mnist_tui.drawing.lines import Lines, beside, fit
+from mnist_tui.drawing.lines import Lines, abridged, beside, fit
 from mnist_tui.drawing.palette import BOLD, Palette
 
 MISTAKE = Style(reverse=True, bold=True)
-CURSOR = "◉"
+CURSOR = "▶◉◀"
 
 
 def letters_of(classes: tuple[str, ...]) -> list[str]:
@@ -50,7 +50,6 @@ def cloud(
     np.add.at(votes, (is_wrong.astype(int), rows, columns, labels), 1)
     has_mistake = votes[1].any(2)
     shown = np.where(has_mistake[..., None], votes[1], votes[0])
-    cursor = None if chosen is None else (rows[chosen], columns[chosen])
 
     lines = []
     for row in range(height):
@@ -59,11 +58,14 @@ def cloud(
             label = int(shown[row, column].argmax())
             style = _style(label, palette)
             line.append(" " * (column - len(line)))
-            if (row, column) == cursor:
-                line.append(CURSOR, palette.cursor)
-            else:
-                line.append(letters[label], style + MISTAKE if has_mistake[row, column] else style)
+            line.append(letters[label], style + MISTAKE if has_mistake[row, column] else style)
         lines.append(fit(line, width))
+    if chosen is not None:  # it is wider than a point, so that it can't be taken for one
+        row, column = int(rows[chosen]), int(columns[chosen])
+        line = lines[row]
+        cursor = CURSOR[1 if column == 0 else 0 :], palette.cursor
+        marked = Text.assemble(line[: max(0, column - 1)], cursor, line[column + 2 :])
+        lines[row] = marked[:width]
     return lines
 
 
@@ -75,8 +77,11 @@ def key_to(
     if list(classes) == letters or height < 1:
         return []
     count = min(-(-len(classes) // height), max(1, width // 9))
+    wide = (width + 1) // count - 1
     entries = [
-        fit(f"{letters[label]} {name}", (width + 1) // count - 1, _style(label, palette) + BOLD)
+        fit(f"{letters[label]} {abridged(name, wide - 2)}", wide, _style(label, palette) + BOLD)
         for label, name in enumerate(classes)
     ]
-    return beside([entries[start : start + height] for start in range(0, count * height, height)])
+    if (room := count * height) < len(entries):
+        entries[room - 1] = fit(f"+{len(entries) - room + 1} more", wide, palette.muted)
+    return beside([entries[start : start + height] for start in range(0, room, height)])

@@ -37,6 +37,9 @@ def sweep_chart(
     every = [accuracy for line in picture.lines for _, accuracy in line.seeds]
     low = max(0.0, min(*every, max(every) - LEAST_SPAN))
     y = Axis(low, max(*every, LEAST_SPAN), label=percent_label)
+    if picture.diverged:
+        series.append(Series(picture.diverged, [low] * len(picture.diverged), palette.bad, "✗"))
+        legend.append(Text("✗ diverged", palette.bad))
     chart = plot(series, _bottom(picture, width), y, (width, height - 1), palette.muted, legend)
     return [fit(picture.title, width, BOLD, "center"), *chart]
 

@@ -170,9 +170,15 @@ def sweep(picture: Picture, kind: str = "svg") -> bytes:
             axes.set_xticks(range(len(picture.names)), list(map(plain, picture.names)))
         elif picture.is_log:
             axes.set_xscale("log")
-            _make_log(axes.xaxis)
         looks = {line.label: {"color": _colour(at)} for at, line in enumerate(picture.lines)}
-        if len(looks) > 1:
+        looks.pop("", None)
+        if picture.diverged:
+            looks["diverged"] = {"color": COLOURS[5], "marker": "x", "linestyle": ""}
+            bottom = [axes.get_ylim()[0]] * len(picture.diverged)
+            axes.plot(picture.diverged, bottom, **looks["diverged"])
+        if picture.is_log:
+            _make_log(axes.xaxis)
+        if looks:
             _add_legend(figure, looks)
         return _saved(figure, kind)
 

@@ -169,6 +169,9 @@ def _script(request: Request) -> list[str]:
 
 def _sweep(sweep: Sweep) -> dict[str, object]:
     combinations = sweep.combinations
+    remarks = [verdict(combinations) if sweep.state == "finished" else "It has not finished."]
+    if sweep.best and sweep.best.folder in sweep.moved_on:
+        remarks.append("Its best run has since been trained further, and is shown as it is now.")
     rows = []
     for each in ranked(combinations):
         accuracies = (*mean_and_deviation(each.validation), *mean_and_deviation(each.test))
@@ -179,7 +182,7 @@ def _sweep(sweep: Sweep) -> dict[str, object]:
         "progress": f"{sweep.done:,} of {counted(len(sweep.runs), 'run')}",
         "figure": _address("svg+xml", figures.sweep(picture_of(combinations))),
         "rows": rows,
-        "remarks": [*cautions(combinations), verdict(combinations)],
+        "remarks": [*cautions(combinations), *remarks],
     }
 
 

@@ -8,9 +8,9 @@ from mnist_tui.data.arrays import Floats, Ints, Pixels
 from mnist_tui.data.pictures.distortions import LEVELS, attack_size, nudged
 from mnist_tui.data.splits import Part
 from mnist_tui.errors import InputError
-from mnist_tui.inference.surveys import Survey, chunks
-from mnist_tui.models.inputs import as_floats
-from mnist_tui.models.trained import TrainedModel
+from mnist_tui.inference.surveys import Survey
+from mnist_tui.models.inputs import as_floats, at_a_time
+from mnist_tui.models.trained import CHUNK, TrainedModel
 from mnist_tui.runs.events import Progress
 
 
@@ -36,7 +36,9 @@ def under_attack(model: TrainedModel, test: Part) -> Survey[Floats]:
     """Test accuracy at each level: under the attack, and with random signs in its place."""
     right = np.zeros((2, LEVELS + 1))
     random = np.random.default_rng(0)
-    for samples, images in chunks(test):
+    # Gradients take time and memory, and other questions wait for each piece of this work.
+    size = 4 if model.settings.is_transfer else at_a_time(test.images(slice(1)), CHUNK // 4)
+    for samples, images in test.chunks(size):
         labels = test.labels[samples]
         aimed = gradient_signs(model, images, labels)
         unaimed = random.choice(np.array([-1, 1], np.float32), images.shape)

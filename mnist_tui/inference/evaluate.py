@@ -13,7 +13,7 @@ from mnist_tui.data.dataset import Split
 from mnist_tui.data.features import likeness
 from mnist_tui.data.features.for_photos import photo_features
 from mnist_tui.data.groups import ALIKE
-from mnist_tui.data.identity import DataIdentity, SplitIdentity
+from mnist_tui.data.identity import DataIdentity
 from mnist_tui.data.pictures.duplicates import originals_among
 from mnist_tui.data.sources import Source, keys_of
 from mnist_tui.data.splits import Part, parts_of, training_positions
@@ -73,7 +73,7 @@ def on_set(
         notes.append("The run's corrections are not applied to this set.")
     seen = 0
     if "train" in identity.splits:
-        is_scored = ~_is_trained_on(split, identity.splits["train"], model.settings)
+        is_scored = ~_is_trained_on(split, identity, model.settings)
         resaved = 0
         if is_scored.any() and run.info.data.input.framing == "whole":
             try:
@@ -124,9 +124,10 @@ def _on_lookalikes(run: StoredRun, scored: Part, found: Evaluation) -> list[str]
     return [f"{note}."]
 
 
-def _is_trained_on(split: Split, train: SplitIdentity, settings: Settings) -> Mask:
+def _is_trained_on(split: Split, identity: DataIdentity, settings: Settings) -> Mask:
     """An image is known by its pixels in its file, or as they are once it has been resized."""
-    used, _ = training_positions(train.labels, train.groups, settings)
+    train = identity.splits["train"]
+    used, _ = training_positions(train.labels, train.groups, settings, identity.about.gaps)
     is_seen = np.isin(split.keys, train.keys[used])
     is_seen[~is_seen] = np.isin(keys_of(split.images[~is_seen]), train.keys[used])
     return is_seen

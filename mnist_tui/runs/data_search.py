@@ -29,8 +29,8 @@ class DataSearch:
 
     def _corrected(self, data: Dataset) -> Dataset:
         """With the corrections that the run stored, whatever has been decided since."""
-        has_any = self._info.data.corrected is not None
-        return with_corrections(data, self._folder.corrections_file if has_any else "")
+        table = self._folder.corrections_file if self._info.data.corrected else ""
+        return with_corrections(data, table, is_stored=True)
 
     def _cached_copies(self) -> Iterator[Dataset]:
         """Those with the run's test images, wherever they were read from."""
@@ -38,8 +38,7 @@ class DataSearch:
         as_read = self._info.data.corrected or self._info.data
         for entry, about in chain(cache.entries(path), cache.entries()):
             if about.test_fingerprint == as_read.test_fingerprint and (copy := cache.load(entry)):
-                with suppress(InputError):  # its classes may not be the run's
-                    yield self._corrected(copy)
+                yield self._corrected(copy)
 
     @cached_property
     def today(self) -> Dataset | InputError:

@@ -51,7 +51,7 @@ def leaks_of(run: History, epoch: int) -> Leaks:
         return Leaks()
     if identity is None or (train := identity.splits["train"]).groups is None:
         return Leaks()
-    used, _ = training_positions(train.labels, train.groups, run.info.settings)
+    used, _ = training_positions(train.labels, train.groups, run.info.settings, run.info.data.gaps)
     leaking = leaks(train.groups[used], identity.splits["test"].groups)
     others = np.delete(is_right, leaking)
     return Leaks(len(leaking), float(others.mean()) if len(others) else None)
@@ -73,7 +73,9 @@ def on_corrections(info: RunInfo) -> str:
         return ""
     sentences = []
     if counts.test_relabelled or counts.test_dropped:
-        changes = [f"changed {counted(counts.test_relabelled, 'test label')}"]
+        changes = []
+        if counts.test_relabelled:
+            changes.append(f"changed {counted(counts.test_relabelled, 'test label')}")
         if counts.test_dropped:
             changes.append(f"dropped {counted(counts.test_dropped, 'test image')}")
         sentences.append(f"Corrections {' and '.join(changes)}, which flatters the score.")

@@ -99,7 +99,9 @@ def _names(combinations: list[Combination]) -> list[str]:
 
 
 def _key(settings: Settings, fingerprint: str, classes: tuple[str, ...]) -> str:
-    return hashlib.sha256(repr((settings.recipe(), fingerprint, classes)).encode()).hexdigest()[:24]
+    """The fingerprint tells what any corrections did, wherever their file is."""
+    recipe = {name: value for name, value in settings.recipe().items() if name != "corrections"}
+    return hashlib.sha256(repr((recipe, fingerprint, classes)).encode()).hexdigest()[:24]
 
 
 def _key_if_idle(run: Summary) -> str:
@@ -112,12 +114,12 @@ def key_of(run: Summary) -> str:
     info = run.info
     if info is None or run.folder.last(Changed):
         return ""
-    if info.settings.own_model and not _is_code_current(info):
+    if info.settings.own_model and not is_code_current(info):
         return ""
     return _key(info.settings, info.sweep_data or info.data.sweep_fingerprint, info.data.classes)
 
 
-def _is_code_current(info: RunInfo) -> bool:
+def is_code_current(info: RunInfo) -> bool:
     """Older formats took a user's model otherwise, so their runs are no match for today's."""
     if info.fit.arguments is None or not info.code:
         return False

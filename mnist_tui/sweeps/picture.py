@@ -26,9 +26,12 @@ class Picture:
     names: list[str]  # of the places 0, 1, 2…, unless those are the setting's own values
     is_log: bool
     lines: list[Line]
+    diverged: list[float]  # the places at which some run did
 
     @property
     def title(self) -> str:
+        if self.setting == "preset":  # which is never varied
+            return "Validation accuracy of each seed"
         return f"Validation accuracy against {dashed(self.setting)}"
 
 
@@ -50,11 +53,13 @@ def picture_of(combinations: list[Combination]) -> Picture:
     places = [_number(each, setting) or 0.0 for each in combinations]
     values = np.unique(places)
     gaps = np.diff(values)
-    is_uneven = len(gaps) > 1 and gaps.max() > 3 * gaps.min()
+    is_uneven = len(gaps) > 1 and gaps.max() > 1.5 * gaps.min()
     is_log = bool(values[0] > 0 and values[-1] >= WORTH_A_LOG_AXIS * values[0])
     is_log = is_log and (is_uneven or len(values) < 3)
     names = []
-    if not numeric or (values[0] == 0 and is_uneven):  # a log axis has no place for 0
+    if not numeric or (
+        values[0] == 0 and is_uneven and gaps.max() > 3 * gaps.min()
+    ):  # a log axis has no place for 0
         texts = [short_text(each.settings, setting) for each in combinations]
         names = list(dict.fromkeys(texts))
         if numeric:
@@ -70,4 +75,7 @@ def picture_of(combinations: list[Combination]) -> Picture:
         if each.results:
             line.means.append((place, fmean(each.validation)))
             line.seeds.extend((place, accuracy) for accuracy in each.validation)
-    return Picture(setting, places, names, is_log, list(lines.values()))
+    diverged = [
+        at for at, each in zip(places, combinations, strict=True) if each.endings["diverged"]
+    ]
+    return Picture(setting, places, names, is_log, list(lines.values()), diverged)

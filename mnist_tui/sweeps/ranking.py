@@ -9,6 +9,7 @@ from mnist_tui.sweeps.plan import Combination
 from mnist_tui.text.figures import counted, listed
 
 FEW_STEPS = 50
+BLOWN_UP = 10  # a loss which shows that the steps were too large, and not too few
 FITTED = 0.9  # a training accuracy which shows that a few steps were enough
 
 
@@ -36,7 +37,10 @@ def cautions(combinations: list[Combination]) -> list[str]:
     cut_short = []
     for each in combinations:
         steps = each.info.steps_per_epoch * each.settings.epochs if each.info else FEW_STEPS
-        if steps < FEW_STEPS and fmean(row.train_accuracy for row in each.results) < FITTED:
+        if steps >= FEW_STEPS:
+            continue
+        has_blown_up = any(row.train_loss > BLOWN_UP for row in each.results)
+        if not has_blown_up and fmean(row.train_accuracy for row in each.results) < FITTED:
             cut_short.append(f"{each.label} had {counted(steps, 'step')}")
     found = []
     if cut_short:
@@ -49,6 +53,8 @@ def verdict(combinations: list[Combination]) -> str:
     sound = [each for each in ranked(combinations) if each.is_sound]
     if not sound:
         return "No combination finished with every seed."
+    if len(combinations) == 1:
+        return "With one combination, the sweep shows only how much its seeds differ."
     if len(sound) == 1:
         return f"{sound[0].label} is the only combination that finished with every seed."
     first, second = sound[:2]

@@ -15,7 +15,7 @@ from mnist_tui.runs.events import DONE, UNDER_WAY, Epoch
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.store import Summary
 from mnist_tui.settings.definition import Settings
-from mnist_tui.sweeps.jobs import Job, key_of, tally
+from mnist_tui.sweeps.jobs import Job, is_code_current, key_of, tally
 from mnist_tui.sweeps.plan import Combination
 from mnist_tui.sweeps.ranking import winner
 from mnist_tui.system.storage import sweeps_folder, write_whole
@@ -103,29 +103,27 @@ def _records() -> dict[RunFolder, Record | InputError]:
 def store_sweep(
     combinations: list[Combination], seeds: int, jobs: list[Job]
 ) -> tuple[RunFolder, Record]:
-    """A sweep of the same jobs as an earlier one is that one, and keeps its name."""
+    """A sweep of the same jobs as an earlier one is that one, unless it is given another name."""
     planned = [Planned(tuple(each.values), each.settings) for each in combinations]
     slots = [Slot(job.combination, job.settings.seed, job.key) for job in jobs]
     for slot, job in zip(slots, jobs, strict=True):
         if job.stored:
             slot.note(job.stored)
     record = Record(datetime.now(UTC), seeds, planned, slots)
+    name = combinations[0].settings.name
 
     _root().mkdir(parents=True, exist_ok=True)
     with FileLock(_root() / ".lock"):  # two commands may begin the same sweep at once
-        for folder, earlier in _records().items():
-            if isinstance(earlier, Record) and _keys(earlier) == _keys(record):
-                record.created = earlier.created
-                record.write(folder)
-                return folder, record
-        if name := combinations[0].settings.name:
+        for earlier in all_sweeps(store.summaries()):
+            its_names = ("", earlier.name, earlier.record.planned[0].settings.name)
+            if name in its_names and earlier.is_done_by(jobs):
+                record.created = earlier.record.created
+                record.write(earlier.folder)
+                return earlier.folder, record
+        if name:
             return store.add(name, _root(), record.write), record
         usual = "-".join([*map(dashed, record.varied[:2]), "sweep"])
         return store.add(usual, _root(), record.write, is_numbered=True), record
-
-
-def _keys(record: Record) -> set[str]:
-    return {slot.key for slot in record.slots}
 
 
 def find(name: str) -> RunFolder:
@@ -149,7 +147,8 @@ class Sweep:
 
     folder: RunFolder
     record: Record
-    runs: list[Summary | None]  # for each slot
+    runs: list[Summary | None]  # for each slot, as it ended
+    moved_on: frozenset[RunFolder]  # those that have been trained further since
 
     @classmethod
     def open(cls, folder: RunFolder, stored: list[Summary] | None = None) -> Sweep:
@@ -161,20 +160,36 @@ class Sweep:
     def among(cls, folder: RunFolder, record: Record, stored: list[Summary]) -> Sweep:
         by_start = {run.info.created: run for run in stored if run.info}
         by_key = {}
-        if any(slot.created is None for slot in record.slots):
+        if any(slot.created not in by_start for slot in record.slots):
             newer = (run for run in stored if run.created >= record.created.timestamp())
             by_key = {key_of(run): run for run in newer if run.info and run.info.sweep_data}
         runs = []
+        moved_on = set()
         for slot in record.slots:
-            run = by_start.get(slot.created) if slot.created else by_key.get(slot.key)
-            if run and slot.ending:
+            run = by_start.get(slot.created) if slot.created else None
+            if run is None:  # not known yet, or deleted and trained again
+                run = by_key.get(slot.key)
+            elif slot.ending:
+                if (run.state, run.last) != (slot.ending, slot.last):
+                    moved_on.add(run.folder)
                 run = replace(run, state=slot.ending, last=slot.last)
             runs.append(run)
-        return cls(folder, record, runs)
+        return cls(folder, record, runs, frozenset(moved_on))
 
     @property
     def name(self) -> str:
         return self.folder.name
+
+    @property
+    def own_runs(self) -> list[Summary]:
+        """Those that its row in the list stands for."""
+        return [run for run in self.runs if run and run.folder not in self.moved_on]
+
+    def is_done_by(self, jobs: list[Job]) -> bool:
+        """Whether these jobs have its settings, its data and its model's code."""
+        infos = [run.info for run in self.runs if run and run.info and run.info.settings.own_model]
+        has_its_keys = {job.key for job in jobs} == {slot.key for slot in self.record.slots}
+        return has_its_keys and all(map(is_code_current, infos))
 
     @cached_property
     def combinations(self) -> list[Combination]:
@@ -219,7 +234,7 @@ def all_sweeps(stored: list[Summary]) -> list[Sweep]:
 def rows_of_list(stored: list[Summary]) -> list[Summary]:
     """The list of runs, newest first, with one row for each sweep in place of its own."""
     sweeps = all_sweeps(stored)
-    swept = {run.folder for sweep in sweeps for run in sweep.runs if run}
+    swept = {run.folder for sweep in sweeps for run in sweep.own_runs}
     found = [run for run in stored if run.folder not in swept]
     found += [sweep.as_row() for sweep in sweeps]
     for folder in set(_folders()) - {sweep.folder for sweep in sweeps}:
@@ -233,7 +248,7 @@ def delete_sweep(folder: RunFolder) -> Collection[RunFolder]:
     own: set[RunFolder] = set()
     shared: set[RunFolder] = set()
     for sweep in sweeps:
-        runs = (run.folder for run in sweep.runs if run and run.info and run.info.sweep_data)
+        runs = (run.folder for run in sweep.own_runs if run.info and run.info.sweep_data)
         (own if sweep.folder == folder else shared).update(runs)
     for run in own - shared:
         store.delete(run)

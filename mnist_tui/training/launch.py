@@ -50,7 +50,7 @@ def prepare(
     """
     asked = dataset.about
     check_sizes(dataset, settings)
-    used, _ = training_positions(dataset.train.labels, dataset.train.groups, settings)
+    used, _ = training_positions(dataset.train.labels, dataset.train.groups, settings, asked.gaps)
     _check_memory(settings, dataset, batch=min(settings.batch_size, len(used)))
     model = build_model(settings, len(asked.classes), asked.input.shape, OwnOptions(given), report)
     if isinstance(model, OwnModel):

@@ -75,7 +75,7 @@ class Tally:
         results.losses += self._losses[: len(sizes)].tolist()
         results.correct += np.add.reduceat(logits.argmax(1) == labels, starts, dtype=int).tolist()
         if self._is_smoothed:
-            sums = np.add.reduceat(_cross_entropies(logits, labels), starts)
+            sums = np.add.reduceat(_cross_entropies(logits, labels), starts, dtype=float)
             results.plain_losses += (sums / sizes).tolist()
         self._margins.add("train", np.concatenate(self._samples), logits, labels)
         self._samples = []

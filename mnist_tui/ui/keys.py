@@ -29,15 +29,16 @@ GROUPS = {
         _key("y", "measure", "Y axis", "Y axis: loss or accuracy", show=True),
         _key("minus", "unpin", "Clear", "Clear earlier runs off chart", show=True),
         _key("x", "export", "Export", "Export a report or a model"),
+        _key("q", "quit", "Quit", "Quit, saving the run", show=True),
     ],
     "Browsing": [
-        _key("n,right", "browse(1)", "Next", "Next image", show=True),
-        _key("p,left", "browse(-1)", "Prev", "Previous image", show=True),
+        _key("n,right", "browse(1)", "Next", "Next image; p or ← goes back", show=True),
+        Binding("p,left", "browse(-1)", "Prev"),
         _key("m", "mistakes", "Mistakes", "Mistakes only, or all", show=True),
         _key("f", "filter", "Filter", "Filter, sort or find images", show=True),
         _key("v", "evidence", "Evidence", "View the evidence", show=True),
-        _key("left_square_bracket", "epoch(-1)", "Earlier", "One epoch earlier"),
-        _key("right_square_bracket", "epoch(1)", "Later", "One epoch later"),
+        _key("left_square_bracket", "epoch(-1)", "Earlier", "Earlier epoch; ] goes later"),
+        Binding("right_square_bracket", "epoch(1)", show=False),
     ],
     "Fixing labels": [
         _key("s", "suspects", "Suspects", "Suspect labels, worst first", show=True),
@@ -55,7 +56,6 @@ GROUPS = {
         Binding("shift+left", "next_view(-1)", show=False),
         _key("ctrl+p", "command_palette", "Palette", "Search every command"),
         _key("question_mark", "help", "Help", "Help", show=True),
-        _key("q", "quit", "Quit", "Quit, saving the run", show=True),
     ],
 }
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from textual.actions import ActionParseResult
-from textual.app import App
 from textual.dom import DOMNode
 from textual.theme import ThemeProvider
 from textual.widgets import OptionList
 
 from mnist_tui.errors import InputError
 from mnist_tui.text.escaping import plain
+from mnist_tui.ui.key_queue import KeyQueueApp
 from mnist_tui.ui.panes.settings import SettingsPane
 from mnist_tui.ui.session.consent import ConsentNeededError
 from mnist_tui.ui.session.session import Session
@@ -22,7 +22,7 @@ from mnist_tui.ui.widgets.messages import Attempt, GoTo, OpenDialog
 POLL_SECONDS = 0.025
 
 
-class SyncedApp(App[None]):
+class SyncedApp(KeyQueueApp):
     session: Session
     _shows_warning = False  # the next key clears it
 

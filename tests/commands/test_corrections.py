@@ -10,10 +10,14 @@ from PIL import Image
 import mnist_tui
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.data.corrections import Place, corrected, decision
-from mnist_tui.data.corrections_file import write_corrections
+from mnist_tui.data.corrections_file import read_table, write_corrections
+from mnist_tui.data.dataset import Correction
+from mnist_tui.data.splits import parts_of
 from mnist_tui.errors import InputError
+from mnist_tui.runs import store
+from mnist_tui.settings.definition import Settings
 from mnist_tui.system.storage import cache_folder
-from tests.support import lines, outcome, run_command, stored, write_folders
+from tests.support import flags, lines, outcome, run_command, stored, write_folders
 from tests.ui.driving import running
 
 RECIPE = {"preset": "tutorial", "hidden": "16", "lr": 0.05, "epochs": 3, "threads": 1}
@@ -166,7 +170,7 @@ async def test_the_whole_loop_takes_a_key_for_each_suspect(root, home):
         await ui.show("odd")
         await ui.until("1 left")
         await ui.press("d", "t")
-        await ui.until("(1 changed)")
+        await ui.until("under the newer run's labels (1")
         assert ui.app.screen.name == "compare" and ui.session.shown.pair[0].name == run.name
         after = labels_by_file(stored(ui.run.folder).data())
 
@@ -192,3 +196,61 @@ async def test_decisions_join_the_users_own_file_and_keep_its_columns(root, tmp_
     assert table.read_text(encoding="utf-8-sig").splitlines()[1] == "sure;test/0/0000.png;relabel;2"
     found = applied(root, table)
     assert (found["test/0/0000.png"], found["test/0/0001.png"]) == ("2", "1")
+
+
+def test_a_renamed_copy_does_not_overrule_its_twin(root, tmp_path):
+    shutil.copy(root / "train/0/0000.png", root / "train/0/copy.png")
+    data = load_dataset(str(root))
+    at = {record["file"].decode(): n for n, record in enumerate(data.train.sources)}
+    choices = {"train/0/copy.png": "drop", "train/0/0000.png": "keep"}
+    table = tmp_path / "fixes.csv"
+    write_corrections(table, [decision(data, Place("train", at[k]), v) for k, v in choices.items()])
+    (root / "train/0/copy.png").rename(root / "train/0/zcopy.png")
+    found = applied(root, table)
+    assert "train/0/0000.png" in found and "train/0/zcopy.png" not in found
+
+
+def test_a_drop_leaves_the_rest_of_a_subset_as_it_was(mnist, tmp_path):
+    settings = Settings(train_size=1000, validation=0.1)
+    before = parts_of(mnist, settings)
+    gone = int(before["train"].positions[5])
+    write_corrections(tmp_path / "f.csv", [decision(mnist, Place("train", gone), "drop")])
+    after = parts_of(corrected(mnist, tmp_path / "f.csv"), settings)
+    for name, shared in (("train", 999), ("validation", 6000)):
+        rows = [each[name].split.sources["row"][each[name].positions] for each in (before, after)]
+        assert len(np.intersect1d(*rows)) == shared
+
+
+def test_a_run_and_a_sweep_outlast_a_renamed_class_and_later_decisions(root, tmp_path, capsys):
+    (table := tmp_path / "fixes.csv").write_text("file,action,label\ntrain/0/0000.png,relabel,2\n")
+    run = mnist_tui.train(dataset=root, corrections=table, **RECIPE)
+    words = flags(run.settings.changed({"name": "sw", "epochs": 1}))
+    lines(capsys, "sweep", *words, "--vary=lr=0.1,0.2", "--seeds=1", "--jobs=1")
+    table.write_text("file,action\ntrain/0/0005.png,drop\n")
+    store.delete(store.find("sw-lr=0.2-seed0"))
+    assert "sw: 2 runs, of which 1 done" in run_command(capsys, "resume", "sw")[2]
+    assert store.find("latest").info().data.corrected.relabelled == 1
+
+    for split in ("train", "test"):
+        (root / split / "2").rename(root / split / "two")
+    shutil.rmtree(cache_folder())
+    assert outcome(run.fork(epoch=1).history.folder) == outcome(run.history.folder)
+
+
+async def test_a_second_round_keeps_the_first_though_its_file_has_gone(root, tmp_path):
+    for name in ("0000a.png", "0000b.png"):
+        shutil.copy(root / "test/0/0000.png", root / "test/0" / name)
+    table = tmp_path / "fixes.csv"
+    table.write_text("file;action\ntest/0/0000a.png;drop;a stray cell\n")
+    extended = read_table(table)
+    extended.add(Correction("x.png", 1, "keep"))
+    assert len(extended.corrections(table)) == 2
+    run = mnist_tui.train(dataset=root, corrections=table, **RECIPE)
+    table.unlink()
+    async with running(folder=run.history.folder) as ui:
+        await ui.show("right")
+        await ui.press("n", "d")
+        assert f"right: {len(ui.session.browser.indices) - 1} left" in ui.text()
+    assert [name for name in applied(root, table) if "test/0/0000" in name] == ["test/0/0000.png"]
+    (root / "test/0/0000b.png").unlink()
+    assert "test/0/0000.png" in applied(root, table)

@@ -3,6 +3,7 @@
 import csv
 import re
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -11,8 +12,8 @@ from mnist_tui.runs import store
 from mnist_tui.runs.events import Epoch
 from mnist_tui.sweeps.picture import picture_of
 from mnist_tui.sweeps.plan import plan, several_values
-from mnist_tui.sweeps.record import Sweep, find
-from tests.support import flags, lines, run_command
+from mnist_tui.sweeps.record import Sweep, delete_sweep, find
+from tests.support import OWN_MODEL, flags, lines, run_command, survivors
 from tests.ui.driving import running
 
 
@@ -44,6 +45,7 @@ def test_a_comma_within_a_number_starts_no_sweep(name, typed):
     ("varied", "is_log", "names", "labels"),
     [
         (["lr=0.001,0.01,0.1"], True, [], [""]),
+        (["train-size=100,1000,3000"], True, [], [""]),
         (["epochs=1,4,7,10"], False, [], [""]),
         (["weight-decay=0.01,0,0.0001,0.001"], False, ["0", "0.0001", "0.001", "0.01"], [""]),
         (["activation=relu,tanh", "lr=1,2"], False, [], ["activation=relu", "activation=tanh"]),
@@ -128,3 +130,50 @@ async def test_a_sweep_that_is_refused_says_why_and_leaves_nothing(small, capsys
         await ui.until("must be at most the 900 images")
         assert ui.session.space == "Sweep"
     assert "No runs yet" in run_command(capsys, "runs")[2]
+
+
+def test_a_sweep_keeps_its_results_through_new_code_and_further_training(small, tmp_path, capsys):
+    (net := tmp_path / "net.py").write_text(OWN_MODEL)
+    model = f"--model={net}:Net"
+    words = ["sweep", f"--dataset={small.dataset}", model, "--preset=tutorial", "--epochs=1"]
+    words += ["--vary=lr=0.01,1e6", "--label-smoothing=0.1", "--seeds=1", "--jobs=1"]
+    _, out, _ = run_command(capsys, *words)
+    assert "✗ diverged" in out and "lr=1000000 had" not in out
+    first = Sweep.open(find("lr-sweep-1")).best
+
+    run_command(capsys, "resume", first.folder.name, model, "--epochs=2")
+    assert "of which 2 done" in run_command(capsys, "resume", "lr-sweep-1", model)[2]
+    assert first.folder.name in run_command(capsys, "runs")[1]
+
+    net.write_text(OWN_MODEL.replace("relu", "tanh"))
+    assert "other images, labels or code" in run_command(capsys, "resume", "lr-sweep-1", model)[2]
+    assert lines(capsys, *words)[-1]["sweep"] == "lr-sweep-2"
+    assert Sweep.open(find("lr-sweep-1")).best.last == first.last
+    assert len(delete_sweep(find("lr-sweep-1"))) == 1 and first.folder.path.exists()
+
+    store.delete(Sweep.open(find("lr-sweep-2")).runs[1].folder)
+    run_command(capsys, "export", "lr-sweep-2", tmp_path / "s.html")
+    page = (tmp_path / "s.html").read_text(encoding="utf-8")
+    assert "has not finished" in page and "every seed" not in page
+
+
+async def test_looking_at_a_sweep_stops_nothing_and_a_sweep_ends_with_its_app(small, capsys):
+    lines(capsys, "sweep", *flags(small), "--vary=lr=0.01,0.1", "--seeds=1", "--jobs=1")
+    async with running(small.changed({"epochs": 10_000, "lr": 0.001})) as ui:
+        await ui.press("space")
+        await ui.until("TRAINING")
+        await ui.press("5", "down", "enter")
+        assert ui.app.screen.name == "sweep" and "TRAINING" in ui.text()
+        assert ui.session.space == "Pause"
+
+        await ui.press("escape")
+        await ui.fill("momentum", "0,0.1")
+        await ui.press("r")
+        await ui.until(lambda: ui.run and ui.run.info.sweep_data and ui.run.step)
+        await ui.press("5", "end", "enter")
+        assert ui.app.screen.name == "runs" and ui.session.sweep.is_training
+        command = ui.session.sweep._command.process
+        family = [psutil.Process(command.pid), *psutil.Process(command.pid).children()]
+        command.stdin.close()  # as the system does for an app that is killed
+        assert survivors(family, seconds=30) == []
+    assert Sweep.open(find("momentum-sweep-1")).state == "stopped"

@@ -10,7 +10,7 @@ from mnist_tui.analysis.calibration import Calibration
 from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.layout import laid_out
 from mnist_tui.data.splits import parts_of
-from mnist_tui.drawing.map import cloud, letters_of
+from mnist_tui.drawing.map import cloud, key_to, letters_of
 from mnist_tui.drawing.palette import Palette
 from mnist_tui.inference.attack import attacked, under_attack
 from mnist_tui.inference.mapping import describe
@@ -91,7 +91,7 @@ def test_a_map_reads_without_colour_and_hides_no_mistake():
     places = np.array([(0, 0), (0, 0), (0, 0), (1, 1), (1, 0)])
     is_wrong = np.array([0, 0, 1, 0, 0], bool)
     top, bottom = cloud(places, np.array([0, 0, 1, 2, 0]), is_wrong, 4, letters, (3, 2), Palette())
-    assert (top.plain, bottom.plain) == ("o ◉", "  d")
+    assert (top.plain, bottom.plain) == ("o▶◉", "  d")
     assert [bool(line.spans[0].style.reverse) for line in (top, bottom)] == [True, False]
 
 
@@ -116,3 +116,18 @@ async def test_the_map_follows_training(small):
         titles = set()
         await ui.until(lambda: titles.add(ui.app.screen.body.titles()[0]) or len(titles) > 3)
         assert all(title.startswith("Map") for title in titles)
+
+
+async def test_an_attacked_image_is_never_shown_with_its_unattacked_answer(small):
+    async with running(folder=train(small).folder) as ui:
+        await ui.go("distort")
+        await ui.until("predicted 7")
+        ui.session.worker.send = lambda request: None
+        await ui.press("up", "right")
+        assert "attack 4%" in ui.text() and "predicted" not in ui.text()
+
+
+def test_a_maps_key_says_how_many_classes_it_leaves_out():
+    classes = tuple(f"kind_of_{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
+    key = "".join(map(str, key_to(classes, letters_of(classes), (28, 5), Palette())))
+    assert "+12 more" in key and "…_a" in key

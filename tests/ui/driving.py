@@ -4,6 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual import events
+
 from mnist_tui.runs.history import open_history
 from mnist_tui.ui.app import MnistApp
 from mnist_tui.ui.panes.settings import SettingsPane
@@ -28,7 +30,16 @@ class Driver:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        await self.until(lambda: not self.app.waiting_keys)
         await self.pilot.pause()
+
+    async def burst(self, *keys):
+        """With no wait between them, as they come over a slow connection."""
+        for key in keys:
+            name = {".": "full_stop"}.get(key, key)
+            self.app.post_message(events.Key(name, key if len(key) == 1 else None))
+        await self.pilot.pause()
+        await self.press()
 
     async def until(self, wanted, seconds=60):
         """Wait for some text on screen, or for a function to return true."""

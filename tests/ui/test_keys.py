@@ -102,3 +102,13 @@ async def test_a_hint_on_screen_has_no_flag(small):
     run = train(small.changed({"train_size": 100, "epochs": 30}))
     async with running(folder=run.folder, size=(80, 24)) as ui:
         assert "Overfitting" in ui.text() and "--" not in ui.text()
+
+
+async def test_a_burst_of_keys_does_what_the_same_keys_would_do_slowly(small):
+    async with running(folder=train(small).folder, size=(80, 24)) as ui:
+        await ui.burst("g", "3", "enter", "d", "f", *"number", "enter", *"77", "enter", "k")
+        decided = {("test", 0): "relabelled 3", ("test", 1): "dropped", ("test", 77): "kept"}
+        assert ui.session.browser.findings.decided == decided
+        await ui.burst("e", *["down"] * 3, *"0.05", "enter", "r")
+        await ui.until(lambda: ui.run.name == "tutorial-2")
+        assert ui.run.settings.lr == 0.05

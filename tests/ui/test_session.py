@@ -248,3 +248,12 @@ def test_only_an_unfinished_run_is_polled(small, monkeypatch, steps, looks):
     for _ in range(3):
         session.poll()
     assert len(calls) == looks
+
+
+def test_space_resumes_a_stopped_run_though_the_form_still_holds_a_sweep(small):
+    run = train(small, 5)
+    session = Session(ScriptedWorker(run.folder), small, run)
+    session.form.edit("lr", "0.1,0.2")
+    assert session.space == "Sweep"
+    session.form.typed.clear()  # as starting the sweep does
+    assert session.space == "Resume"

@@ -5,24 +5,28 @@ import textwrap
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 from mnist_tui.cli.output import Output, say
 from mnist_tui.data.catalogue import dataset_and_preset
+from mnist_tui.data.corrections_file import write_corrections
 from mnist_tui.data.dataset import Report
 from mnist_tui.data.recipe import suited, why_chosen
 from mnist_tui.drawing.sweep import sweep_chart
 from mnist_tui.errors import InputError
+from mnist_tui.runs.events import DONE
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.store import Summary, delete, summaries
 from mnist_tui.settings.config import chosen, with_consent
+from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps.cluster import cluster_pool
-from mnist_tui.sweeps.jobs import check_code, list_jobs, tally
+from mnist_tui.sweeps.jobs import Job, check_code, list_jobs, tally
 from mnist_tui.sweeps.picture import picture_of
 from mnist_tui.sweeps.plan import Combination, plan
 from mnist_tui.sweeps.pool import local_pool
 from mnist_tui.sweeps.ranking import cautions, mean_and_deviation, ranked, verdict, winner
-from mnist_tui.sweeps.record import Record, Sweep, read_record, store_sweep
+from mnist_tui.sweeps.record import Record, Sweep, store_sweep
 from mnist_tui.sweeps.running import Pool, run_jobs
 from mnist_tui.system.signals import StopRequest, stop_requests
 from mnist_tui.text.escaping import plain
@@ -45,27 +49,51 @@ def run(arguments: Namespace, out: Output) -> int:
     values |= preset
     say(dataset.describe_with_notes())
     combinations = plan(values, arguments.vary, arguments.seeds, partial(suited, dataset))
-    return _conduct(combinations, arguments.seeds, arguments, out)
+    with out.progress() as report:
+        jobs = list_jobs(combinations, arguments.seeds, report)
+    folder, record = store_sweep(combinations, arguments.seeds, jobs)
+    if base.corrections:
+        write_corrections(folder.corrections_file, list(dataset.corrections))
+    return _conduct(folder, record, jobs, arguments, out)
 
 
 def resume(folder: RunFolder, arguments: Namespace, out: Output) -> int:
     """`mnist-tui resume SWEEP`, which trains on this machine's cores."""
     if any((arguments.epochs, arguments.device, arguments.dataset, arguments.weights)):
         raise InputError(f"{folder.name} is a sweep, which goes on only with its own settings")
-    record = read_record(folder)
-    combinations = record.combinations()
-    for settings in (each.settings for each in combinations if each.settings.own_model):
-        if with_consent(settings, arguments.model).model != settings.model:
+    sweep = Sweep.open(folder)
+    combinations = sweep.record.combinations()
+    for each in combinations:
+        each.settings = settings = _with_stored_corrections(each.settings, folder)
+        if settings.own_model and with_consent(settings, arguments.model).model != settings.model:
             raise InputError(f"this sweep also runs {settings.model}: give its command again")
-    return _conduct(
-        combinations, record.seeds, Namespace(jobs=None, cluster=None, json=arguments.json), out
-    )
-
-
-def _conduct(combinations: list[Combination], seeds: int, arguments: Namespace, out: Output) -> int:
     with out.progress() as report:
-        jobs = list_jobs(combinations, seeds, report)
-    folder, record = store_sweep(combinations, seeds, jobs)
+        jobs = list_jobs(combinations, sweep.record.seeds, report)
+    if not sweep.is_done_by(jobs):
+        raise InputError(
+            f"sweep {folder.name} began with other images, labels or code, and its runs must all "
+            "have the same. Put those back, or start a new sweep"
+        )
+    jobs = [
+        replace(job, stored=run) if run and run.state in DONE else job
+        for job, run in zip(jobs, sweep.runs, strict=True)
+    ]
+    here = Namespace(jobs=None, cluster=None, json=arguments.json)
+    return _conduct(folder, sweep.record, jobs, here, out)
+
+
+def _with_stored_corrections(settings: Settings, sweep: RunFolder) -> Settings:
+    """Every run gets those that the sweep began with, whatever is decided meanwhile."""
+    if not settings.corrections:
+        return settings
+    return settings.changed({"corrections": str(sweep.corrections_file)})
+
+
+def _conduct(
+    folder: RunFolder, record: Record, jobs: list[Job], arguments: Namespace, out: Output
+) -> int:
+    combinations = record.combinations()
+    jobs = [replace(job, settings=_with_stored_corrections(job.settings, folder)) for job in jobs]
     slots = {slot.key: slot for slot in record.slots}
     already = sum(job.is_done for job in jobs)
     say(f"{folder.name}: {counted(len(jobs), 'run')}, of which {already:,} done already.")

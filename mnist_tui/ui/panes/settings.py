@@ -161,6 +161,7 @@ class SettingsPane(VerticalScroll):
         self._rows: dict[str, tuple[Static, Widget]] = {}
         self._shown_state: object = None
         self._revision = -1
+        self._texts = dict(form.texts)  # as the fields were last given them, or gave them
         self._last = "preset"
         self._more = More(self._unfold)
         self._is_unfolded = False
@@ -236,7 +237,10 @@ class SettingsPane(VerticalScroll):
             if text != label.content:
                 label.update(text, layout=False)
                 label.set_class(mark == "✗", "wrong").set_class(mark == "•", "edited")
-            if is_replaced and isinstance(field, TextField) and field.value != form.texts[name]:
+            # A field's value may be ahead of the form's, so only a text that is new replaces it.
+            is_new = is_replaced and form.texts[name] != self._texts[name]
+            self._texts[name] = form.texts[name]
+            if is_new and isinstance(field, TextField) and field.value != form.texts[name]:
                 with field.prevent(Input.Changed):
                     field.value = form.texts[name]
                     field.cursor_position = 0
@@ -273,6 +277,7 @@ class SettingsPane(VerticalScroll):
         name = str(event.input.name)
         if event.input.value != self._form.texts[name]:
             self._form.edit(name, event.input.value)
+            self._texts[name] = event.input.value
             self.post_message(Attempt())
 
     def enter(self, name: str | None = None) -> None:

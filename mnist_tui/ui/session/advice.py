@@ -119,8 +119,8 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
     yield live.progress, "accent"
     yield browser.news, "accent"
     yield session.review.problem, "bad"
-    if browser.findings.decided and session.review.news:
-        yield f"{session.review.news} t trains again.", "accent"
+    if news := session.review.news:
+        yield f"{news} t trains again." if browser.findings.decided else news, "accent"
     if browser.findings.every:
         yield summary(browser.findings.every), "accent"
     if live.phase.is_starting:
@@ -128,6 +128,8 @@ def _messages(session: Session) -> Iterator[tuple[str, Tone]]:
     for reason in live.unsaved.values():
         yield f"{reason} Saving is tried until it works.", "bad"
     yield _on_lists(session) if form.typed else "", "accent"
+    if form.typed and session.sweep.is_paused:
+        yield "Space goes on with the sweep as it was. r starts afresh with your edits.", "warning"
     yield _on_sweep(session), "accent"
     if run and run.state == "diverged":
         yield f"{run.message} {GO_BACK}", "bad"

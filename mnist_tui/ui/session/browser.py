@@ -341,6 +341,11 @@ class Browser:
         split = "" if self.split == "test" else f"{self.split}: "
         if self.is_auditing:
             return f"{split}{len(self.undecided):,} left"
+        decided = [sample for its, sample in self.findings.decided if its == self.split]
+        if self.is_filtered and (done := np.isin(self.indices, decided).sum()):
+            return (
+                f"{split}{self.selection.describe(self.classes)}: {len(self.indices) - done:,} left"
+            )
         selection = self.selection if self.evaluation else Selection(true=self.selection.true)
         place = "–" if self.rank is None else f"{self.rank + 1:,}"
         order = "" if selection.order == "index" else f" · by {selection.order}"

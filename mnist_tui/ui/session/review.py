@@ -14,7 +14,7 @@ from mnist_tui.data.corrections_file import COLUMNS, Table, read_corrections, re
 from mnist_tui.data.dataset import Correction, Dataset
 from mnist_tui.data.splits import places_of_parts
 from mnist_tui.errors import InputError, cause
-from mnist_tui.system.storage import home, runs_folder
+from mnist_tui.system.storage import home, runs_folder, sweeps_folder
 from mnist_tui.ui.session.browser import Browser
 from mnist_tui.ui.session.form import SettingsForm
 
@@ -54,8 +54,13 @@ class Review:
         """The form's, or the run's, or else one that is kept for this dataset."""
         run = self._browser.run
         for settings in filter(None, (self._form.settings, run.settings if run else None)):
-            if settings.corrections and settings.dataset == self._dataset:
-                return Path(settings.corrections)
+            file = Path(settings.corrections)
+            # The copy that a run or a sweep has stored must never change.
+            is_stored = any(
+                file.is_relative_to(f().resolve()) for f in (runs_folder, sweeps_folder)
+            )
+            if settings.corrections and settings.dataset == self._dataset and not is_stored:
+                return file
         digest = hashlib.sha256(os.fsencode(self._dataset)).hexdigest()[:6]
         return home() / "corrections" / f"{Path(self._dataset).stem[:40]}-{digest}.csv"
 
@@ -93,18 +98,36 @@ class Review:
         self.news = ""
         decided = {}
         try:
-            if browser.data and written:
+            if browser.data and (written or self._stored):
                 decided = self._by_sample(browser.data, file)
         except InputError as error:
             self.problem = str(error)
         browser.take_decisions(decided)
+
+    @property
+    def _stored(self) -> Path | None:
+        """The corrections that the run in view was trained with."""
+        run = self._browser.run
+        return run.folder.corrections_file if run and run.info.data.corrected else None
+
+    def _table(self, file: Path) -> Table:
+        """A file that is new, or has gone, begins with the run's own corrections."""
+        if os.path.exists(file):  # noqa: PTH110
+            return read_table(file)
+        return read_table(self._stored) if self._stored else Table(list(COLUMNS), [])
+
+    def saved(self) -> Path:
+        """The file, for a new run to read."""
+        if not self.file.exists():
+            self._edit(self.file, lambda table: None)
+        return self.file
 
     def _places(self, data: Dataset) -> dict[str, tuple[str, Ints]]:
         run = self._browser.run
         return places_of_parts(data, run.info.settings if run and len(data.train) else None)
 
     def _by_sample(self, data: Dataset, file: Path) -> dict[tuple[str, int], str]:
-        found, _ = matched(read_corrections(file), data, file)
+        found, _ = matched(self._table(file).corrections(file), data, file)
         decided = {}
         for part, (split, positions) in self._places(data).items():
             wanted = [place.position for place in found if place.split == split]
@@ -114,9 +137,7 @@ class Review:
 
     def _edit(self, file: Path, change: Callable[[Table], None]) -> None:
         """The file is read again first, so that nothing which was added elsewhere is lost."""
-        if file.is_relative_to(runs_folder().resolve()):
-            raise InputError(f"{file} is a run's own record; name a copy of it in Corrections")
-        table = read_table(file) if file.exists() else Table(list(COLUMNS), [])
+        table = self._table(file)
         table.corrections(file)  # which refuses a file that holds anything else
         change(table)
         try:
@@ -133,9 +154,7 @@ class Review:
         assert data
         split, positions = self._places(data)[browser.split]
         place = Place(split, int(positions[browser.sample]))
-        correction = decision(data, place, action, label)
-        if action == "keep" and (shown := self._as_relabelled(correction)):
-            correction = shown
+        correction = self._before_corrections(decision(data, place, action, label))
         file = self.file
         self._edit(file, lambda table: table.add(correction))
         self._made.append(_Made(correction, file, data, browser.split, browser.sample))
@@ -144,15 +163,17 @@ class Review:
             self._form.put("corrections", str(file))
         browser.go_to_undecided()
 
-    def _as_relabelled(self, keeping: Correction) -> Correction | None:
-        """In a corrected run, to keep the label that is shown may be to keep a correction."""
-        run = self._browser.run
-        if run is None or not run.info.data.corrected:
-            return None
-        for each in read_corrections(run.folder.corrections_file):
-            if each.action == "relabel" and (each.key, each.label) == (keeping.key, keeping.was):
-                return replace(keeping, action="relabel", label=each.label, was=each.was)
-        return None
+    def _before_corrections(self, seen: Correction) -> Correction:
+        """A decision on a corrected run's image, as one on the dataset that the run began from."""
+        stored = read_corrections(self._stored) if self._stored else []
+        same = [each for each in stored if each.key == seen.key]
+        seen = replace(seen, copies=seen.copies + sum(each.action == "drop" for each in same))
+        for each in same:
+            if each.action == "relabel" and each.label == seen.was:
+                if seen.action == "keep":  # the label that is shown, which is itself a correction
+                    return replace(seen, action="relabel", label=each.label, was=each.was)
+                return replace(seen, was=each.was)
+        return seen
 
     def undo(self) -> None:
         browser = self._browser

@@ -66,7 +66,8 @@ class Session:
             return "Pause" if self.sweep.is_training else "Continue"
         if phase.is_busy:
             return "Pause" if phase.is_training else "Continue"
-        if self.form.lists:
+        is_stopped = run is not None and run.state == "stopped" and not self.sweep.is_charted
+        if self.form.lists and (self.form.typed or not is_stopped):
             is_as_swept = self.sweep.shown and self.sweep.shown.state == "finished"
             return "" if is_as_swept and not self.form.typed else "Sweep"
         if run and run.state in ("finished", "diverged"):
@@ -97,7 +98,8 @@ class Session:
 
     def one_batch(self) -> None:
         """Of the run under way, or else of the one that space would resume or start."""
-        if self.sweep.is_training or self.sweep.is_paused or self.form.lists:
+        would_sweep = self.form.lists and self.space in ("Sweep", "")
+        if self.sweep.is_training or self.sweep.is_paused or would_sweep:
             raise InputError("a sweep can't be trained a batch at a time")
         if self.space == "Resume":
             self.resume()
@@ -159,7 +161,7 @@ class Session:
         assert run
         self.consent.model_of(run.settings)
         settings, _ = repeatable(run)
-        self.form.load(settings.changed({"name": "", "corrections": str(self.review.file)}))
+        self.form.load(settings.changed({"name": "", "corrections": str(self.review.saved())}))
         self.start()
         self._uncorrected = run
 

@@ -21,7 +21,7 @@ from mnist_tui.worker.client import SAVE_SECONDS
 
 
 class _Command:
-    """One go of the command. It saves its runs when it is told to end, or when its pipe breaks."""
+    """One go of the command. It saves its runs and ends once its input is closed."""
 
     def __init__(self, words: list[str]) -> None:
         self.folder: RunFolder | None = None  # once the command has named its sweep
@@ -30,8 +30,8 @@ class _Command:
         self.is_told_to_end = False
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mnist_tui", *words, "--json"],
-            stdin=subprocess.DEVNULL,
+            [sys.executable, "-P", "-m", "mnist_tui.cli.attended", *words, "--json"],
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
             start_new_session=True,
@@ -52,7 +52,8 @@ class _Command:
 
     def end(self) -> None:
         self.is_told_to_end = True
-        self.process.terminate()
+        assert self.process.stdin
+        self.process.stdin.close()
 
 
 class ShownSweep:
@@ -60,7 +61,7 @@ class ShownSweep:
         self._runs = shown
         self._watch = store.Watch()
         self._command: _Command | None = None
-        self._words: list[str] = []  # that go on with it; empty if it is only looked at
+        self._words: list[str] = []  # of the command that trains it
         self._folder: RunFolder | None = None
         self._looked_at = 0.0
         self.shown: Sweep | None = None
@@ -79,27 +80,30 @@ class ShownSweep:
 
     def start(self, words: list[str]) -> None:
         self._turn_to(None)
+        self._runs.pins = []
+        self._runs.view(None)
         self.go_on(words)
 
-    def open(self, folder: RunFolder) -> None:
+    def open(self, folder: RunFolder, *, is_charted: bool = True) -> None:
         if folder != self._folder:
+            if self.is_training:
+                raise InputError("another sweep is training: pause it first, with space")
             sweep = Sweep.open(folder)  # first, in case it is damaged
             self._turn_to(folder)
             self.shown = sweep
-        self.is_charted = True
+        self.is_charted = is_charted
         self._look()
 
     def _turn_to(self, folder: RunFolder | None) -> None:
         self.pause()
         self._folder = folder
         self._words = []
-        self._runs.pins = []
         self.shown = None
         self.problem = ""
 
     def go_on(self, words: list[str]) -> None:
-        """The words that started it here come before these, since it may not be stored yet."""
-        self._words = self._words or words
+        """With no `words`, as for a sweep that is not stored yet, it takes those it began with."""
+        self._words = words or self._words
         self.is_training = True
         self.is_charted = True
         self.problem = ""
@@ -136,6 +140,8 @@ class ShownSweep:
                 self.is_training = False
                 self.problem = command.problem
         if has_ended:
+            assert command
+            command.end()  # to let go of its pipe
             self._command = None
         if self.is_training and self._command is None:  # only now that any earlier one has saved
             self._command = _Command(self._words)

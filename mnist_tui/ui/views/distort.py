@@ -30,7 +30,6 @@ from mnist_tui.ui.widgets.messages import Attempt
 
 KINDS = [*DISTORTIONS, "attack"]
 ROOM_FOR_ALL = (170, 40)  # the width and height from which all the curves are drawn
-SEEN: Topic[tuple[Pixels, Floats]] = Topic("distorted")
 
 
 def _accuracies(kind: str, mark: str) -> Topic[Floats]:
@@ -87,6 +86,11 @@ class DistortView(BrowsingCanvas):
         runs = [(run, *look_of(look, self.palette)) for run, look in pairs]
         return [each for each in runs if each[0].epochs or each[0] is self._browser.run]
 
+    @property
+    def _seen(self) -> Topic[tuple[Pixels, Floats]]:
+        """A topic for each image and attack, so that none is shown with another's answer."""
+        return Topic(f"seen {self._browser.split} {self._browser.sample} {self._levels['attack']}")
+
     def _distorted(self, image: Pixels) -> Pixels:
         return np.asarray(distorted(image[None], self._levels)[0])
 
@@ -97,7 +101,7 @@ class DistortView(BrowsingCanvas):
         key = browser.split, browser.sample, tuple(self._levels.values())
         label = int(browser.labels[browser.sample])
         level = self._levels["attack"]
-        queries = [SEEN.query(lambda: Attack(self._distorted(image), label, level), key=key)]
+        queries = [self._seen.query(lambda: Attack(self._distorted(image), label, level), key=key)]
         for kind in self._charted:
             for run, mark, _ in reversed(self._runs):
                 pinned = None if run is browser.run else run
@@ -105,7 +109,7 @@ class DistortView(BrowsingCanvas):
         return queries
 
     def state(self) -> object:
-        topics: list[Topic[Any]] = [SEEN]
+        topics: list[Topic[Any]] = [self._seen]
         for kind in self._charted:
             topics += [_accuracies(kind, mark) for _, mark, _ in self._runs]
         answers = [(self._queries.latest(topic), self._queries.news(topic)) for topic in topics]
@@ -114,7 +118,7 @@ class DistortView(BrowsingCanvas):
     def titles(self) -> tuple[str, str]:
         browser = self._browser
         place = browser.describe()
-        return f"Distort · #{browser.sample}{self._whose(SEEN)}", place
+        return f"Distort · #{browser.sample}{self._whose(self._seen)}", place
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
@@ -125,7 +129,7 @@ class DistortView(BrowsingCanvas):
         seen = self._distorted(image)
         true = int(browser.labels[browser.sample])
         found = None
-        if browser.run and (answer := self._queries.value(SEEN)):
+        if browser.run and (answer := self._queries.value(self._seen)):
             attacked, logits = answer
             seen = attacked if self._levels["attack"] else seen
             found = scores(logits, browser.run.settings)

@@ -12,6 +12,7 @@ from mnist_tui.drawing.palette import BOLD
 from mnist_tui.ui.widgets.canvas import Canvas
 
 KEY_WIDTH = 8
+ON_THE_RIGHT = ("Training", "Fixing labels")  # which leaves the most room for a view's own keys
 
 
 def documented(app: App[Any], bindings: Iterable[BindingType]) -> Iterator[tuple[str, Binding]]:
@@ -43,8 +44,8 @@ class HelpView(Canvas):
     def draw(self, width: int, height: int) -> Lines:
         columns: list[Lines] = [[], []]
         for title, bindings in self._groups.items():
-            shortest = min(columns, key=len)
-            if shortest and height > 24:
-                shortest.append(Text())
-            shortest += self._group(title, bindings, min(48, width // 2 - 1))
+            column = columns[1 if title in ON_THE_RIGHT else 0]
+            if column and height > 24:
+                column.append(Text())
+            column += self._group(title, bindings, min(48, width // 2 - 1))
         return centred(beside(columns), width, height)

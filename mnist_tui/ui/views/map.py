@@ -12,7 +12,7 @@ from mnist_tui.analysis.layout import laid_out
 from mnist_tui.data.arrays import Floats, Ints
 from mnist_tui.drawing.image import TILE, picture, side_for
 from mnist_tui.drawing.lines import Lines, abridged, beside, centred, first_that_fits, fit
-from mnist_tui.drawing.map import CURSOR, MISTAKE, cells_of, cloud, key_to, letters_of
+from mnist_tui.drawing.map import MISTAKE, cells_of, cloud, key_to, letters_of
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.inference.questions import Describe, Described
 from mnist_tui.ui.session.browser import Browser
@@ -37,6 +37,7 @@ class MapView(BrowsingCanvas):
     BINDINGS = [
         Binding("right", "layer(1)", "Layer", key_display="←→", tooltip="Next layer"),
         Binding("left", "layer(-1)", show=False),
+        Binding("right_square_bracket", "app.epoch(1)", "Epoch", key_display="[ ]"),
         Binding("down", "move(1)", "Mistake", key_display="↑↓", tooltip="Next mistake"),
         Binding("up", "move(-1)", show=False),
         Binding("n", "point(1)", "Next", tooltip="Next point"),
@@ -216,11 +217,7 @@ class MapView(BrowsingCanvas):
         browser = self._browser
         palette = self.palette
         names = browser.classes
-        key = [
-            Text.assemble(
-                ("x", MISTAKE), (f" a mistake   {CURSOR} #{browser.sample}", palette.muted)
-            )
-        ]
+        key = [Text.assemble(("x", MISTAKE), (f" a mistake   ◉ #{browser.sample}", palette.muted))]
         key += key_to(names, letters, (width, max(4, height // 3 - 1)), palette)
         if (point := self._chosen) is None or browser.image is None:
             return key

@@ -126,7 +126,9 @@ class RunsView(Table[Summary]):
     def action_open(self) -> None:
         folder = self._chosen.folder
         if is_sweep(folder):
-            self._sweep.open(folder)
+            # A run that is under way keeps the chart, and the space bar.
+            is_free = self._sweep.is_training or not self._live.phase.is_busy
+            self._sweep.open(folder, is_charted=is_free)
             send(self, GoTo("sweep"))
         else:
             self._sweep.is_charted = False

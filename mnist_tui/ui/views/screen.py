@@ -18,7 +18,7 @@ class ViewScreen(Screen[None]):
     AUTO_FOCUS = ".view"
     BINDINGS = [
         Binding("a", "allow", "Allow", tooltip="Allow the model's code to run"),
-        Binding("tab", "app.next_view(1)", "Next view", tooltip="Next view"),
+        Binding("tab", "app.next_view(1)", "Next view"),
         Binding("shift+tab", "app.next_view(-1)", show=False),
         Binding("escape", "app.close_view", "Back", tooltip="Back"),
     ]
