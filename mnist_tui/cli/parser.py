@@ -112,6 +112,8 @@ def build_parser(command: str | None) -> Parser:
         case "audit":
             add("run", help=RUN)
             add("--output", type=Path, metavar="FILE.csv", help="write every finding")
+    if command in ("sweep", "resume"):  # for the app, which must learn the sweep's folder at once
+        add("--announce", action="store_true", help=argparse.SUPPRESS)
     if command in USE_WEIGHTS:
         add("--force", action="store_true", help="replace the output if it exists")
     if command in ("fork", *USE_WEIGHTS):

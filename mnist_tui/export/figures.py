@@ -170,7 +170,9 @@ def sweep(picture: Picture, kind: str = "svg") -> bytes:
             axes.set_xticks(range(len(picture.names)), list(map(plain, picture.names)))
         elif picture.is_log:
             axes.set_xscale("log")
-        looks = {line.label: {"color": _colour(at)} for at, line in enumerate(picture.lines)}
+        looks: dict[str, dict[str, Any]] = {
+            line.label: {"color": _colour(at)} for at, line in enumerate(picture.lines)
+        }
         looks.pop("", None)
         if picture.diverged:
             looks["diverged"] = {"color": COLOURS[5], "marker": "x", "linestyle": ""}

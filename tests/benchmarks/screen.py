@@ -2,9 +2,11 @@
 
 import shutil
 import time
+from unittest import mock
 
 import numpy as np
 
+import mnist_tui
 from mnist_tui.data.catalogue import load_dataset
 from mnist_tui.runs import store
 from mnist_tui.system.storage import cache_folder, home
@@ -107,6 +109,44 @@ def inside():
             report(f"{preset}: {name}", values, " ms")
 
 
+def the_map():
+    for preset in ("tutorial", "fast"):
+        train(f"--preset={preset}", "--epochs=2")
+        first, following = [], []
+        for _ in range(3):
+            with Terminal("open", "latest") as terminal:
+                answer(terminal, "33", "dense 1")  # so that PyTorch has loaded
+                terminal.press("3", pause=1)
+                first.append(answer(terminal, "3", "mistakes among"))
+                for key in ("left", "[", "right"):
+                    terminal.idle(0.5)
+                    following.append(answer(terminal, key, "Map · "))
+        report(f"{preset}: the first layout", first, " ms")
+        report(f"{preset}: another layer or epoch", following, " ms")
+
+
+def recording():
+    """The share of training that goes to emptying the tally, which records each batch's figures."""
+    from mnist_tui.training.tally import Tally
+
+    spent = []
+    empty = Tally._empty_buffers
+
+    def timed(tally):
+        began = time.perf_counter()
+        empty(tally)
+        spent.append(time.perf_counter() - began)
+
+    with mock.patch.object(Tally, "_empty_buffers", timed):
+        for preset in ("quick", "fast", "tutorial"):
+            shares = []
+            for _ in range(5):
+                spent.clear()
+                seconds = mnist_tui.train(preset=preset, epochs=1).epochs[0].seconds
+                shares.append(100 * sum(spent) / seconds)
+            report(preset, shares, "%")
+
+
 def memory():
     with Terminal("--epochs=101", "--start") as terminal:
         for epoch in (2, 10, 50, 100):
@@ -175,4 +215,4 @@ def many_runs():
 
 
 if __name__ == "__main__":
-    main(launch, during_training, inside, memory, large_runs, many_runs)
+    main(launch, during_training, inside, the_map, recording, memory, large_runs, many_runs)

@@ -89,13 +89,13 @@ async def test_a_sweep_is_named_listed_once_charted_exported_and_opened(small, t
 
     async with running(small, size=(80, 24)) as ui:
         await ui.press("5")
-        assert "train-size: 6 runs" in ui.text() and "seed" not in ui.text()
-        await ui.press("enter")
+        assert "train-size: 6 runs" in ui.text() and "-seed" not in ui.text()
+        await ui.press("down", "enter")
         assert "accuracy against train-size" in ui.text() and "Too few steps" in ui.text()
         await ui.press(*["down"] * (4 + best.info().settings.seed), "enter")
         assert ui.app.screen is ui.app.main and ui.run.name == "renamed"
-        await ui.press("5", "delete", "y")
-        assert "No runs yet" in ui.text() and store.summaries() == []
+        await ui.press("5", "down", "delete", "y")
+        assert [run.folder for run in store.summaries()] == [best] and "sweep" not in ui.text()
 
 
 async def test_values_typed_in_the_form_are_the_commands_sweep_though_paused_and_left(

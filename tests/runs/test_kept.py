@@ -236,7 +236,7 @@ def test_runs_of_every_format_predict_compare_export_fork_and_resume(
     fork = forked(capsys, name, "--epoch=1", *model)
     assert run_command(capsys, "compare", name, fork.name)[0] == 0
     assert run_command(capsys, "resume", name, "--epochs=5", *model)[0] == 0
-    assert open_history(folder).epochs[:count] == run.epochs and folder.info().format == 4
+    assert open_history(folder).epochs[:count] == run.epochs and folder.info().format == 5
     assert gives(folder, count, f"--epoch={count}", *model) and gives(folder, 5, *model)
 
 

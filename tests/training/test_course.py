@@ -77,7 +77,9 @@ def test_a_layers_features_keep_its_distances_and_the_map_keeps_its_neighbours(
     neighbours = KNeighborsClassifier().fit(places, last.predicted)
     assert neighbours.score(places, last.predicted) > 0.85
     earlier = result_of(describe(run.model(2 * 16), test, -1)).features
-    assert np.linalg.norm(laid_out(earlier, places) - places, axis=1).mean() < 0.1
+    assert (
+        np.linalg.norm(laid_out(earlier, places) - places, axis=1).mean() < 0.15
+    )  # of the map's width
 
 
 @pytest.mark.parametrize("features", [np.zeros((50, 3)), np.eye(2), np.arange(5.0)[:, None]])

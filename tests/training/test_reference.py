@@ -97,6 +97,9 @@ def assert_agree(run, reference):
     losses, rows, weights = reference
     found = outcome(run.folder)
     assert found["losses"] == pytest.approx(losses, abs=1e-4)
+    for row in found["rows"]:  # test_chart.py holds these to PyTorch
+        row.pop("plain_test_loss", None)
+        row.pop("plain_validation_loss", None)
     assert found["rows"] == [pytest.approx(row, abs=1e-4) for row in rows]
     assert checkpoint.read(run.folder).part("model")["1.weight"] == pytest.approx(weights, abs=1e-4)
 

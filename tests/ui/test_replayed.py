@@ -301,6 +301,7 @@ async def test_asking_widgets_for_their_state_changes_nothing(stored_run):
 
 async def test_the_palette_has_every_action_and_the_theme_is_remembered(stored_run):
     async with running(folder=stored_run) as ui:
+        await ui.press("k")  # so that there is something to undo
         titles = {command.title for command in ui.app.get_system_commands(ui.app.screen)}
         keys = [key for group in GROUPS.values() for key in group if len(key.key) == 1]
         assert {key.tooltip for key in keys if key.key.isalpha()} <= titles

@@ -78,7 +78,7 @@ def resume(folder: RunFolder, arguments: Namespace, out: Output) -> int:
         replace(job, stored=run) if run and run.state in DONE else job
         for job, run in zip(jobs, sweep.runs, strict=True)
     ]
-    here = Namespace(jobs=None, cluster=None, json=arguments.json)
+    here = Namespace(**vars(arguments), jobs=None, cluster=None)
     return _conduct(folder, sweep.record, jobs, here, out)
 
 
@@ -97,8 +97,8 @@ def _conduct(
     slots = {slot.key: slot for slot in record.slots}
     already = sum(job.is_done for job in jobs)
     say(f"{folder.name}: {counted(len(jobs), 'run')}, of which {already:,} done already.")
-    if arguments.json:
-        out.json({"event": "started", "sweep": folder.name, "folder": str(folder.path)})
+    if arguments.announce:
+        out.json({"event": "started", "folder": str(folder.path)})
 
     done = 0
     said: set[str] = set()

@@ -30,7 +30,7 @@ class _Command:
         self.is_told_to_end = False
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mnist_tui.cli.attended", *words, "--json"],
+            [sys.executable, "-P", "-m", "mnist_tui.cli.attended", *words, "--json", "--announce"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
