@@ -22,7 +22,7 @@ from mnist_tui.text.figures import number, percent
 MARKS = "●◆▲■✚▼★◗◖✖"  # that end each run's line, so that it is known without its colour
 FLOOR = 0.001  # of a log axis, which has no zero
 DEPTH = 20  # times below the best test result, from where the training line runs off a log axis
-TURNED = 1.1  # once the test loss is this many times its lowest, the legend gives that too
+TURNED = 1.15  # once the test loss is this many times its lowest, the legend gives that too
 MOST_EDITS = 12
 CELLS_PER_POINT = 4  # at least, between two test points
 
@@ -160,12 +160,19 @@ def _one_run(
         for name, each in reversed(marks.items())
         if len(each.points.values)
     ]
-    if measure == "loss" and len(test.values) and test.values[-1] > TURNED * test.values.min() > 0:
-        legend[0].append(f", was {scale.text(float(test.values.min()))}")
+    if len(test.values):
+        legend[0].append(_rise(run, scale))
     if len(train.values):
         value = curves.latest_training(run, measure)
         legend.append(Text(f"━ train {scale.text(value)}", palette.accent + BOLD))
     return strokes, legend
+
+
+def _rise(run: History, scale: Scale) -> str:
+    """A few rows can't show a small upturn of the test loss, so the legend says it."""
+    losses = curves.held_out(run, "loss", "test").values.tolist()
+    has_turned = scale.measure == "loss" and losses and losses[-1] > TURNED * min(losses)
+    return f", up from {scale.text(min(losses))}" if has_turned else ""
 
 
 def _thinned(points: Points, measure: Measure) -> Points:
@@ -203,7 +210,7 @@ def _legend(ranked: list[_Marked], scale: Scale, *, names_the_best: bool) -> lis
         for each in ranked
     ]
     legend = [
-        Text(plain(f"{each.mark} {value}  {each.label}"), each.style)
+        Text(plain(f"{each.mark} {value}{_rise(each.run, scale)}  {each.label}"), each.style)
         for each, value in zip(ranked, values, strict=True)
     ]
     if names_the_best and len(values) > 1 and values[0] != values[1]:

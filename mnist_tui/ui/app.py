@@ -87,6 +87,10 @@ class MnistApp(SyncedApp):
             self.session.offer = unfinished.folder
             self.post_message(messages.Attempt())
 
+    @work(thread=True, exit_on_error=False)
+    def _prepare_map(self) -> None:
+        import_module("sklearn.manifold")  # which takes longer than a layout does
+
     def _theme_changed(self) -> None:
         if self.theme != self._remembered_theme:
             self._remembered_theme = self.theme
@@ -233,6 +237,8 @@ class MnistApp(SyncedApp):
             self.action_close_view(every=True)
         elif self.screen.name != name:
             self._open_view(name, VIEWS[name].make(self.session))
+            if VIEWS[name].tab == VIEWS["map"].tab:
+                self._prepare_map()
 
     def action_tab(self, number: int) -> None:
         names = list(TABS.values())[number - 1] or [MAIN]

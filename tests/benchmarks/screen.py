@@ -110,17 +110,17 @@ def inside():
 
 
 def the_map():
-    for preset in ("tutorial", "fast"):
+    for preset, hidden in (("tutorial", "dense 4"), ("fast", "dense 1")):
         train(f"--preset={preset}", "--epochs=2")
         first, following = [], []
         for _ in range(3):
             with Terminal("open", "latest") as terminal:
                 answer(terminal, "33", "dense 1")  # so that PyTorch has loaded
-                terminal.press("3", pause=1)
+                terminal.press("3", pause=5)  # and scikit-learn, which loads as this tab opens
                 first.append(answer(terminal, "3", "mistakes among"))
-                for key in ("left", "[", "right"):
+                for key, title in (("[", "logits · epoch 1"), ("left", f"{hidden} · epoch 1")):
                     terminal.idle(0.5)
-                    following.append(answer(terminal, key, "Map · "))
+                    following.append(answer(terminal, key, f"Map · {title}"))
         report(f"{preset}: the first layout", first, " ms")
         report(f"{preset}: another layer or epoch", following, " ms")
 

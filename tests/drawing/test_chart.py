@@ -144,7 +144,7 @@ def test_overfitting_is_a_visible_rise_on_the_smallest_screen(made_up):
     run = made_up(2.3 * np.exp(-np.arange(1920) / 200), np.linspace(0.45, 0.72, 60))
     lines = chart([run], SMALLEST, Scale(), PALETTE)
     assert len(heights(only(lines, PALETTE.warning))) >= 4
-    assert "test  0.720, was 0.450" in "".join(map(str, lines)) and "↓" in lines[-2].plain
+    assert "test  0.720, up from 0.450" in "".join(map(str, lines)) and "↓" in lines[-2].plain
     assert (
         max(heights(only(lines, PALETTE.accent))) > max(heights(only(lines, PALETTE.warning))) + 12
     )
@@ -182,7 +182,9 @@ def test_several_runs_are_ranked_by_their_last_test_value_and_the_best_is_on_top
     runs[0].apply(Steps(96, (0.001,) * 32, 1, 1.0))  # what it has memorised counts for nothing
     lines = chart(runs, SMALLEST, Scale(), PALETTE, names=list(ends))
     text = "\n".join(map(str, lines))
-    assert text.index("◆ 0.300  winner") < text.index("▲ 0.301") < text.index("● 0.900")
+    assert (
+        text.index("◆ 0.300  winner") < text.index("▲ 0.301") < text.index("● 0.900, up from 0.500")
+    )
     assert len(read_off(lines, "◆")) == 1 and not len(read_off(lines, "▲"))
 
 

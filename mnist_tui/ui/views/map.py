@@ -1,6 +1,5 @@
 """The map: test images as points, laid out by what one layer makes of them."""
 
-from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -62,11 +61,6 @@ class MapView(BrowsingCanvas):
         if self._browser.split != "test":
             self._browser.turn_to_split("test")
         self._ticker = self.set_interval(FRAME_SECONDS, self._next_frame, pause=True)
-        self._load_library()
-
-    @work(thread=True)
-    def _load_library(self) -> None:
-        import_module("sklearn.manifold")  # while the worker reads the images
 
     # From the worker's answer to a layout
 
