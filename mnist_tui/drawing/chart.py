@@ -71,7 +71,9 @@ def look_of(position: int, palette: Palette) -> tuple[str, Style]:
 
 def chart_title(runs: Sequence[History], scale: Scale) -> str:
     title = scale.suited_to(runs).measure.title()
-    return f"{title} on unseen images" if len(runs) > 1 else title
+    if len(runs) > 1:
+        title += " on unseen images"
+    return f"{title} · log scale" if scale.is_log and runs else title
 
 
 def chart_caption(runs: Sequence[History], scale: Scale) -> str:

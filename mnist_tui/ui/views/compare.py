@@ -10,7 +10,16 @@ from textual.binding import Binding
 from mnist_tui.analysis.evaluation import Evaluation
 from mnist_tui.analysis.selection import Rival, Selection
 from mnist_tui.drawing.chart import chart, chart_caption, chart_title
-from mnist_tui.drawing.lines import Lines, abridged, beside, centred, fit, notice, wrapped
+from mnist_tui.drawing.lines import (
+    Lines,
+    abridged,
+    beside,
+    centred,
+    first_that_fits,
+    fit,
+    notice,
+    wrapped,
+)
 from mnist_tui.drawing.palette import BOLD, PLAIN
 from mnist_tui.drawing.tiles import best_grid, in_rows, tile
 from mnist_tui.errors import InputError
@@ -106,9 +115,13 @@ class CompareView(Canvas):
 
     def _curves(self, a: History, b: History, width: int, height: int) -> Lines:
         scale = self._shown.scale
-        unit = chart_caption([a, b], scale).rpartition(" · ")[2]
+        title = chart_title([a, b], scale)
+        caption = chart_caption([a, b], scale)
+        unit = first_that_fits(width, caption, caption.rpartition(" · ")[2])
         return [
-            fit(chart_title([a, b], scale), width, self.palette.muted),
+            fit(
+                first_that_fits(width, title, title.partition(" · ")[0]), width, self.palette.muted
+            ),
             *chart([a, b], (width, height - 2), scale, self.palette, names="AB"),
             fit(unit, width, self.palette.muted, "right"),
         ]

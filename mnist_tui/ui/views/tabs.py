@@ -15,8 +15,7 @@ from mnist_tui.ui.widgets.status import StatusLine
 
 
 def header(session: Session, tab: str = MAIN) -> Horizontal:
-    status = StatusLine(session.browser, session.live, session.form, session.sweep)
-    return Horizontal(TabRow(tab), status, id="header")
+    return Horizontal(TabRow(tab), StatusLine(session), id="header")
 
 
 class TabRow(Canvas):

@@ -3,15 +3,13 @@
 from rich.style import Style
 from rich.text import Text
 
+from mnist_tui.drawing.chart import look_of
 from mnist_tui.drawing.lines import Lines, abridged, fit
 from mnist_tui.drawing.palette import BOLD
 from mnist_tui.runs.history import History
 from mnist_tui.text.escaping import plain
 from mnist_tui.text.figures import clock, percent, speed
-from mnist_tui.ui.session.browser import Browser
-from mnist_tui.ui.session.form import SettingsForm
-from mnist_tui.ui.session.live_run import LiveRun
-from mnist_tui.ui.session.sweep import ShownSweep
+from mnist_tui.ui.session.session import Session
 from mnist_tui.ui.widgets.canvas import Canvas
 
 TONES = {"paused": "warning", "stopped": "warning", "finished": "good"}
@@ -20,14 +18,23 @@ ROOMY = 60  # cells, from which the progress is written out
 
 
 class StatusLine(Canvas):
-    def __init__(
-        self, browser: Browser, live: LiveRun, form: SettingsForm, sweep: ShownSweep
-    ) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._browser = browser
-        self._live = live
-        self._form = form
-        self._sweep = sweep
+        self._browser = session.browser
+        self._live = session.live
+        self._form = session.form
+        self._sweep = session.sweep
+        self._shown = session.shown
+
+    @property
+    def _name_style(self) -> Style:
+        """Among several runs on the chart, the one in view is named in its line's colour."""
+        charted = self._shown.charted
+        run = self._run
+        if run is None or len(charted) < 2 or self._sweep.is_charted:
+            return BOLD
+        _, style = look_of(self._shown.looks[charted.index(run)], self.palette)
+        return style + BOLD
 
     @property
     def _run(self) -> History | None:
@@ -76,7 +83,7 @@ class StatusLine(Canvas):
             details = [data.about.title] if data else []
 
         room = width - status.cell_len - 2
-        line = Text.assemble((plain(abridged(name, room)), BOLD))
+        line = Text.assemble((plain(abridged(name, room)), self._name_style))
         for detail in details:
             if line.cell_len + Text(detail).cell_len + 3 < room:
                 line.append(f" · {plain(detail)}", self.palette.muted)
