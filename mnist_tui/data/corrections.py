@@ -101,13 +101,13 @@ def _moved_to(
     """Which of the copies of its picture a decision is about, now that its file has gone."""
     if len(copies) < correction.copies:  # it has been deleted, and a twin must not take the blame
         return None
-    free = [place for place in copies if place not in taken or len(copies) == 1]
     name = Path(correction.file).name
 
-    def unlikeness(place: Place) -> tuple[bool, bool]:
-        return _source(data, place).file.name != name, _label(data, place) != correction.was
+    def unlikeness(place: Place) -> tuple[bool, bool, bool]:
+        is_renamed = _source(data, place).file.name != name
+        return is_renamed, _label(data, place) != correction.was, place in taken
 
-    return min(free, key=unlikeness, default=None)
+    return min(copies, key=unlikeness, default=None)
 
 
 def corrected(data: Dataset, table: Path, *, is_stored: bool = False) -> Dataset:

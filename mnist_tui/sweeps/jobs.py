@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from mnist_tui.data.catalogue import dataset_for, load_dataset, with_corrections
@@ -41,6 +42,12 @@ class Job:
     varied: tuple[str, ...]
     key: str  # the same for any two jobs that would give the same run
     stored: Summary | None  # from an earlier go at the same sweep
+    corrections: str = ""  # the sweep's own copy, which later decisions don't change
+
+    @property
+    def as_read(self) -> Settings:
+        """The settings to read its data with."""
+        return self.settings.changed({"corrections": self.corrections} if self.corrections else {})
 
     @property
     def is_done(self) -> bool:
@@ -166,8 +173,9 @@ def do_job(job: Job, stop: StopRequest) -> Ending | None:
         if stored:
             active = StoredRun(stored.folder, Overrides(job.settings.model)).resume({})
         else:
-            setup = launch.prepare(job.settings, dataset_for(job.settings), swept=job.varied)
-            active = launch.start(setup, runs_folder())
+            setup = launch.prepare(job.as_read, dataset_for(job.as_read), swept=job.varied)
+            info = msgspec.structs.replace(setup.info, settings=job.settings)
+            active = launch.start(replace(setup, info=info), runs_folder())
         claim.write_text(active.history.folder.path.name, encoding="utf-8")
         return train_job(active, stop.is_made)
 

@@ -45,7 +45,7 @@ class JobOutputs:
 
 
 def pack(job: Job) -> JobInputs:
-    settings = job.settings
+    settings = job.as_read
     dataset = dataset_for(settings)
     asked = dataset.about.sweep_fingerprint
     if "weights" in settings.in_use():

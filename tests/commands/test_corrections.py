@@ -230,6 +230,7 @@ def test_a_run_and_a_sweep_outlast_a_renamed_class_and_later_decisions(root, tmp
     store.delete(store.find("sw-lr=0.2-seed0"))
     assert "sw: 2 runs, of which 1 done" in run_command(capsys, "resume", "sw")[2]
     assert store.find("latest").info().data.corrected.relabelled == 1
+    assert store.find("latest").info().settings.corrections == str(table)
 
     for split in ("train", "test"):
         (root / split / "2").rename(root / split / "two")
@@ -254,3 +255,15 @@ async def test_a_second_round_keeps_the_first_though_its_file_has_gone(root, tmp
     assert [name for name in applied(root, table) if "test/0/0000" in name] == ["test/0/0000.png"]
     (root / "test/0/0000b.png").unlink()
     assert "test/0/0000.png" in applied(root, table)
+
+
+def test_a_change_of_mind_on_a_moved_copy_leaves_its_twin_alone(root, tmp_path):
+    shutil.copy(root / "train/0/0000.png", root / "train/1/copy.png")
+    decisions = []
+    for name, action in (("copy.png", "drop"), ("z.png", "keep")):
+        (root / "train/1/copy.png").rename(root / "train/1" / name)
+        data = load_dataset(str(root))
+        position = data.train.sources["file"].tolist().index(f"train/1/{name}".encode())
+        decisions.append(decision(data, Place("train", position), action))
+    write_corrections(tmp_path / "fixes.csv", decisions)
+    assert {"train/0/0000.png", "train/1/z.png"} <= applied(root, tmp_path / "fixes.csv").keys()

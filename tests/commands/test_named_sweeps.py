@@ -107,6 +107,8 @@ async def test_values_typed_in_the_form_are_the_commands_sweep_though_paused_and
         await ui.fill("seed", "0,1")
         assert "space sweeps 2 recipes, with 2 seeds each" in ui.text()
         await ui.press("space")
+        await ui.until(lambda: ui.session.sweep.shown)
+        await ui.burst("space", "space")  # before it has a run
         await ui.until(lambda: ui.run and ui.run.step)
         await ui.press("space")
         await ui.until(lambda: not ui.session.sweep.is_writing(find("lr-sweep-1")))

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 import pytest
+from textual import events
 from textual.binding import Binding
 
 from mnist_tui.ui.keys import GROUPS
@@ -112,3 +113,20 @@ async def test_a_burst_of_keys_does_what_the_same_keys_would_do_slowly(small):
         await ui.burst("e", *["down"] * 3, *"0.05", "enter", "r")
         await ui.until(lambda: ui.run.name == "tutorial-2")
         assert ui.run.settings.lr == 0.05
+
+
+async def test_a_held_key_is_not_waited_for_each_time_and_a_paste_keeps_its_turn(
+    small, monkeypatch
+):
+    async with running(small, size=(80, 24)) as ui:
+        waits = []
+        settle = ui.app._settle
+        monkeypatch.setattr(ui.app, "_settle", lambda: waits.append(1) or settle())
+        await ui.burst(*"n" * 50)
+        assert ui.session.browser.sample == 50 and len(waits) < 5
+
+        await ui.press("e", *["down"] * 3)
+        for event in (events.Key("1", "1"), events.Key("2", "2"), events.Paste("34")):
+            ui.app.post_message(event)
+        await ui.burst("5", "enter")
+        assert ui.session.form.settings.lr == 12345

@@ -19,7 +19,6 @@ from mnist_tui.runs.events import DONE
 from mnist_tui.runs.folder import RunFolder
 from mnist_tui.runs.store import Summary, delete, summaries
 from mnist_tui.settings.config import chosen, with_consent
-from mnist_tui.settings.definition import Settings
 from mnist_tui.sweeps.cluster import cluster_pool
 from mnist_tui.sweeps.jobs import Job, check_code, list_jobs, tally
 from mnist_tui.sweeps.picture import picture_of
@@ -64,7 +63,9 @@ def resume(folder: RunFolder, arguments: Namespace, out: Output) -> int:
     sweep = Sweep.open(folder)
     combinations = sweep.record.combinations()
     for each in combinations:
-        each.settings = settings = _with_stored_corrections(each.settings, folder)
+        if each.settings.corrections:
+            each.settings = each.settings.changed({"corrections": str(folder.corrections_file)})
+        settings = each.settings
         if settings.own_model and with_consent(settings, arguments.model).model != settings.model:
             raise InputError(f"this sweep also runs {settings.model}: give its command again")
     with out.progress() as report:
@@ -82,18 +83,16 @@ def resume(folder: RunFolder, arguments: Namespace, out: Output) -> int:
     return _conduct(folder, sweep.record, jobs, here, out)
 
 
-def _with_stored_corrections(settings: Settings, sweep: RunFolder) -> Settings:
-    """Every run gets those that the sweep began with, whatever is decided meanwhile."""
-    if not settings.corrections:
-        return settings
-    return settings.changed({"corrections": str(sweep.corrections_file)})
-
-
 def _conduct(
     folder: RunFolder, record: Record, jobs: list[Job], arguments: Namespace, out: Output
 ) -> int:
     combinations = record.combinations()
-    jobs = [replace(job, settings=_with_stored_corrections(job.settings, folder)) for job in jobs]
+    if named := combinations[0].settings.corrections:  # the runs name the user's file
+        copy = str(folder.corrections_file)
+        jobs = [
+            replace(job, settings=job.settings.changed({"corrections": named}), corrections=copy)
+            for job in jobs
+        ]
     slots = {slot.key: slot for slot in record.slots}
     already = sum(job.is_done for job in jobs)
     say(f"{folder.name}: {counted(len(jobs), 'run')}, of which {already:,} done already.")

@@ -156,6 +156,10 @@ class Review:
         place = Place(split, int(positions[browser.sample]))
         correction = self._before_corrections(decision(data, place, action, label))
         file = self.file
+        found, _ = matched(self._table(file).corrections(file), data, file)
+        if (earlier := found.get(place)) and earlier.key is not None:
+            # Under the name that it was decided on before, so that no twin inherits that decision.
+            correction = replace(correction, file=earlier.file, row=earlier.row, was=earlier.was)
         self._edit(file, lambda table: table.add(correction))
         self._made.append(_Made(correction, file, data, browser.split, browser.sample))
         self.news = f"#{browser.sample} is {_in_words(correction)}, in {file.name}."

@@ -102,8 +102,9 @@ class ShownSweep:
         self.problem = ""
 
     def go_on(self, words: list[str]) -> None:
-        """With no `words`, as for a sweep that is not stored yet, it takes those it began with."""
-        self._words = words or self._words
+        """A sweep is not kept until it has a run. Until then, it takes the words it began with."""
+        if not self._words or (self.shown and any(self.shown.runs)):
+            self._words = words
         self.is_training = True
         self.is_charted = True
         self.problem = ""
