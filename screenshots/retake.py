@@ -86,7 +86,9 @@ def views():
     with app("--preset=quick", "--batch-size=32", size=(100, 30)) as terminal:
         terminal.press("e", *["down"] * 3, "0.0003,0.001,0.003,0.01,0.03", "escape", "space")
         terminal.wait_for("FINISHED")
-        shoot(terminal, "sweep", "5", "5", "5")
+        terminal.press("5", "5", "5")
+        terminal.wait_for("─ Sweep")
+        shoot(terminal, "sweep")
     with app(
         "--preset=least-squares", "--loss=cross-entropy", "--weight-decay=0.001", size=(100, 30)
     ) as terminal:
