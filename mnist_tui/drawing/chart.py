@@ -83,8 +83,7 @@ def chart_caption(runs: Sequence[History], scale: Scale) -> str:
         return f"their kinds of loss differ · {unit} →"
     if not curves.have_one_test_set(runs):
         return f"their test sets differ · {unit} →"
-    is_unsmoothed = any(run.settings.smoothing and curves.has_plain_loss(run) for run in runs)
-    if scale.measure == "loss" and is_unsmoothed:
+    if scale.measure == "loss" and curves.leave_out_smoothing(runs):
         return f"without label smoothing · {unit} →"
     return f"{unit} →"
 

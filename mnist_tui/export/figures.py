@@ -16,6 +16,7 @@ import numpy as np
 
 from mnist_tui.analysis.calibration import Calibration
 from mnist_tui.analysis.confusion import Confusion
+from mnist_tui.drawing.axes import percent_label
 from mnist_tui.drawing.chart import FLOOR
 from mnist_tui.drawing.lines import abridged
 from mnist_tui.runs import curves as measures
@@ -82,7 +83,7 @@ def _saved(figure: Figure, kind: str) -> bytes:
 
 
 def _as_percent(share: float, _position: float) -> str:
-    return f"{100 * share:.6g}%"
+    return percent_label(share)
 
 
 def _make_log(axis: Axis) -> None:
@@ -116,7 +117,7 @@ def curves(runs: Sequence[History], kind: str = "svg") -> bytes:
             if run in with_loss:
                 _draw_run(losses, run, "loss", _colour(position))
 
-        is_unsmoothed = any(r.settings.smoothing and measures.has_plain_loss(r) for r in with_loss)
+        is_unsmoothed = measures.leave_out_smoothing(with_loss)
         losses.set(title="Loss, without label smoothing" if is_unsmoothed else "Loss", yscale="log")
         low, high = losses.get_ylim()
         high = min(high, BLOWN_UP * max(FLOOR, *(run.curve.first for run in with_loss)))

@@ -24,6 +24,11 @@ def has_plain_loss(run: History) -> bool:
     return not run.settings.smoothing or run.plain_curve.length == run.step
 
 
+def leave_out_smoothing(runs: Sequence[History]) -> bool:
+    """Whether any of their charted losses differs from the one that was trained on."""
+    return any(run.settings.smoothing and has_plain_loss(run) for run in runs)
+
+
 def can_share_loss_axis(runs: Sequence[History]) -> bool:
     """Another kind of loss has another floor, so lower would not mean better."""
     kinds = {
@@ -61,7 +66,7 @@ def latest_training(run: History, measure: Measure) -> float:
 
 def held_out(run: History, measure: Measure, split: Literal["test", "validation"]) -> Points:
     """A point for each epoch. None, if the run has no such split."""
-    is_plain = measure == "loss" and run.settings.smoothing and has_plain_loss(run)
+    is_plain = measure == "loss" and leave_out_smoothing([run])
     field = f"plain_{split}_loss" if is_plain else f"{split}_{measure}"
     values = np.array([getattr(row, field) for row in run.epochs], float)
     is_known = ~np.isnan(values)
