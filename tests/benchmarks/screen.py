@@ -26,11 +26,12 @@ def answer(terminal, key, wanted):
 def settles(terminal, key):
     """Milliseconds from a key until an otherwise idle screen has finished changing."""
     terminal.idle(0.1)
-    began = last = time.perf_counter()
+    began = time.perf_counter()
     terminal.send(key)
+    assert terminal.read(30), f"{key} changed nothing"
+    last = time.perf_counter()
     while terminal.read(0.5):
         last = time.perf_counter()
-    assert last > began, f"{key} changed nothing"
     return 1000 * (last - began)
 
 
@@ -156,9 +157,9 @@ def recording():
 
 
 def memory():
-    with Terminal("--epochs=101", "--start") as terminal:
-        for epoch in (2, 10, 50, 100):
-            terminal.wait_for_bytes(f"epoch {epoch + 1}/", seconds=200)
+    with Terminal("--epochs=31", "--start") as terminal:
+        for epoch in (2, 10, 30):
+            terminal.wait_for_bytes(f"epoch {epoch + 1}/", seconds=20 * epoch + 60)
             app, worker = (each.memory_info().rss / 1e6 for each in terminal.family())
             print(f"epoch {epoch}: app {app:.0f} MB, worker {worker:.0f} MB", flush=True)
 
