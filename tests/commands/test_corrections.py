@@ -311,3 +311,26 @@ async def test_after_a_skip_the_suspects_still_come_worst_first_from_every_split
         assert {each.split for each in misfiled} == {"train", "test"}
         await ui.press(*"k" * len(misfiled))
         assert {(each.split, each.index) for each in misfiled} <= browser.findings.decided.keys()
+
+
+async def test_each_lap_of_skips_takes_in_three_splits_and_the_count_is_of_them_all(root, mnist):
+    chosen = np.flatnonzero(mnist.test.labels < 3)[-30:]
+    write_folders(root / "val", mnist.test.images[chosen], mnist.test.labels[chosen])
+    for split in ("train", "val", "test"):
+        min((root / split / "0").iterdir()).rename(root / split / "1" / "misfiled.png")
+    run = mnist_tui.train(dataset=root, **RECIPE | {"epochs": 8})
+    suspects = {(each.split, each.index) for each in run.audit() if each.finding == "label"}
+    assert {split for split, _ in suspects} == {"train", "validation", "test"}
+
+    async with running(folder=run.history.folder) as ui:
+        browser = ui.session.browser
+        await ui.press("s")
+        await ui.until(f" {len(suspects)} left")
+        for _ in range(3):
+            seen = set()
+            for _ in suspects:
+                seen.add((browser.split, browser.sample))
+                if browser.split == "train":
+                    assert f" {len(suspects)} left, now in train" in ui.text()
+                await ui.press("n")
+            assert seen == suspects

@@ -439,6 +439,17 @@ def test_a_silhouette_that_fills_most_of_a_clear_frame_keeps_its_shape(tmp_path,
     assert (as_stored_runs_have_it.pixels == ink).all()
 
 
+@pytest.mark.parametrize("side", [16, 28, 32, 64, 128])
+@pytest.mark.parametrize("colour", [(230, 200, 40), (220, 220, 220), (192, 192, 192)])
+@pytest.mark.parametrize("thickness", [80, 150], ids=["ring", "disc"])
+def test_a_small_light_silhouette_is_laid_on_black(tmp_path, side, colour, thickness):
+    shape = Image.new("RGBA", (300, 300))
+    ImageDraw.Draw(shape).ellipse((0, 0, 299, 299), outline=colour, width=thickness)
+    shape.resize((side, side), Image.Resampling.LANCZOS).save(tmp_path / "shape.png")
+
+    assert read_picture(tmp_path / "shape.png").pixels[0, 0].tolist() == [0, 0, 0]
+
+
 @pytest.mark.parametrize("resampling", [Image.Resampling.LANCZOS, Image.Resampling.BICUBIC])
 def test_a_resized_silhouette_is_no_paper_but_a_page_with_a_thin_stroke_is(tmp_path, resampling):
     def corner_and_centre(colour, ink, stroke):

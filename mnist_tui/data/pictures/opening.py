@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageFilter, UnidentifiedImageError
 
 from mnist_tui.data.arrays import Pixels
 from mnist_tui.data.dataset import READING, WITH_ACCOUNT, WITH_SILHOUETTES, Levels
@@ -36,7 +36,8 @@ OTHER_BYTE = {"16B": "16L", "16L": "16B", "16N": "16B"}  # the raw mode that tak
 MAX_PIXELS = 120_000_000
 FAINT = 16  # of 255: a smaller difference between two colours is no mark at all
 STRONG = 96  # A larger difference is ink, however little of it there is.
-STRAYS = 0.01  # This share of a shape's pixels may differ faintly, as its resized edge does.
+STRAYS = 0.01  # This share of a shape's pixels may differ faintly, and it is still one colour.
+RIM = 2  # Resizing tints a shape up to this many pixels in from its edge.
 WORKING_SIDE = 1024  # larger pictures are shrunk toward this as they are read
 LFS_POINTER = b"version https://git-lfs"
 LFS_ADVICE = "a Git LFS pointer, not the file itself; fetch that with: git lfs pull"
@@ -227,10 +228,13 @@ def _as_array(image: Image.Image, reading: int) -> Pixels:
     return _flattened(pixels, reading) if image.mode == "RGBA" else pixels
 
 
-def _is_one_colour(colours: Pixels) -> bool:
-    """`colours` is N×3."""
-    distances = np.abs(colours - np.median(colours, axis=0)).max(1)
-    return bool(distances.max() < STRONG and (distances > FAINT).mean() < STRAYS)
+def _is_one_colour(colour: Pixels, is_visible: NDArray[np.bool_]) -> bool:
+    """Whether a shape has no marks on it. Faint ones don't count on its rim."""
+    visible = colour[is_visible]
+    distances = np.abs(visible - np.median(visible, axis=0)).max(1)
+    blurred = Image.fromarray(is_visible).convert("L").filter(ImageFilter.BoxBlur(RIM))
+    is_inside = np.asarray(blurred)[is_visible] == 255
+    return bool(distances.max() < STRONG and (is_inside & (distances > FAINT)).mean() < STRAYS)
 
 
 def _flattened(pixels: Pixels, reading: int) -> Pixels:
@@ -239,10 +243,11 @@ def _flattened(pixels: Pixels, reading: int) -> Pixels:
     if pixels[..., 3].min() == 255:  # Many PNGs have an alpha channel, and never use it.
         return colour.copy()
     opacity = pixels[..., 3:] / np.float32(255)
-    visible = colour[opacity[..., 0] > opacity.max() / 2]
+    is_visible = opacity[..., 0] > opacity.max() / 2
+    visible = colour[is_visible]
     is_paper = 2 * len(visible) > opacity.size
     if is_paper and reading >= WITH_SILHOUETTES:
-        is_paper = not _is_one_colour(visible)  # Such a shape would vanish on more of its colour.
+        is_paper = not _is_one_colour(colour, is_visible)  # which would vanish on more of itself
     if is_paper:
         backdrop = np.median(visible, axis=0)
     else:

@@ -367,9 +367,10 @@ class Browser:
         """What is being browsed, such as `mistakes 12/441`."""
         if self.why_empty():
             return ""
-        split = "" if self.split == "test" else f"{self.split}: "
         if self.is_auditing:
-            return f"{split}{len(self.undecided):,} left"
+            left = f"{len(self.undecided):,} left"  # in all the splits
+            return left if self.split == "test" else f"{left}, now in {self.split}"
+        split = "" if self.split == "test" else f"{self.split}: "
         decided = [sample for its, sample in self.findings.decided if its == self.split]
         if self.is_filtered and (done := np.isin(self.indices, decided).sum()):
             return (
@@ -392,6 +393,8 @@ class Browser:
         """A user's move. Going on from a suspect skips it, and from a split's last, leaves that."""
         if self._is_by_suspicion and by == 1 and self.rank is not None:
             self._skipped.add((self.split, self.sample))
+            if all(map(self._is_skipped, self.undecided)):  # A new lap begins.
+                self._skipped.clear()
             elsewhere = [each for each in self.undecided if each.split != self.split]
             if elsewhere and self.rank == len(self.indices) - 1:
                 self._turn_to(min(elsewhere, key=self._is_skipped))
