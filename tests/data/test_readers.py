@@ -451,6 +451,16 @@ def test_a_small_light_silhouette_is_laid_on_black(tmp_path, side, colour, thick
 
 
 @pytest.mark.parametrize("resampling", [Image.Resampling.LANCZOS, Image.Resampling.BICUBIC])
+@pytest.mark.parametrize("side", [32, 64])
+def test_an_enlarged_silhouette_is_laid_on_black(tmp_path, side, resampling):
+    shape = Image.new("RGBA", (side, side))
+    ImageDraw.Draw(shape).ellipse((0, 0, side - 1, side - 1), (220, 220, 220))
+    shape.resize((4 * side, 4 * side), resampling).save(tmp_path / "shape.png")
+
+    assert read_picture(tmp_path / "shape.png").pixels[0, 0].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("resampling", [Image.Resampling.LANCZOS, Image.Resampling.BICUBIC])
 def test_a_resized_silhouette_is_no_paper_but_a_page_with_a_thin_stroke_is(tmp_path, resampling):
     def corner_and_centre(colour, ink, stroke):
         disc = Image.new("RGBA", (300, 300))

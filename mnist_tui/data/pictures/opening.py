@@ -37,7 +37,7 @@ MAX_PIXELS = 120_000_000
 FAINT = 16  # of 255: a smaller difference between two colours is no mark at all
 STRONG = 96  # A larger difference is ink, however little of it there is.
 STRAYS = 0.01  # This share of a shape's pixels may differ faintly, and it is still one colour.
-RIM = 2  # Resizing tints a shape up to this many pixels in from its edge.
+RIM = 1 / 14  # of a picture's side: shrinking or enlarging may tint a shape this far in
 WORKING_SIDE = 1024  # larger pictures are shrunk toward this as they are read
 LFS_POINTER = b"version https://git-lfs"
 LFS_ADVICE = "a Git LFS pointer, not the file itself; fetch that with: git lfs pull"
@@ -232,7 +232,8 @@ def _is_one_colour(colour: Pixels, is_visible: NDArray[np.bool_]) -> bool:
     """Whether a shape has no marks on it. Faint ones don't count on its rim."""
     visible = colour[is_visible]
     distances = np.abs(visible - np.median(visible, axis=0)).max(1)
-    blurred = Image.fromarray(is_visible).convert("L").filter(ImageFilter.BoxBlur(RIM))
+    rim = math.ceil(RIM * min(is_visible.shape))
+    blurred = Image.fromarray(is_visible).convert("L").filter(ImageFilter.BoxBlur(rim))
     is_inside = np.asarray(blurred)[is_visible] == 255
     return bool(distances.max() < STRONG and (is_inside & (distances > FAINT)).mean() < STRAYS)
 
