@@ -21,6 +21,7 @@ WITH_SOURCES = 3  # a held-out test split goes by the images' keys
 WITH_ACCOUNT = 4  # masks are left out, great losses are refused, and colour may be deep
 WITH_GROUPS = WITH_ACCOUNT  # repeated shots stay on one side of a split
 WITH_SILHOUETTES = 5  # a shape of one colour on a clear ground is never taken for paper
+WITH_EXACT_RESIZING = WITH_SILHOUETTES  # every CPU gets the same pixels
 READING = WITH_SILHOUETTES  # today's
 
 SPLITS = ("train", "validation", "test")

@@ -90,6 +90,17 @@ class DataIdentity:
                 found.append(KnownImage(key, self.about.classes[label], name))
         return found
 
+    def is_that_of(self, data: Dataset) -> bool:
+        """Whether `data` has the same images and labels, however their resizing was rounded."""
+        if (data.about.input, data.about.classes) != (self.about.input, self.about.classes):
+            return False
+        return all(
+            name in self.splits
+            and np.array_equal(self.splits[name].keys, split.keys)
+            and np.array_equal(self.splits[name].labels, split.labels)
+            for name, split in data.splits.items()
+        )
+
     def changes_in(self, today: Dataset) -> Changes:
         """Each image is looked for by its pixels, in every split and under any name."""
         ours = self.images()
@@ -186,9 +197,11 @@ class Changes:
     def rebuilt(self) -> Dataset:
         """The run's data, gathered from today's files. Images that are gone are black.
 
-        Its fingerprints are its own, so they tell whether it is all that the run had.
+        Its fingerprints tell whether it is all that the run had.
         """
         train, validation, test = map(self._gathered, SPLITS)
+        if set(self.places) == set(SPLITS) and not self.gone:
+            return Dataset(self.identity.about, train, validation, test, self.today.folder)
         about = msgspec.structs.replace(
             self.identity.about,
             fingerprint=fingerprint(train) + fingerprint(test),

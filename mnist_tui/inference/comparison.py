@@ -192,10 +192,10 @@ def _classes_only_in(run: History, other: History) -> str:
 
 
 def _have_the_same_images(a: History, b: History) -> bool:
-    """The fingerprints of one dataset differ if it was given two shapes."""
+    """The fingerprints of one dataset differ if it was given two shapes, or read in two ways."""
     if _have_the_same_files(a, b):
         return True
-    if a.info.data.input.shape == b.info.data.input.shape:
+    if len({(run.info.data.input.shape, run.info.data.reading) for run in (a, b)}) == 1:
         return False
     first, second = (StoredRun(run).identity("train") for run in (a, b))
     return "train" in first.splits and first.images() == second.images()

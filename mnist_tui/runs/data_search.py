@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
@@ -47,9 +48,15 @@ class DataSearch:
         if not path.exists():
             return InputError(f"{path} has gone. If it has moved, add: --dataset PATH")
         try:
-            return self._corrected(load_like(self._info.data, self._source, self._report))
+            data = self._corrected(load_like(self._info.data, self._source, self._report))
         except InputError as error:
             return error
+        # Another CPU may round an earlier reading's resizing otherwise, which is no change.
+        if data.about.fingerprint != self._info.data.fingerprint:
+            identity = self._folder.identity(self._info.data)
+            if identity and identity.is_that_of(data):
+                return replace(data, about=self._info.data)
+        return data
 
     def _readings(self) -> Iterator[Dataset]:
         """Today's files; then, unless the run's images can be picked from those, older ones."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.data.dataset import Input, Levels
+from mnist_tui.data.dataset import READING, WITH_ACCOUNT, WITH_EXACT_RESIZING, Input, Levels
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 BYTES: Levels = (0, 255)
@@ -37,20 +37,15 @@ def to_bytes(values: NDArray[Any], levels: Levels = BYTES) -> Pixels:
     return np.asarray(np.rint(shifted * scale).clip(0, 255), np.uint8)
 
 
-@lru_cache(maxsize=1024)
-def _resampling(side: int, to: int) -> Floats:
-    """The matrix that resizes one axis, as Pillow's antialiased filter does."""
-    identity = Image.fromarray(np.eye(side, dtype=np.float32))
-    return np.asarray(identity.resize((side, to), Image.Resampling.BILINEAR))
-
-
 def blank_frames(count: int, to: Input) -> Pixels:
     if to.channels == 1:
         return np.zeros((count, to.height, to.width), np.uint8)
     return np.zeros((count, to.height, to.width, 3), np.uint8)
 
 
-def to_frames(images: NDArray[Any], to: Input, levels: Levels = BYTES) -> Pixels:
+def to_frames(
+    images: NDArray[Any], to: Input, levels: Levels = BYTES, reading: int = READING
+) -> Pixels:
     """N×H×W, or N×H×W×3 in colour, in the shape of `to`."""
     count, height, width = images.shape[:3]
     is_resized = (height, width) != (to.height, to.width)
@@ -58,17 +53,52 @@ def to_frames(images: NDArray[Any], to: Input, levels: Levels = BYTES) -> Pixels
     is_as_wanted = has_wanted_colours and not is_resized
     if is_as_wanted and images.dtype == np.uint8 and levels == BYTES:
         return np.asarray(images, np.uint8)
+    convert = _by_pillow if reading >= WITH_EXACT_RESIZING else _by_matrices
     frames = blank_frames(count, to)
     step = max(1, CHUNK_PIXELS // max(to.height * to.width, height * width))
     for start in range(0, count, step):
-        chunk = to_bytes(images[start : start + step], levels)
-        if chunk.ndim == 4:  # colours become planes, each resized alone
-            chunk = to_bytes(chunk @ LUMA) if to.channels == 1 else np.moveaxis(chunk, 3, 1)
-        if is_resized:
-            chunk = to_bytes(
-                _resampling(height, to.height) @ chunk @ _resampling(width, to.width).T
-            )
-        if to.channels == 3:
-            chunk = np.moveaxis(chunk, 1, 3) if chunk.ndim == 4 else chunk[..., None]
-        frames[start : start + step] = chunk
+        chunk = convert(to_bytes(images[start : start + step], levels), to)
+        is_grey_among_colour = chunk.ndim < frames.ndim
+        frames[start : start + step] = chunk[..., None] if is_grey_among_colour else chunk
     return frames
+
+
+def thumbnails(images: Pixels, side: int) -> Pixels:
+    """N×side×side in grey. Copies are found by these, so they are the same in every reading."""
+    return to_frames(images, Input(1, side, side), reading=WITH_ACCOUNT)
+
+
+def _by_pillow(images: Pixels, to: Input) -> Pixels:
+    """Pillow works in whole numbers, so every CPU gets the same pixels.
+
+    It takes all the images at once: one under another to set their width, and then side by side
+    to set their height.
+    """
+    count, height, width, *colours = images.shape
+    column = Image.fromarray(images.reshape(count * height, width, *colours))
+    if to.channels == 1:
+        column = column.convert("L")
+        colours = []
+    column = column.resize((to.width, column.height), Image.Resampling.BILINEAR)
+    images = np.asarray(column).reshape(count, height, to.width, *colours)
+
+    row = Image.fromarray(images.swapaxes(0, 1).reshape(height, count * to.width, *colours))
+    row = row.resize((row.width, to.height), Image.Resampling.BILINEAR)
+    return np.asarray(row).reshape(to.height, count, to.width, *colours).swapaxes(0, 1)
+
+
+def _by_matrices(images: Pixels, to: Input) -> Pixels:
+    """The same to within a level. Its rounding depends on the CPU, and large photos are slow."""
+    height, width = images.shape[1:3]
+    if images.ndim == 4:  # colours become planes, each resized alone
+        images = to_bytes(images @ LUMA) if to.channels == 1 else np.moveaxis(images, 3, 1)
+    if (height, width) != (to.height, to.width):
+        images = to_bytes(_resampling(height, to.height) @ images @ _resampling(width, to.width).T)
+    return np.moveaxis(images, 1, 3) if images.ndim == 4 else images
+
+
+@lru_cache(maxsize=1024)
+def _resampling(side: int, to: int) -> Floats:
+    """The matrix that resizes one axis, as Pillow's antialiased filter does."""
+    identity = Image.fromarray(np.eye(side, dtype=np.float32))
+    return np.asarray(identity.resize((side, to), Image.Resampling.BILINEAR))

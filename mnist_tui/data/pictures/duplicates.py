@@ -10,8 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mnist_tui.data.arrays import Floats, Ints, Mask, Pixels
-from mnist_tui.data.dataset import Input
-from mnist_tui.data.pictures.conversion import CHUNK_PIXELS, to_frames
+from mnist_tui.data.pictures.conversion import CHUNK_PIXELS, thumbnails
 from mnist_tui.data.sources import keys_of
 
 SIDE = 14  # of the thumbnails that are compared
@@ -59,9 +58,9 @@ class Copies:
     def add(self, images: Pixels) -> None:
         colours = images.reshape(len(images), -1, 3 if images.ndim == 4 else 1)
         means = np.ones(colours.shape[1], np.float32) / colours.shape[1] @ colours
-        self._parts.append((to_frames(images, Input(1, SIDE, SIDE)), means, keys_of(images)))
+        self._parts.append((thumbnails(images, SIDE), means, keys_of(images)))
         if (side := min(FINE, max(images.shape[1:3]) // 2)) >= 2 * SIDE:
-            self._fine += list(to_frames(images, Input(1, side, side)))
+            self._fine += list(thumbnails(images, side))
 
     def _agree_in_detail(self, first: Ints, second: Ints) -> Mask:
         """A fixed camera's photos may differ by no more than a scratch."""
@@ -114,7 +113,7 @@ def originals_among(lots: list[Pixels]) -> Ints:
 
 def _points(small: Pixels) -> Floats:
     """The main directions of the thumbnails' shapes, whatever their brightness."""
-    tiny = to_frames(small, Input(1, TINY, TINY)).reshape(len(small), -1).astype(np.float32)
+    tiny = thumbnails(small, TINY).reshape(len(small), -1).astype(np.float32)
     tiny -= tiny.mean(1, keepdims=True)
     tiny /= np.linalg.norm(tiny, axis=1, keepdims=True) + TINY
     tiny -= tiny.mean(0)

@@ -49,7 +49,7 @@ def decode(sources: Sequence[str | Embedded], to: Input, reading: int) -> Decode
         if shape.channels < to.channels and has_colour(picture.pixels[None]):
             shape = to
             frames = to_frames(frames, to)
-        frames[position] = to_frames(picture.pixels[None], shape)[0]
+        frames[position] = to_frames(picture.pixels[None], shape, reading=reading)[0]
         keys[position] = key_of(picture.pixels)
         if picture.extremes:
             extremes.append(picture.extremes)

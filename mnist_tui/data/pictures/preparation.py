@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from mnist_tui.data.account import BAD_ROW, MOST_LOST, UNREADABLE, LeftOut, allowed_losses
 from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.data.dataset import (
+    READING,
     WITH_SHARED_SCALE,
     Input,
     Levels,
@@ -85,7 +86,8 @@ def in_shape(kind: Kind, split: RawSplit, to: Input, path: Path, context: Contex
         label = str(split.labels[at]) or None
         context.account.add(LeftOut(BAD_ROW, file, where + problem, label, kind))
         is_sound[at] = False
-    return Split(of_arrays(arrays, to), split.labels, sources).only(is_sound)
+    images = of_arrays(arrays, to, context.sizing.reading)
+    return Split(images, split.labels, sources).only(is_sound)
 
 
 def _keys_of_arrays(arrays: Arrays, to: Input) -> Ints:
@@ -169,16 +171,16 @@ def check_scale(arrays: Arrays, to: Input) -> None:
         )
 
 
-def of_arrays(arrays: Arrays, to: Input) -> Pixels:
+def of_arrays(arrays: Arrays, to: Input, reading: int = READING) -> Pixels:
     """This uses up `arrays`, to keep memory down."""
     levels = _own_levels(arrays, to)
     end = len(arrays)
     if len(arrays.blocks) == 1:
-        return to_frames(arrays.blocks.pop(), to, levels)
+        return to_frames(arrays.blocks.pop(), to, levels, reading)
     frames = blank_frames(end, to)
     while arrays.blocks:
         block = arrays.blocks.pop()
-        frames[end - len(block) : end] = to_frames(block, to, levels)
+        frames[end - len(block) : end] = to_frames(block, to, levels, reading)
         end -= len(block)
     return frames
 

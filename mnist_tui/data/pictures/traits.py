@@ -3,8 +3,7 @@
 import numpy as np
 
 from mnist_tui.data.arrays import Floats, Ints, Pixels
-from mnist_tui.data.dataset import Input
-from mnist_tui.data.pictures.conversion import to_frames
+from mnist_tui.data.pictures.conversion import thumbnails
 
 MOST_LOOKED_AT = 3000
 TINY = 128  # pixels on the longer side
@@ -32,7 +31,7 @@ def are_large_photos(pictures: list[Pixels], longest: float) -> bool:
     """Judging by a few. A drawing, a scan or a screenshot is mostly paper and ink."""
     if longest <= TINY or not pictures:
         return False
-    small = np.array([to_frames(each[None], Input(1, 32, 32)).ravel() for each in pictures], float)
+    small = np.array([thumbnails(each[None], 32).ravel() for each in pictures], float)
     departure = np.abs(small - np.median(small, 1, keepdims=True))
     departure /= departure.max(1, keepdims=True) + 1
     is_between = (departure > 0.15) & (departure < 0.7)
@@ -45,7 +44,7 @@ def are_posed(images: Pixels, labels: Ints) -> bool:
     A ridge regression on thumbnails is fitted to half of them, and tried on the other half.
     """
     few = _spread(len(images))
-    small = to_frames(images[few], Input(1, 16, 16)).reshape(len(few), -1).astype(float)
+    small = thumbnails(images[few], 16).reshape(len(few), -1).astype(float)
     small -= small.mean(1, keepdims=True)
     small /= np.linalg.norm(small, axis=1, keepdims=True) + 1
     small -= small.mean(0)
@@ -69,7 +68,7 @@ def are_few_small_photos(images: Pixels, labels: Ints) -> bool:
 
 def _handedness(images: Pixels) -> Floats:
     """N×features that change sign in a mirror: where the light is, and how the edges lean."""
-    grey = to_frames(images, Input(1, 32, 32)).astype(np.float32)
+    grey = thumbnails(images, 32).astype(np.float32)
     lopsided = grey - grey[..., ::-1]
     # Of a 4×4 grid of blocks, the right half only mirrors the left.
     blocks = lopsided.reshape(-1, 4, 8, 4, 8).mean((2, 4))[..., :2].reshape(-1, 8)

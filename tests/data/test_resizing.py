@@ -1,0 +1,98 @@
+"""Resizing gives the same pixels on any CPU, and a run knows its data however that was rounded."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import mnist_tui
+from mnist_tui.data.catalogue import load_dataset
+from mnist_tui.data.dataset import WITH_ACCOUNT, Input, Sizing
+from mnist_tui.data.pictures import conversion
+from mnist_tui.errors import InputError
+from mnist_tui.stored import StoredRun
+from mnist_tui.system.storage import cache_folder
+from tests.support import write_folders
+
+RECIPE = {"preset": "tutorial", "hidden": "8", "epochs": 1, "image_size": "20x15"}
+
+
+def noise(*shape):
+    return np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
+
+
+@pytest.fixture
+def photos(tmp_path):
+    images = noise(60, 50, 70, 3)
+    labels = np.arange(60) % 2
+    write_folders(tmp_path / "photos" / "train", images[:40], labels[:40])
+    write_folders(tmp_path / "photos" / "test", images[40:], labels[40:])
+    return tmp_path / "photos"
+
+
+@pytest.mark.parametrize("size", [(20, 15), (90, 15), (70, 64), (70, 50), (1, 1)])
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize("colours", [(), (3,)])
+def test_a_batch_gets_the_very_pixels_that_pillow_gives_each_picture(colours, mode, size):
+    images = noise(5, 50, 70, *colours)
+    width, height = size
+    pictures = (Image.fromarray(each).convert(mode) for each in images)
+    # Given both sides at once, Pillow chooses which to resize first.
+    narrowed = (each.resize((width, 50), Image.Resampling.BILINEAR) for each in pictures)
+    expected = [each.resize(size, Image.Resampling.BILINEAR) for each in narrowed]
+
+    found = conversion.to_frames(images, Input(len(mode), height, width))
+    assert np.array_equal(found, expected)
+
+
+@pytest.mark.parametrize("form", ["pictures", "arrays"])
+def test_an_earlier_reading_still_resizes_in_floating_point(photos, tmp_path, form):
+    images = noise(60, 50, 70, 3)
+    path = photos
+    if form == "arrays":
+        path = tmp_path / "photos.npz"
+        labels = np.arange(60) % 2
+        np.savez(
+            path, x_train=images[:40], y_train=labels[:40], x_test=images[40:], y_test=labels[40:]
+        )
+    planes = torch.tensor(images).permute(0, 3, 1, 2).double()
+    exact = torch.nn.functional.interpolate(planes, (15, 20), mode="bilinear", antialias=True)
+    data = load_dataset(str(path), sizing=Sizing(size=(20, 15), reading=WITH_ACCOUNT))
+
+    expected = exact.permute(0, 2, 3, 1).numpy()[40::2]
+    assert np.abs(data.test.images[data.test.labels == 0] - expected).max() < 0.501
+
+
+@pytest.fixture
+def run_from_another_cpu(photos, monkeypatch):
+    """Its pixels were rounded otherwise, and its cache stayed behind."""
+    resize = conversion._by_pillow
+    with monkeypatch.context() as patch:
+        patch.setattr(conversion, "_by_pillow", lambda images, to: resize(images, to) | 1)
+        run = mnist_tui.train(dataset=photos, **RECIPE)
+    shutil.rmtree(cache_folder())
+    return run
+
+
+def test_a_run_from_another_cpu_finds_its_files_unchanged(run_from_another_cpu):
+    assert StoredRun(run_from_another_cpu.history).note_on_changes() == ""
+    assert len(run_from_another_cpu.resume(epochs=2).epochs) == 2
+
+
+def test_it_goes_on_after_a_picture_is_added(run_from_another_cpu, photos):
+    Image.fromarray(255 - noise(50, 70, 3)).save(photos / "train" / "0" / "new.png")
+
+    assert "(1 image added)" in StoredRun(run_from_another_cpu.history).note_on_changes()
+    assert len(run_from_another_cpu.resume(epochs=2).epochs) == 2
+
+
+def test_it_is_refused_once_a_single_pixel_is_edited(run_from_another_cpu, photos):
+    file = min((photos / "train" / "0").iterdir())
+    pixels = np.array(Image.open(file))
+    pixels[0, 0] ^= 1
+    Image.fromarray(pixels).save(file)
+
+    with pytest.raises(InputError, match="1 image added, 1 image gone"):
+        run_from_another_cpu.resume(epochs=2)
