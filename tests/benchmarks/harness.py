@@ -9,6 +9,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import mnist_tui
 from mnist_tui.runs import store
@@ -88,11 +89,17 @@ def report(name, values, unit=""):
     print(f"{name}: {statistics.median(values):.4g}{unit}{spread}", flush=True)
 
 
+@contextmanager
+def scratch_home():
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["MNIST_TUI_HOME"] = home
+        yield Path(home).resolve()
+
+
 def main(*parts):
     """Run the parts named on the command line, or all of them, each in a home of its own."""
     named = {part.__name__: part for part in parts}
     for name in sys.argv[1:] or named:
-        with tempfile.TemporaryDirectory() as home:
-            os.environ["MNIST_TUI_HOME"] = home
+        with scratch_home():
             print(f"== {name}", flush=True)
             named[name]()

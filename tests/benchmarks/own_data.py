@@ -3,9 +3,7 @@
 Without a path, it takes 1,000 and 200 MNIST digits in folders.
 """
 
-import os
 import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +11,7 @@ from statistics import fmean
 from sklearn.svm import SVC
 
 from mnist_tui.data.catalogue import load_dataset
-from tests.benchmarks.harness import confidence, rounds, train
+from tests.benchmarks.harness import confidence, rounds, scratch_home, train
 from tests.support import write_folders
 
 MOST_FOR_SVC = 10_000  # training images: its time grows with their square
@@ -37,12 +35,11 @@ def measure(path, *words):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["MNIST_TUI_HOME"] = home
+    with scratch_home() as home:
         if sys.argv[1:]:
             measure(*sys.argv[1:])
         for count in () if sys.argv[1:] else (1000, 200):
-            mnist, root = load_dataset("mnist"), Path(home, f"{count}-digits")
+            mnist, root = load_dataset("mnist"), home / f"{count}-digits"
             write_folders(root / "train", mnist.train.images[:count], mnist.train.labels[:count])
             write_folders(root / "test", mnist.test.images, mnist.test.labels)
             measure(root)

@@ -3,17 +3,14 @@
 It times a first run, a later one and an audit, beside a plain script with the same network.
 """
 
-import os
 import sys
-import tempfile
 from pathlib import Path
 
-from tests.benchmarks.harness import ours, report, rounds, timed, train
+from tests.benchmarks.harness import ours, report, rounds, scratch_home, timed, train
 
 
 def one_round(folder):
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["MNIST_TUI_HOME"] = home
+    with scratch_home():
         baselines = Path(__file__).with_name("baselines.py")
         return {
             "timm and scikit-learn": timed(sys.executable, baselines, "frozen_features", folder, 0),

@@ -1,18 +1,17 @@
 """What `audit` finds of the copies and wrong labels planted among real photos.
 
-Run it as `python -m tests.benchmarks.planted FOLDER`, which has a folder for each class.
+Run it as `python -m tests.benchmarks.planted FOLDER`, which has a folder of .jpg files for each
+class.
 """
 
-import os
 import random
 import shutil
 import sys
-import tempfile
-from pathlib import Path
 
 from PIL import Image, ImageEnhance, ImageOps
 
 import mnist_tui
+from tests.benchmarks.harness import scratch_home
 
 COPIES = 20  # of each kind
 WRONG_LABELS = 30
@@ -69,12 +68,10 @@ def measure(root):
         print(f"{kind}: {sum(set(pair) in found for pair in pairs)} of {len(pairs)}")
 
     suspects = [each for each in findings if each.finding == "label"]
-    suspects.sort(key=lambda each: each.score, reverse=True)
     ranks = [rank for rank, each in enumerate(suspects, 1) if each.source.file in wrong]
     print(f"wrong labels: {len(ranks)} of {len(wrong)}, at {ranks} among {len(suspects)} suspects")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["MNIST_TUI_HOME"] = home
-        measure(shutil.copytree(sys.argv[1], Path(home, "photos").resolve()))
+    with scratch_home() as home:
+        measure(shutil.copytree(sys.argv[1], home / "photos"))
