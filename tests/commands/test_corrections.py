@@ -330,7 +330,22 @@ async def test_each_lap_of_skips_takes_in_three_splits_and_the_count_is_of_them_
             seen = set()
             for _ in suspects:
                 seen.add((browser.split, browser.sample))
-                if browser.split == "train":
-                    assert f" {len(suspects)} left, now in train" in ui.text()
+                split = "" if browser.split == "test" else f"{browser.split}: "
+                assert f" {split}{browser.finding.remark} · {len(suspects)} left " in ui.text()
                 await ui.press("n")
             assert seen == suspects
+
+
+async def test_a_small_screen_keeps_the_suggestion_and_the_count_of_suspects(root):
+    for split in ("train", "test"):
+        (root / split / "0").rename(root / split / "zero, or a round letter")
+    min((root / "train" / "zero, or a round letter").iterdir()).rename(root / "train/1/odd.png")
+    run = mnist_tui.train(dataset=root, **RECIPE | {"epochs": 8})
+    suspects = [each for each in run.audit() if each.finding == "label"]
+    assert suspects[0].source.file.name == "odd.png"
+
+    async with running(folder=run.history.folder, size=(80, 24)) as ui:
+        await ui.press("s")
+        await ui.until(" left ")
+        (border,) = (line for line in ui.text().splitlines() if " left " in line)
+        assert "→ zero" in border and f"· {len(suspects)} left " in border

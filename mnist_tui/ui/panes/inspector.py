@@ -98,10 +98,10 @@ class Inspector(BrowsingCanvas, can_focus=True):
             title = first_that_fits(room, full, f"{name} · {moment}")
         if self._evidence and self._evidence.problem:
             return title, self._evidence.problem
-        shown = " · ".join(filter(None, (browser.remark, browser.describe())))
+        shown = browser.describe()
         shorter = shown.replace(", predicted ", " → ").partition(" · by ")[0]
-        shortest = shorter.replace(f"{browser.split}: ", "").replace("likely ", "→ ")
-        return title, first_that_fits(room, shown, shorter, shortest)
+        shortest = shorter.removeprefix(f"{browser.split}: ").replace("likely ", "→ ")
+        return title, first_that_fits(room, shown, shorter, abridged(shortest, room))
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser

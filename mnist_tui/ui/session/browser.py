@@ -364,22 +364,23 @@ class Browser:
         return int(found[0]) if len(found) else None
 
     def describe(self) -> str:
-        """What is being browsed, such as `mistakes 12/441`."""
+        """The sample's split, any remark on it, and its place: `train: kept · mistakes 12/441`."""
         if self.why_empty():
             return ""
-        if self.is_auditing:
-            left = f"{len(self.undecided):,} left"  # in all the splits
-            return left if self.split == "test" else f"{left}, now in {self.split}"
         split = "" if self.split == "test" else f"{self.split}: "
+        return split + " · ".join(filter(None, (self.remark, self._place)))
+
+    @property
+    def _place(self) -> str:
+        if self.is_auditing:
+            return f"{len(self.undecided):,} left"  # in all the splits
         decided = [sample for its, sample in self.findings.decided if its == self.split]
         if self.is_filtered and (done := np.isin(self.indices, decided).sum()):
-            return (
-                f"{split}{self.selection.describe(self.classes)}: {len(self.indices) - done:,} left"
-            )
+            return f"{self.selection.describe(self.classes)}: {len(self.indices) - done:,} left"
         selection = self.selection if self.evaluation else Selection(true=self.selection.true)
         place = "–" if self.rank is None else f"{self.rank + 1:,}"
         order = "" if selection.order == "index" else f" · by {selection.order}"
-        return f"{split}{selection.describe(self.classes)} {place}/{len(self.indices):,}{order}"
+        return f"{selection.describe(self.classes)} {place}/{len(self.indices):,}{order}"
 
     def move(self, by: int) -> None:
         if len(self.indices):

@@ -68,10 +68,12 @@ class GalleryView(BrowsingCanvas):
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
-        place = browser.describe()
-        if place and browser.is_auditing:  # The count takes in other splits than the one shown.
-            place = f"{len(browser.undecided):,} left, {len(browser.indices):,} in {browser.split}"
-        about = (browser.source(browser.sample), browser.remark, place) if place else ()
+        about = [browser.source(browser.sample), browser.describe()]
+        if browser.why_empty():
+            about = []
+        elif browser.is_auditing:  # The count takes in other splits than the one shown.
+            left = f"{len(browser.undecided):,} left, {len(browser.indices):,} in {browser.split}"
+            about = [browser.source(browser.sample), browser.remark, left]
         said = abridged(" · ".join(filter(None, about)), self.size.width - 4)
         key = "label → suggested" if browser.selection.show == "suspect" else "true → predicted"
         return f"Gallery · {key} · {browser.moment}", said
