@@ -450,6 +450,19 @@ def test_a_small_light_silhouette_is_laid_on_black(tmp_path, side, colour, thick
     assert read_picture(tmp_path / "shape.png").pixels[0, 0].tolist() == [0, 0, 0]
 
 
+@pytest.mark.parametrize("side", [28, 64])
+@pytest.mark.parametrize(("ink", "ground"), [(255, 0), (0, 255)])
+def test_a_silhouette_whose_rim_took_the_clear_grounds_colour_stands_out(
+    tmp_path, side, ink, ground
+):
+    shape = Image.new("RGBA", (300, 300), (ground, ground, ground, 0))
+    ImageDraw.Draw(shape).ellipse((0, 0, 299, 299), (ink, ink, ink))
+    bands = [band.resize((side, side), Image.Resampling.BOX) for band in shape.split()]
+    Image.merge("RGBA", bands).save(tmp_path / "shape.png")
+
+    assert read_picture(tmp_path / "shape.png").pixels[0, 0].tolist() == [ground] * 3
+
+
 @pytest.mark.parametrize("resampling", [Image.Resampling.LANCZOS, Image.Resampling.BICUBIC])
 @pytest.mark.parametrize("side", [32, 64])
 def test_an_enlarged_silhouette_is_laid_on_black(tmp_path, side, resampling):

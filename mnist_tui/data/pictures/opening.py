@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageFilter, UnidentifiedImageError
 
-from mnist_tui.data.arrays import Pixels
+from mnist_tui.data.arrays import Mask, Pixels
 from mnist_tui.data.dataset import READING, WITH_ACCOUNT, WITH_SILHOUETTES, Levels
 from mnist_tui.data.pictures.conversion import LUMA, to_bytes
 from mnist_tui.errors import InputError, cause
@@ -228,14 +228,19 @@ def _as_array(image: Image.Image, reading: int) -> Pixels:
     return _flattened(pixels, reading) if image.mode == "RGBA" else pixels
 
 
-def _is_one_colour(colour: Pixels, is_visible: NDArray[np.bool_]) -> bool:
+def _is_one_colour(pixels: Pixels, is_visible: Mask) -> bool:
     """Whether a shape has no marks on it. Faint ones don't count on its rim."""
-    visible = colour[is_visible]
-    distances = np.abs(visible - np.median(visible, axis=0)).max(1)
+    colours = pixels[is_visible, :3]
+    opacities = pixels[is_visible, 3]
+    # Some programs blend the colour of the clear ground into the pixels that are partly clear.
+    blended = opacities.max() - opacities
+    distances = np.abs(colours - np.median(colours, axis=0)).max(1) - blended
+    if distances.max() >= STRONG:
+        return False
     rim = math.ceil(RIM * min(is_visible.shape))
     blurred = Image.fromarray(is_visible).convert("L").filter(ImageFilter.BoxBlur(rim))
     is_inside = np.asarray(blurred)[is_visible] == 255
-    return bool(distances.max() < STRONG and (is_inside & (distances > FAINT)).mean() < STRAYS)
+    return bool((is_inside & (distances > FAINT)).mean() < STRAYS)
 
 
 def _flattened(pixels: Pixels, reading: int) -> Pixels:
@@ -248,7 +253,7 @@ def _flattened(pixels: Pixels, reading: int) -> Pixels:
     visible = colour[is_visible]
     is_paper = 2 * len(visible) > opacity.size
     if is_paper and reading >= WITH_SILHOUETTES:
-        is_paper = not _is_one_colour(colour, is_visible)  # which would vanish on more of itself
+        is_paper = not _is_one_colour(pixels, is_visible)  # which would vanish on more of itself
     if is_paper:
         backdrop = np.median(visible, axis=0)
     else:
