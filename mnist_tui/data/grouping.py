@@ -9,7 +9,7 @@ import numpy as np
 
 from mnist_tui.data import groups
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.data.dataset import Report, Split
+from mnist_tui.data.dataset import WITH_STEADY_COPIES, Report, Split
 from mnist_tui.data.features.for_photos import photo_features
 from mnist_tui.data.formats.contents import Contents, Context
 from mnist_tui.text.figures import counted
@@ -29,7 +29,9 @@ def grouped(
     """
     sources = np.concatenate([each.sources for each in splits if each.sources is not None])
     labels = np.concatenate([each.labels for each in splits])
-    samples = groups.Samples(sources, labels, photos or [each.images for each in splits])
+    # Shrunk by --image-size, different pictures could pass for copies.
+    usual = photos or (textured if context.sizing.reading >= WITH_STEADY_COPIES else None)
+    samples = groups.Samples(sources, labels, usual or [each.images for each in splits])
     keys = np.asarray(sources["key"])
     _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
     links: list[groups.Links] = [(firsts[same], np.arange(len(keys)))]

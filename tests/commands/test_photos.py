@@ -38,6 +38,7 @@ from mnist_tui.runs.wording import result
 from mnist_tui.settings.architectures import FOR_PHOTOS
 from mnist_tui.settings.config import resolve
 from mnist_tui.settings.definition import Settings
+from mnist_tui.stored import StoredRun
 from mnist_tui.system.storage import cache_folder
 from mnist_tui.ui.session.form import SettingsForm
 from tests import scenes
@@ -304,7 +305,7 @@ def surface(number, side=96):
 
 
 @pytest.mark.parametrize("border", [0, 40])
-@pytest.mark.parametrize("flags", [{}, {"image_size": "20"}])
+@pytest.mark.parametrize("flags", [{}, {"image_size": "20"}, {"image_size": "12"}])
 def test_exposures_of_one_thing_are_grouped_with_no_network_and_no_names(border, flags):
     images = [
         ImageOps.expand(ImageEnhance.Brightness(surface(number)).enhance(light), border, 255)
@@ -317,6 +318,7 @@ def test_exposures_of_one_thing_are_grouped_with_no_network_and_no_names(border,
         for name, files in files_of(run).items()
     }
     assert (len(things["train"]), len(things["test"])) == (34, 6)
+    assert len(set(StoredRun(run.history).data().train.groups)) == 34
 
 
 def test_digits_in_the_same_light_are_no_repeats(tmp_path, mnist):
