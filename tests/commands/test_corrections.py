@@ -339,13 +339,17 @@ async def test_each_lap_of_skips_takes_in_three_splits_and_the_count_is_of_them_
 async def test_a_small_screen_keeps_the_suggestion_and_the_count_of_suspects(root):
     for split in ("train", "test"):
         (root / split / "0").rename(root / split / "zero, or a round letter")
-    min((root / "train" / "zero, or a round letter").iterdir()).rename(root / "train/1/odd.png")
+    misfiled = root / "train" / "1" / f"{'long ' * 12}name.png"
+    min((root / "train" / "zero, or a round letter").iterdir()).rename(misfiled)
     run = mnist_tui.train(dataset=root, **RECIPE | {"epochs": 8})
     suspects = [each for each in run.audit() if each.finding == "label"]
-    assert suspects[0].source.file.name == "odd.png"
+    assert suspects[0].source.file == misfiled
 
     async with running(folder=run.history.folder, size=(80, 24)) as ui:
         await ui.press("s")
         await ui.until(" left ")
         (border,) = (line for line in ui.text().splitlines() if " left " in line)
-        assert "→ zero" in border and f"· {len(suspects)} left " in border
+        assert "→ zero" in border and f"er · {len(suspects)} left " in border
+
+        await ui.press("2")
+        await ui.until(f".png · {suspects[0].remark} · {len(suspects)} left, ")

@@ -1,5 +1,7 @@
 """The inspector: one image, and what the model makes of it."""
 
+import re
+
 import numpy as np
 from rich.text import Text
 
@@ -19,6 +21,7 @@ from mnist_tui.worker.protocol import Answer
 
 EVIDENCE: Topic[Floats] = Topic("evidence")
 TOUR_SECONDS = 2.5  # for which each image is shown, while nobody is browsing a run that trains
+SCORE = re.compile(r" \(\d\.\d\d\)")  # as in "likely 7 (0.93)"
 ROOMY = 10  # rows under the image, from which the sample's past is shown too
 
 
@@ -101,7 +104,8 @@ class Inspector(BrowsingCanvas, can_focus=True):
         shown = browser.describe()
         shorter = shown.replace(", predicted ", " → ").partition(" · by ")[0]
         shortest = shorter.removeprefix(f"{browser.split}: ").replace("likely ", "→ ")
-        return title, first_that_fits(room, shown, shorter, abridged(shortest, room))
+        unscored = SCORE.sub("", shortest)
+        return title, first_that_fits(room, shown, shorter, shortest, abridged(unscored, room))
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser

@@ -17,6 +17,7 @@ from mnist_tui.ui.widgets.canvas import LABEL_KEYS, BrowsingCanvas
 from mnist_tui.ui.widgets.messages import Attempt, GoTo, send
 
 ENOUGH_TILES = 12  # the images are as large as lets this many fit
+SHORTEST_NAME = 8  # cells, below which a file's name is left out
 
 
 class GalleryView(BrowsingCanvas):
@@ -68,15 +69,23 @@ class GalleryView(BrowsingCanvas):
 
     def titles(self) -> tuple[str, str]:
         browser = self._browser
-        about = [browser.source(browser.sample), browser.describe()]
-        if browser.why_empty():
-            about = []
-        elif browser.is_auditing:  # The count takes in other splits than the one shown.
-            left = f"{len(browser.undecided):,} left, {len(browser.indices):,} in {browser.split}"
-            about = [browser.source(browser.sample), browser.remark, left]
-        said = abridged(" · ".join(filter(None, about)), self.size.width - 4)
         key = "label → suggested" if browser.selection.show == "suspect" else "true → predicted"
-        return f"Gallery · {key} · {browser.moment}", said
+        return f"Gallery · {key} · {browser.moment}", self._about_sample(self.size.width - 4)
+
+    def _about_sample(self, room: int) -> str:
+        """The file's name gets whatever room the rest leaves."""
+        browser = self._browser
+        about = browser.describe()
+        if not about:
+            return ""
+        if browser.is_auditing:  # The count takes in other splits than the one shown.
+            left = f"{len(browser.undecided):,} left, {len(browser.indices):,} in {browser.split}"
+            about = " · ".join(filter(None, (browser.remark, left)))
+        room_for_name = room - cell_len(f" · {about}")
+        source = browser.source(browser.sample)
+        if source and room_for_name >= SHORTEST_NAME:
+            return f"{abridged(source, room_for_name)} · {about}"
+        return abridged(about, room)
 
     def action_inspect(self) -> None:
         self._browser.is_filter_unasked = False  # so that n goes on through the mistakes
