@@ -20,6 +20,7 @@ from mnist_tui.data.dataset import (
     WITH_ACCOUNT,
     WITH_GROUPS,
     WITH_SOURCES,
+    WITH_STEADY_COPIES,
     Dataset,
     DatasetInfo,
     Input,
@@ -28,7 +29,7 @@ from mnist_tui.data.dataset import (
     check_count,
 )
 from mnist_tui.data.formats.contents import KINDS, Arrays, Contents, Context, Kind, RawSplit
-from mnist_tui.data.grouping import grouped
+from mnist_tui.data.grouping import Compared, grouped
 from mnist_tui.data.identity import digest_of, fingerprint
 from mnist_tui.data.pictures.preparation import framed, glimpse_of, root_of
 from mnist_tui.data.pictures.slopes import are_textured
@@ -104,18 +105,23 @@ def assemble(
         to = glimpse.input(usual, path)
         if to.shape == frames.input.shape:
             return [split.images for split in splits]
-        again = framed(spare, to, path, Context(Account(path), usual, context.report))
+        again = framed(_spare_copy(spare), to, path, Context(Account(path), usual, context.report))
         return [split.images for split in again.splits.values()]
 
     if spare and glimpse.is_colour and glimpse.longest <= TINY:
         suits_pretrained = are_few_small_photos(as_usual(for_network=False)[0], splits[0].labels)
         has_network = suits_pretrained and context.has_network()
     if sizing.group or (known is None and sizing.reading >= WITH_GROUPS):
-        photos = as_usual(for_network=True) if has_network and not sizing.group else None
-        textured = None
-        if spare and not sizing.group and are_textured(glimpse.pictures, glimpse.longest):
-            textured = as_usual(for_network=has_network)
-        splits, more = grouped(splits, photos, textured, contents, root_of(path), context)
+        compared = Compared([split.images for split in splits])
+        if spare and not sizing.group:
+            # Shrunk by --image-size, different pictures could pass for copies.
+            if has_network or sizing.reading >= WITH_STEADY_COPIES:
+                compared.by_thumbnails = as_usual(for_network=has_network)
+            if are_textured(glimpse.pictures, glimpse.longest):
+                compared.by_slopes = as_usual(for_network=has_network)
+            if has_network:
+                compared.by_network = as_usual(for_network=True)
+        splits, more = grouped(splits, compared, contents, root_of(path), context)
         notes += more
         if suits_pretrained and not has_network and not sizing.group:
             notes.append(WITHOUT_NETWORK)

@@ -22,7 +22,7 @@ WITH_ACCOUNT = 4  # masks are left out, great losses are refused, and colour may
 WITH_GROUPS = WITH_ACCOUNT  # repeated shots stay on one side of a split
 WITH_SILHOUETTES = 5  # a shape of one colour on a clear ground is never taken for paper
 WITH_EXACT_RESIZING = WITH_SILHOUETTES  # every CPU gets the same pixels
-WITH_STEADY_COPIES = WITH_SILHOUETTES  # the copies among photos don't depend on --image-size
+WITH_STEADY_COPIES = WITH_SILHOUETTES  # which images are copies doesn't depend on --image-size
 READING = WITH_SILHOUETTES  # today's
 
 SPLITS = ("train", "validation", "test")

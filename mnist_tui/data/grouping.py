@@ -2,36 +2,35 @@
 
 import os
 from collections.abc import Generator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from mnist_tui.data import groups
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.data.dataset import WITH_STEADY_COPIES, Report, Split
+from mnist_tui.data.dataset import Report, Split
 from mnist_tui.data.features.for_photos import photo_features
 from mnist_tui.data.formats.contents import Contents, Context
 from mnist_tui.text.figures import counted
 
 
-def grouped(
-    splits: list[Split],
-    photos: list[Pixels] | None,
-    textured: list[Pixels] | None,
-    contents: Contents,
-    root: Path,
-    context: Context,
-) -> tuple[list[Split], list[str]]:
-    """The splits with their groups, and notes.
+@dataclass
+class Compared:
+    """The images that each way of guessing takes, a split at a time. None leaves that way out."""
 
-    `photos` has them as the network takes them, and `textured` in a shape that no setting changes.
-    """
+    by_thumbnails: list[Pixels]
+    by_slopes: list[Pixels] | None = None
+    by_network: list[Pixels] | None = None
+
+
+def grouped(
+    splits: list[Split], compared: Compared, contents: Contents, root: Path, context: Context
+) -> tuple[list[Split], list[str]]:
+    """The splits with their groups, and notes."""
     sources = np.concatenate([each.sources for each in splits if each.sources is not None])
     labels = np.concatenate([each.labels for each in splits])
-    # Shrunk by --image-size, different pictures could pass for copies.
-    usual = photos or (textured if context.sizing.reading >= WITH_STEADY_COPIES else None)
-    samples = groups.Samples(sources, labels, usual or [each.images for each in splits])
+    samples = groups.Samples(sources, labels, compared.by_thumbnails)
     keys = np.asarray(sources["key"])
     _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
     links: list[groups.Links] = [(firsts[same], np.arange(len(keys)))]
@@ -47,9 +46,9 @@ def grouped(
         context.report("Looking for repeats", 0.0)
         links += [groups.by_copy_marks(samples), groups.by_edit_marks(samples)]
         links.append(groups.by_thumbnails(samples))
-        if textured:
+        if textured := compared.by_slopes:
             links += groups.by_slopes(labels, textured)
-        if photos:
+        if photos := compared.by_network:
             links += groups.by_likeness(samples, _features(photos, context.report))
         how = "as copies or repeated shots" if photos or textured else "as copies"
 

@@ -197,10 +197,11 @@ class Changes:
     def rebuilt(self) -> Dataset:
         """The run's data, gathered from today's files. Images that are gone are black.
 
-        Its fingerprints tell whether it is all that the run had.
+        It has the run's fingerprints only if it is all that the run had.
         """
         train, validation, test = map(self._gathered, SPLITS)
         if set(self.places) == set(SPLITS) and not self.gone:
+            # Its own fingerprints could still differ, by how its resizing was rounded.
             return Dataset(self.identity.about, train, validation, test, self.today.folder)
         about = msgspec.structs.replace(
             self.identity.about,

@@ -10,6 +10,7 @@ from mnist_tui.analysis.evaluation import Evaluation, scores
 from mnist_tui.analysis.selection import Rival
 from mnist_tui.analysis.significance import LEVEL, mcnemar, p_text, wilson_interval
 from mnist_tui.data.arrays import Ints
+from mnist_tui.data.dataset import WITH_EXACT_RESIZING
 from mnist_tui.data.identity import matched
 from mnist_tui.errors import InputError
 from mnist_tui.runs import store
@@ -192,10 +193,11 @@ def _classes_only_in(run: History, other: History) -> str:
 
 
 def _have_the_same_images(a: History, b: History) -> bool:
-    """The fingerprints of one dataset differ if it was given two shapes, or read in two ways."""
+    """The fingerprints of one dataset differ if it was given two shapes, or rounded in two ways."""
     if _have_the_same_files(a, b):
         return True
-    if len({(run.info.data.input.shape, run.info.data.reading) for run in (a, b)}) == 1:
+    are_exact = min(a.info.data.reading, b.info.data.reading) >= WITH_EXACT_RESIZING
+    if are_exact and a.info.data.input.shape == b.info.data.input.shape:
         return False
     first, second = (StoredRun(run).identity("train") for run in (a, b))
     return "train" in first.splits and first.images() == second.images()

@@ -52,7 +52,7 @@ class DataSearch:
         except InputError as error:
             return error
         # Another CPU may round an earlier reading's resizing otherwise, which is no change.
-        if data.about.fingerprint != self._info.data.fingerprint:
+        if as_described(data, self._info.data) is None:
             identity = self._folder.identity(self._info.data)
             if identity and identity.is_that_of(data):
                 return replace(data, about=self._info.data)

@@ -131,6 +131,17 @@ def test_small_photos_suit_it_unless_their_pixels_tell_the_class(tmp_path, is_po
     assert load_dataset(str(tmp_path / "d.npz"), sizing=sizing).about.suits_pretrained == suits
 
 
+@pytest.mark.parametrize("asked", [{"size": (32,)}, {"is_grey": True}])
+def test_an_array_of_small_photos_keeps_its_split_in_another_shape(histogram, tmp_path, asked):
+    images = np.random.default_rng(0).integers(0, 150, (60, 80, 80, 3), np.uint8)
+    np.savez(tmp_path / "d.npz", x=images, y=np.arange(60) % 2)
+
+    usual = load_dataset(str(tmp_path / "d.npz"))
+    reshaped = load_dataset(str(tmp_path / "d.npz"), sizing=Sizing(**asked))
+    assert reshaped.about.has_network
+    assert reshaped.test.keys.tolist() == usual.test.keys.tolist()
+
+
 @pytest.mark.parametrize(("count", "suits"), [(20_000, True), (20_001, False)])
 def test_a_cnn_takes_over_above_twenty_thousand_small_photos(count, suits):
     images = np.random.default_rng(0).integers(0, 256, (count, 24, 24, 3), np.uint8)

@@ -5,7 +5,8 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from msgspec.structs import replace
+from PIL import Image, ImageOps
 
 import mnist_tui
 from mnist_tui.data.catalogue import load_dataset
@@ -14,7 +15,7 @@ from mnist_tui.data.pictures import conversion
 from mnist_tui.errors import InputError
 from mnist_tui.stored import StoredRun
 from mnist_tui.system.storage import cache_folder
-from tests.support import write_folders
+from tests.support import run_command, write_folders
 
 RECIPE = {"preset": "tutorial", "hidden": "8", "epochs": 1, "image_size": "20x15"}
 
@@ -65,15 +66,19 @@ def test_an_earlier_reading_still_resizes_in_floating_point(photos, tmp_path, fo
     assert np.abs(data.test.images[data.test.labels == 0] - expected).max() < 0.501
 
 
-@pytest.fixture
-def run_from_another_cpu(photos, monkeypatch):
-    """Its pixels were rounded otherwise, and its cache stayed behind."""
+def trained_on_another_cpu(dataset, monkeypatch):
+    """Its resized pixels were rounded otherwise, and its cache stayed behind."""
     resize = conversion._by_pillow
     with monkeypatch.context() as patch:
         patch.setattr(conversion, "_by_pillow", lambda images, to: resize(images, to) | 1)
-        run = mnist_tui.train(dataset=photos, **RECIPE)
+        run = mnist_tui.train(dataset=dataset, **RECIPE)
     shutil.rmtree(cache_folder())
     return run
+
+
+@pytest.fixture
+def run_from_another_cpu(photos, monkeypatch):
+    return trained_on_another_cpu(photos, monkeypatch)
 
 
 def test_a_run_from_another_cpu_finds_its_files_unchanged(run_from_another_cpu):
@@ -96,3 +101,34 @@ def test_it_is_refused_once_a_single_pixel_is_edited(run_from_another_cpu, photo
 
     with pytest.raises(InputError, match="1 image added, 1 image gone"):
         run_from_another_cpu.resume(epochs=2)
+
+
+def test_a_change_of_rounding_in_the_validation_split_alone_is_no_change(tmp_path, monkeypatch):
+    labels = np.arange(20) % 2
+    images = noise(40, 15, 20)
+    write_folders(tmp_path / "mixed" / "train", images[:20], labels)
+    write_folders(tmp_path / "mixed" / "test", images[20:], labels)
+    write_folders(tmp_path / "mixed" / "val", noise(20, 50, 70), labels)
+
+    run = trained_on_another_cpu(tmp_path / "mixed", monkeypatch)
+    assert StoredRun(run.history).note_on_changes() == ""
+
+
+def test_compare_sees_one_dataset_in_runs_that_an_earlier_version_rounded_otherwise(
+    run_from_another_cpu, photos, tmp_path, capsys
+):
+    here = mnist_tui.train(dataset=shutil.copytree(photos, tmp_path / "copy"), **RECIPE)
+    for run in (here, run_from_another_cpu):
+        info = run.history.info
+        run.history.folder.write_info(replace(info, data=replace(info.data, reading=WITH_ACCOUNT)))
+
+    status, said, _ = run_command(capsys, "compare", here.name, run_from_another_cpu.name)
+    assert status == 0 and "test accuracy" in said and "fingerprint" not in said
+
+
+def test_small_pictures_that_are_shrunk_further_do_not_become_copies(tmp_path):
+    framed = (ImageOps.expand(Image.fromarray(each), 10, 255) for each in noise(60, 20, 20))
+    write_folders(tmp_path / "framed", np.array(list(framed)), np.arange(60) % 2)
+
+    data = load_dataset(str(tmp_path / "framed"), sizing=Sizing(size=(8,)))
+    assert len({*data.train.groups, *data.test.groups}) == 60

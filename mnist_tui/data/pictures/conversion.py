@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from mnist_tui.data.arrays import Floats, Pixels
-from mnist_tui.data.dataset import READING, WITH_ACCOUNT, WITH_EXACT_RESIZING, Input, Levels
+from mnist_tui.data.dataset import READING, WITH_EXACT_RESIZING, WITH_GROUPS, Input, Levels
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 BYTES: Levels = (0, 255)
@@ -64,8 +64,9 @@ def to_frames(
 
 
 def thumbnails(images: Pixels, side: int) -> Pixels:
-    """N×side×side in grey. Copies are found by these, so they are the same in every reading."""
-    return to_frames(images, Input(1, side, side), reading=WITH_ACCOUNT)
+    """N×side×side in grey."""
+    # These decide the groups, so they stay as the first reading with groups made them.
+    return to_frames(images, Input(1, side, side), reading=WITH_GROUPS)
 
 
 def _by_pillow(images: Pixels, to: Input) -> Pixels:
@@ -88,7 +89,7 @@ def _by_pillow(images: Pixels, to: Input) -> Pixels:
 
 
 def _by_matrices(images: Pixels, to: Input) -> Pixels:
-    """The same to within a level. Its rounding depends on the CPU, and large photos are slow."""
+    """Resize in floating point, whose rounding depends on the CPU. Large photos are slow."""
     height, width = images.shape[1:3]
     if images.ndim == 4:  # colours become planes, each resized alone
         images = to_bytes(images @ LUMA) if to.channels == 1 else np.moveaxis(images, 3, 1)
