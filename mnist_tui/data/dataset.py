@@ -23,6 +23,7 @@ WITH_GROUPS = WITH_ACCOUNT  # repeated shots stay on one side of a split
 WITH_SILHOUETTES = 5  # a shape of one colour on a clear ground is never taken for paper
 WITH_EXACT_RESIZING = WITH_SILHOUETTES  # every CPU gets the same pixels
 WITH_STEADY_COPIES = WITH_SILHOUETTES  # which images are copies doesn't depend on --image-size
+WITHOUT_STRAYS = WITH_SILHOUETTES  # stray values never set the scale of images within 1
 READING = WITH_SILHOUETTES  # today's
 
 SPLITS = ("train", "validation", "test")

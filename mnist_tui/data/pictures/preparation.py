@@ -14,6 +14,7 @@ from mnist_tui.data.arrays import Ints, Pixels
 from mnist_tui.data.dataset import (
     READING,
     WITH_SHARED_SCALE,
+    WITHOUT_STRAYS,
     Input,
     Levels,
     Split,
@@ -28,6 +29,7 @@ from mnist_tui.errors import InputError
 from mnist_tui.text.figures import counted
 
 OVERSHOOT = 1.25  # resampling leaves values up to this many times white, which are clipped
+FAR_BEYOND_UNIT = 16
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,11 @@ def framed(splits: dict[Kind, RawSplit], to: Input, path: Path, context: Context
     if not arrays:
         return _of_pictures(splits, to, path, context)
     sizing = context.sizing
+    if sizing.reading >= WITHOUT_STRAYS:
+        for each in arrays:
+            _reject_strays_beyond_unit(each)
     wide = [each for each in arrays if not _is_unit(each)]
-    are_mixed = any(each.extremes[1].max() > 16 for each in wide)
+    are_mixed = any(each.extremes[1].max() > FAR_BEYOND_UNIT for each in wide)
     levels = shared_levels(wide if are_mixed else arrays)
     to = replace(to, levels=sizing.levels or levels)
     notes = [
@@ -132,6 +137,16 @@ def shared_levels(arrays: list[Arrays]) -> Levels:
         if places:
             each.reject({at: f" holds {strays[at]:g}, {rest}" for at in places})
     return usual
+
+
+def _reject_strays_beyond_unit(arrays: Arrays) -> None:
+    """If most images stay within 1, the others are out if they are few, or far beyond it."""
+    _, highs = arrays.extremes
+    strays = np.flatnonzero(highs > OVERSHOOT).tolist()
+    if not (strays and 0 < np.median(highs) <= 1 and arrays.has_fractions):
+        return
+    if len(strays) <= allowed_losses(len(arrays)) or highs.max() > FAR_BEYOND_UNIT:
+        arrays.reject({at: f" holds {highs[at]:g}, but most images stay within 1" for at in strays})
 
 
 def _levels_alone(arrays: Arrays) -> Levels:
