@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from mnist_tui.data.dataset import (
     check_count,
 )
 from mnist_tui.data.formats.contents import KINDS, Arrays, Contents, Context, Kind, RawSplit
-from mnist_tui.data.grouping import Compared, grouped
+from mnist_tui.data.grouping import ImagesToCompare, grouped
 from mnist_tui.data.identity import digest_of, fingerprint
 from mnist_tui.data.pictures.preparation import framed, glimpse_of, root_of
 from mnist_tui.data.pictures.slopes import are_textured
@@ -112,15 +112,18 @@ def assemble(
         suits_pretrained = are_few_small_photos(as_usual(for_network=False)[0], splits[0].labels)
         has_network = suits_pretrained and context.has_network()
     if sizing.group or (known is None and sizing.reading >= WITH_GROUPS):
-        compared = Compared([split.images for split in splits])
+        shaped = [split.images for split in splits]
+        compared = ImagesToCompare(shaped)
         if spare and not sizing.group:
-            # Shrunk by --image-size, different pictures could pass for copies.
-            if has_network or sizing.reading >= WITH_STEADY_COPIES:
-                compared.by_thumbnails = as_usual(for_network=has_network)
-            if are_textured(glimpse.pictures, glimpse.longest):
-                compared.by_slopes = as_usual(for_network=has_network)
-            if has_network:
-                compared.by_network = as_usual(for_network=True)
+            usual = partial(as_usual, for_network=has_network)
+            # Shrunk by --image-size, different pictures could pass for copies. Earlier readings
+            # avoided that only where the network needed the usual size anyway.
+            is_steady = sizing.reading >= WITH_STEADY_COPIES or has_network
+            compared = ImagesToCompare(
+                by_thumbnails=usual() if is_steady else shaped,
+                by_slopes=usual() if are_textured(glimpse.pictures, glimpse.longest) else None,
+                by_network=usual() if has_network else None,
+            )
         splits, more = grouped(splits, compared, contents, root_of(path), context)
         notes += more
         if suits_pretrained and not has_network and not sizing.group:

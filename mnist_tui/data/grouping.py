@@ -15,9 +15,9 @@ from mnist_tui.data.formats.contents import Contents, Context
 from mnist_tui.text.figures import counted
 
 
-@dataclass
-class Compared:
-    """The images that each way of guessing takes, a split at a time. None leaves that way out."""
+@dataclass(frozen=True, eq=False)
+class ImagesToCompare:
+    """Those that each way of guessing takes, a split at a time. None leaves that way out."""
 
     by_thumbnails: list[Pixels]
     by_slopes: list[Pixels] | None = None
@@ -25,7 +25,7 @@ class Compared:
 
 
 def grouped(
-    splits: list[Split], compared: Compared, contents: Contents, root: Path, context: Context
+    splits: list[Split], compared: ImagesToCompare, contents: Contents, root: Path, context: Context
 ) -> tuple[list[Split], list[str]]:
     """The splits with their groups, and notes."""
     sources = np.concatenate([each.sources for each in splits if each.sources is not None])

@@ -22,6 +22,9 @@ from mnist_tui.settings.definition import SPECS
 from mnist_tui.stored import StoredRun
 from mnist_tui.text.figures import as_text, counted, dashed, listed, percent
 
+# The splits that each of a run's fingerprints covers.
+FINGERPRINTED = {"training_data": ("train", "test"), "validation_data": ("validation",)}
+
 
 @dataclass(frozen=True)
 class Score:
@@ -179,8 +182,9 @@ def _differences(a: History, b: History) -> dict[str, tuple[str, str]]:
     first = _decisive(a)
     second = _decisive(b)
     differing = [name for name in first if first[name] != second[name]]
-    if "training_data" in differing and _have_the_same_images(a, b):
-        differing = [name for name in differing if not name.endswith("_data")]
+    for name, splits in FINGERPRINTED.items():
+        if name in differing and _have_the_same_images(a, b, splits):
+            differing.remove(name)
     found = {name: (first[name], second[name]) for name in differing}
     if set(a.info.data.classes) != set(b.info.data.classes):
         found["classes"] = _classes_only_in(a, b), _classes_only_in(b, a)
@@ -192,15 +196,16 @@ def _classes_only_in(run: History, other: History) -> str:
     return listed(names) if names else "–"
 
 
-def _have_the_same_images(a: History, b: History) -> bool:
-    """The fingerprints of one dataset differ if it was given two shapes, or rounded in two ways."""
-    if _have_the_same_files(a, b):
+def _have_the_same_images(a: History, b: History, splits: tuple[str, ...]) -> bool:
+    """Whether splits whose fingerprints differ were only given two shapes, or rounded two ways."""
+    if _have_the_same_files(a, b) and not a.info.data.corrected:
         return True
     are_exact = min(a.info.data.reading, b.info.data.reading) >= WITH_EXACT_RESIZING
     if are_exact and a.info.data.input.shape == b.info.data.input.shape:
         return False
     first, second = (StoredRun(run).identity("train") for run in (a, b))
-    return "train" in first.splits and first.images() == second.images()
+    are_known = all(split in first.splits and split in second.splits for split in splits)
+    return are_known and first.images(*splits) == second.images(*splits)
 
 
 def _decisive(run: History) -> dict[str, str]:

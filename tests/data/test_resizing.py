@@ -103,27 +103,48 @@ def test_it_is_refused_once_a_single_pixel_is_edited(run_from_another_cpu, photo
         run_from_another_cpu.resume(epochs=2)
 
 
-def test_a_change_of_rounding_in_the_validation_split_alone_is_no_change(tmp_path, monkeypatch):
+@pytest.fixture
+def mixed(tmp_path):
+    """Only its validation pictures need resizing."""
     labels = np.arange(20) % 2
     images = noise(40, 15, 20)
     write_folders(tmp_path / "mixed" / "train", images[:20], labels)
     write_folders(tmp_path / "mixed" / "test", images[20:], labels)
     write_folders(tmp_path / "mixed" / "val", noise(20, 50, 70), labels)
+    return tmp_path / "mixed"
 
-    run = trained_on_another_cpu(tmp_path / "mixed", monkeypatch)
+
+def test_a_change_of_rounding_in_the_validation_split_alone_is_no_change(mixed, monkeypatch):
+    run = trained_on_another_cpu(mixed, monkeypatch)
     assert StoredRun(run.history).note_on_changes() == ""
 
 
-def test_compare_sees_one_dataset_in_runs_that_an_earlier_version_rounded_otherwise(
-    run_from_another_cpu, photos, tmp_path, capsys
-):
-    here = mnist_tui.train(dataset=shutil.copytree(photos, tmp_path / "copy"), **RECIPE)
-    for run in (here, run_from_another_cpu):
+def data_that_differs(capsys, *runs):
+    """The rows on data that `compare` gives, had an earlier version stored the runs."""
+    for run in runs:
         info = run.history.info
         run.history.folder.write_info(replace(info, data=replace(info.data, reading=WITH_ACCOUNT)))
+    status, said, _ = run_command(capsys, "compare", *(run.name for run in runs))
+    assert status == 0
+    return [line.split()[0] for line in said.splitlines() if "fingerprint" in line]
 
-    status, said, _ = run_command(capsys, "compare", here.name, run_from_another_cpu.name)
-    assert status == 0 and "test accuracy" in said and "fingerprint" not in said
+
+@pytest.mark.parametrize("dataset", ["photos", "mixed"])
+def test_compare_takes_no_rounding_for_other_data(dataset, request, tmp_path, monkeypatch, capsys):
+    root = request.getfixturevalue(dataset)
+    there = trained_on_another_cpu(root, monkeypatch)
+    here = mnist_tui.train(dataset=shutil.copytree(root, tmp_path / "copy"), **RECIPE)
+
+    assert data_that_differs(capsys, there, here) == []
+
+
+def test_compare_names_only_the_split_that_differs(photos, monkeypatch, capsys):
+    write_folders(photos / "val", 255 - noise(20, 50, 70, 3), np.arange(20) % 2)
+    there = trained_on_another_cpu(photos, monkeypatch)
+    min((photos / "val" / "0").iterdir()).unlink()
+    here = mnist_tui.train(dataset=photos, **RECIPE)
+
+    assert data_that_differs(capsys, there, here) == ["validation-data"]
 
 
 def test_small_pictures_that_are_shrunk_further_do_not_become_copies(tmp_path):

@@ -103,9 +103,9 @@ class Inspector(BrowsingCanvas, can_focus=True):
             return title, self._evidence.problem
         shown = browser.describe()
         shorter = shown.replace(", predicted ", " → ").partition(" · by ")[0]
-        shortest = shorter.removeprefix(f"{browser.split}: ").replace("likely ", "→ ")
-        unscored = SCORE.sub("", shortest)
-        return title, first_that_fits(room, shown, shorter, shortest, abridged(unscored, room))
+        terse = shorter.removeprefix(f"{browser.split}: ").replace("likely ", "→ ")
+        unscored = SCORE.sub("", terse)
+        return title, first_that_fits(room, shown, shorter, terse, abridged(unscored, room))
 
     def draw(self, width: int, height: int) -> Lines:
         browser = self._browser
