@@ -22,8 +22,7 @@ from mnist_tui.settings.definition import SPECS
 from mnist_tui.stored import StoredRun
 from mnist_tui.text.figures import as_text, counted, dashed, listed, percent
 
-# The splits that each of a run's fingerprints covers.
-FINGERPRINTED = {"training_data": ("train", "test"), "validation_data": ("validation",)}
+FINGERPRINTED = {"training_data": "train", "validation_data": "validation"}  # each row's split
 
 
 @dataclass(frozen=True)
@@ -182,8 +181,8 @@ def _differences(a: History, b: History) -> dict[str, tuple[str, str]]:
     first = _decisive(a)
     second = _decisive(b)
     differing = [name for name in first if first[name] != second[name]]
-    for name, splits in FINGERPRINTED.items():
-        if name in differing and _have_the_same_images(a, b, splits):
+    for name, split in FINGERPRINTED.items():
+        if name in differing and _have_the_same_images(a, b, split):
             differing.remove(name)
     found = {name: (first[name], second[name]) for name in differing}
     if set(a.info.data.classes) != set(b.info.data.classes):
@@ -196,16 +195,18 @@ def _classes_only_in(run: History, other: History) -> str:
     return listed(names) if names else "–"
 
 
-def _have_the_same_images(a: History, b: History, splits: tuple[str, ...]) -> bool:
+def _have_the_same_images(a: History, b: History, split: str) -> bool:
     """Whether splits whose fingerprints differ were only given two shapes, or rounded two ways."""
-    if _have_the_same_files(a, b) and not a.info.data.corrected:
-        return True
-    are_exact = min(a.info.data.reading, b.info.data.reading) >= WITH_EXACT_RESIZING
-    if are_exact and a.info.data.input.shape == b.info.data.input.shape:
-        return False
-    first, second = (StoredRun(run).identity("train") for run in (a, b))
-    are_known = all(split in first.splits and split in second.splits for split in splits)
-    return are_known and first.images(*splits) == second.images(*splits)
+    ours = a.info.data
+    theirs = b.info.data
+    if ours.reading == theirs.reading:
+        if _have_the_same_files(a, b) and not ours.corrected:
+            return True
+        if ours.reading >= WITH_EXACT_RESIZING and ours.input.shape == theirs.input.shape:
+            return False
+    first, second = (StoredRun(run).identity(split) for run in (a, b))
+    is_known = split in first.splits and split in second.splits
+    return is_known and first.images(split) == second.images(split)
 
 
 def _decisive(run: History) -> dict[str, str]:

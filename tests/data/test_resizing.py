@@ -147,6 +147,34 @@ def test_compare_names_only_the_split_that_differs(photos, monkeypatch, capsys):
     assert data_that_differs(capsys, there, here) == ["validation-data"]
 
 
+def test_a_change_to_the_test_split_is_none_to_the_training_data(photos, monkeypatch, capsys):
+    there = trained_on_another_cpu(photos, monkeypatch)
+    min((photos / "test" / "0").iterdir()).unlink()
+    here = mnist_tui.train(dataset=photos, **RECIPE)
+
+    assert data_that_differs(capsys, there, here) == []
+
+
+def test_compare_sees_that_two_versions_read_one_file_differently(tmp_path, monkeypatch, capsys):
+    images = noise(140, 15, 20) / 255
+    images[:3, 0, 0] = 300
+    labels = np.arange(140) % 2
+    file = tmp_path / "strays.npz"
+    np.savez(
+        file,
+        x_train=images[:120],
+        y_train=labels[:120],
+        x_test=noise(20, 15, 20),
+        y_test=labels[120:],
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(Sizing, "of", lambda settings: Sizing(reading=WITH_ACCOUNT))
+        before = mnist_tui.train(dataset=file, **RECIPE)
+    after = mnist_tui.train(dataset=file, **RECIPE)
+
+    assert "training-data" in run_command(capsys, "compare", before.name, after.name)[1]
+
+
 def test_small_pictures_that_are_shrunk_further_do_not_become_copies(tmp_path):
     framed = (ImageOps.expand(Image.fromarray(each), 10, 255) for each in noise(60, 20, 20))
     write_folders(tmp_path / "framed", np.array(list(framed)), np.arange(60) % 2)

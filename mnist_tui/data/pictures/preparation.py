@@ -140,13 +140,19 @@ def shared_levels(arrays: list[Arrays]) -> Levels:
 
 
 def _reject_strays_beyond_unit(arrays: Arrays) -> None:
-    """If most images stay within 1, the others are out if they are few, or far beyond it."""
-    _, highs = arrays.extremes
-    strays = np.flatnonzero(highs > OVERSHOOT).tolist()
-    if not (strays and 0 < np.median(highs) <= 1 and arrays.has_fractions):
+    """If most images stay within 1, those far beyond it are out, since they would flatten them."""
+    lows, highs = arrays.extremes
+    peaks = np.where(-lows > highs, lows, highs)  # each image's value that is furthest from 0
+    if not 0 < np.median(np.abs(peaks)) <= OVERSHOOT:
         return
-    if len(strays) <= allowed_losses(len(arrays)) or highs.max() > FAR_BEYOND_UNIT:
-        arrays.reject({at: f" holds {highs[at]:g}, but most images stay within 1" for at in strays})
+    is_stray = np.abs(peaks) > FAR_BEYOND_UNIT
+    # A few that are only a little beyond are out too, unless the data may be centred, or counts.
+    is_beyond = np.abs(peaks) > OVERSHOOT
+    are_few = is_beyond.sum() <= allowed_losses(len(arrays))
+    if are_few and np.median(lows) >= 0 and arrays.has_fractions:
+        is_stray = is_beyond
+    if strays := np.flatnonzero(is_stray).tolist():
+        arrays.reject({at: f" holds {peaks[at]:g}, but most images stay within 1" for at in strays})
 
 
 def _levels_alone(arrays: Arrays) -> Levels:
