@@ -396,6 +396,8 @@ def test_colour_aspect_and_size_are_kept_or_chosen(tmp_path, size, sizing, wante
 
 def test_a_set_too_large_is_refused_with_a_size_that_fits(tmp_path, splits, monkeypatch):
     monkeypatch.setattr(shape, "MAX_BYTES", 30_000)
+    # A set that is over the real limit is far too large to be read again for its copies.
+    monkeypatch.setattr("mnist_tui.data.assemble.FEW_PHOTOS", 10)
     root = laid_out(tmp_path / "d", splits, train="train", test="test")
     with pytest.raises(InputError, match="--image-size 18 would fit"):
         load_dataset(str(root))
