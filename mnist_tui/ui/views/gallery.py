@@ -75,12 +75,13 @@ class GalleryView(BrowsingCanvas):
     def _about_sample(self, room: int) -> str:
         """The file's name gets whatever room the rest leaves."""
         browser = self._browser
-        about = browser.describe()
-        if not about:
+        if browser.why_empty():
             return ""
         if browser.is_auditing:  # The count takes in other splits than the one shown.
             left = f"{len(browser.undecided):,} left, {len(browser.indices):,} in {browser.split}"
             about = " · ".join(filter(None, (browser.remark, left)))
+        else:
+            about = browser.describe()
         room_for_name = room - cell_len(f" · {about}")
         source = browser.source(browser.sample)
         if source and room_for_name >= SHORTEST_NAME:
