@@ -6,7 +6,6 @@ It needs the DejaVu fonts, Chromium, and Debian's tuxpaint-stamps-default for it
 import os
 import shutil
 import subprocess
-import tempfile
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from PIL import Image
 
 import mnist_tui
 from screenshots.camera import photograph
+from tests.benchmarks.harness import scratch_home
 from tests.manual import ROOT, follow
 from tests.terminal import COMMAND, Terminal
 
@@ -32,9 +32,8 @@ A_THREE = [  # strokes across the draw pad at 120×36, as columns and rows
 
 @contextmanager
 def app(*words, size=(120, 36), theme=""):
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["MNIST_TUI_HOME"] = home
-        Path(home, "theme").write_text(theme)
+    with scratch_home() as home:
+        (home / "theme").write_text(theme)
         with Terminal(*words, size=size) as terminal:
             terminal.wait_for("READY")
             terminal.idle(6)  # for PyTorch to load
@@ -70,7 +69,11 @@ def views():
         terminal.press("2")
         terminal.wait_for("most alike")
         shoot(terminal, "alike")
-        shoot(terminal, "slopes", "3", "3", "enter")
+        terminal.press("3", "3")
+        terminal.wait_for("measured on")
+        terminal.press("enter")
+        terminal.wait_for("multiplied by the slope")
+        shoot(terminal, "slopes")
         shoot(terminal, "maths", "3", "enter")
         terminal.press("3")
         terminal.wait_for("mistakes among")
@@ -156,11 +159,10 @@ def recording():
 
 def report():
     """The top of one, as Chromium shows it."""
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["MNIST_TUI_HOME"] = home
+    with scratch_home() as home:
         slow = mnist_tui.train(preset="one-hidden", lr=0.05, epochs=8)
         run = mnist_tui.train(preset="one-hidden", lr=0.2, epochs=8)
-        page = Path(home, "report.html")
+        page = home / "report.html"
         run.export(page, beside=[slow])
         quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
         flags = [
@@ -195,8 +197,7 @@ def walk_throughs():
             subprocess.run([*COMMAND, *command.words[1:]], check=True, capture_output=True)
 
     for page in ("first-lab.md", "clean-photos.md"):
-        with tempfile.TemporaryDirectory() as home, chdir(home):
-            os.environ["MNIST_TUI_HOME"] = home
+        with scratch_home() as home, chdir(home):
             write_photos()
             follow(ROOT / "docs" / page, run, shoot, size=(100, 30))
 
